@@ -1,0 +1,162 @@
+/*
+ * What every program starts from: whether this thread is watched, and the ring buffer.
+ *
+ * Each family is a BPF object of its own. A map that an earlier object has under the same name is
+ * shared with it, which is how the maps in these headers come to exist only once.
+ */
+#pragma once
+
+#include "vmlinux.h"
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "core.h"
+
+#define MAX_PID_NAMESPACE_DEPTH 32
+
+#define READ_ONCE(x) (*(const volatile __typeof__(x) *)&(x))
+
+/* Sizes left out here are set in src/probe/loader.c. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct control);
+} control SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, uint32_t);
+	__type(value, struct process_state);
+} processes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread_state);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* A thread of a watched process. */
+struct thread {
+	uint32_t pid, tid;
+	struct process_state *process;
+	struct control *control;
+};
+
+static __always_inline struct control *get_control(void)
+{
+	uint32_t zero = 0;
+
+	return bpf_map_lookup_elem(&control, &zero);
+}
+
+/* 0 where the namespace cannot see it. */
+static __noinline uint32_t id_in_namespace(struct pid *pid, uint32_t namespace)
+{
+	void *numbers = __builtin_preserve_access_index(&pid->numbers);
+	uint32_t level = BPF_CORE_READ(pid, level);
+
+#pragma nounroll
+	for (uint32_t i = 1; i <= MAX_PID_NAMESPACE_DEPTH && i <= level; i++) {
+		struct upid *number = numbers + i * bpf_core_type_size(struct upid);
+
+		if (BPF_CORE_READ(number, ns, ns.inum) == namespace) {
+			uint32_t id = BPF_CORE_READ(number, nr);
+
+			return id;
+		}
+	}
+	return 0;
+}
+
+static __always_inline uint32_t task_pid(const struct control *control, struct task_struct *task)
+{
+	if (!control->pid_namespace)
+		return task->tgid;
+	return id_in_namespace(BPF_CORE_READ(task, group_leader, thread_pid),
+			       control->pid_namespace);
+}
+
+static __always_inline bool watched_task(struct task_struct *task, struct thread *thread)
+{
+	struct control *control = get_control();
+
+	if (!control || control->paused)
+		return false;
+	thread->control = control;
+	thread->pid = task_pid(control, task);
+	thread->process = bpf_map_lookup_elem(&processes, &thread->pid);
+	if (!thread->process || !thread->process->active)
+		return false;
+	thread->tid = task->pid;
+	if (control->pid_namespace)
+		thread->tid =
+			id_in_namespace(BPF_CORE_READ(task, thread_pid), control->pid_namespace);
+	return true;
+}
+
+/* Fills in `thread` if the current one is watched. */
+static __always_inline bool watched(struct thread *thread)
+{
+	return watched_task(bpf_get_current_task_btf(), thread);
+}
+
+/* The current thread's. NULL when memory ran out. */
+static __always_inline struct thread_state *thread_state(void)
+{
+	return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL,
+				    BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline uint64_t current_route(void)
+{
+	struct thread_state *state =
+		bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
+
+	return state ? state->route : 0;
+}
+
+/* `reason` indexes the family's drop_reasons. Both must be constants. */
+static __always_inline void count_drop(const struct thread *thread, enum family_id family,
+				       int reason)
+{
+	__sync_fetch_and_add(&thread->process->drops[family][reason], 1);
+}
+
+static __always_inline struct record record_of(const struct thread *thread, enum family_id family,
+					       uint16_t type, uint64_t time)
+{
+	return (struct record){ family, type, thread->pid, thread->tid, 0, time };
+}
+
+/* User space reads the ring on a timer, and is woken early only when the ring is filling up. */
+static __always_inline bool try_send(const struct control *control, void *record, uint64_t size)
+{
+	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= control->wake_at_bytes;
+
+	return !bpf_ringbuf_output(&ring, record, size,
+				   filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* `record` starts with a struct record. A full ring is counted. */
+static __always_inline bool send(const struct thread *thread, void *record, uint64_t size)
+{
+	if (try_send(thread->control, record, size))
+		return true;
+	count_drop(thread, FAMILY_CORE, DROP_RING_FULL);
+	return false;
+}
+
+static __always_inline bool wants_line(const volatile struct event_config *event,
+				       uint64_t duration_ns)
+{
+	return event->lines && duration_ns >= event->min_ns;
+}

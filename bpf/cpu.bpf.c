@@ -1,0 +1,32 @@
+/* On-CPU samples. The timer runs on every CPU, so new threads need nothing, and switches cost
+ * nothing. */
+#include "stack.bpf.h"
+#include "tally.bpf.h"
+
+/* Off when the samples are only for stalls. */
+const volatile struct event_config cpu_event;
+
+SEC("perf_event")
+int on_sample(void *ctx)
+{
+	struct tick_record tick = {};
+	struct thread thread;
+	int half = 0;
+
+	if (!watched(&thread))
+		return 0;
+	tick.record = record_of(&thread, FAMILY_CORE, RECORD_TICK, bpf_ktime_get_ns());
+	tick.stack = capture_stack(ctx, &thread, CAPTURE_KERNEL);
+	tick.route = current_route();
+	tick.weight = thread.control->sample_weight;
+
+	if (cpu_event.enabled)
+		half = tally_stack(&thread, cpu_event.slot, tick.stack, tick.route, tick.weight);
+	if (half < 0 || !tick.stack)
+		return 0;
+	tick.half = half;
+	send(&thread, &tick, sizeof(tick));
+	return 0;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,27 @@
+/* A stack as BPF captured it. It is sent once, when its id is new. */
+#pragma once
+
+#include "core.h"
+#include "v8.h"
+
+#define MAX_USER_FRAMES 512
+#define MAX_KERNEL_FRAMES 64
+
+struct raw_frame {
+	uint64_t pc;
+	struct v8_frame v8;
+};
+
+enum stack_flags {
+	STACK_TRUNCATED = 1 << 0, /* its outer frames are missing */
+};
+
+/* Both lists are innermost first. Only `user_count` frames are sent. */
+struct stack_record {
+	struct record record;
+	uint64_t id;
+	uint16_t flags, kernel_count, user_count;
+	char comm[16];
+	uint64_t kernel[MAX_KERNEL_FRAMES];
+	struct raw_frame user[MAX_USER_FRAMES];
+};

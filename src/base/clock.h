@@ -1,0 +1,35 @@
+/* Time is nanoseconds in a uint64_t: monotonic where it is measured, Unix time where it is kept. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define MICROSECOND 1000ULL
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+/* The clock of bpf_ktime_get_ns(). */
+uint64_t clock_monotonic(void);
+uint64_t clock_unix(void);
+/* CPU time of nodeprof itself. */
+uint64_t clock_own_cpu(void);
+
+static inline double to_seconds(uint64_t ns)
+{
+	return (double)ns / SECOND;
+}
+
+/* Reads "250us", "1.5s", "10m"... A bare number is seconds, unless `needs_unit`. */
+int duration_parse(const char *text, bool needs_unit, uint64_t *ns, struct error *error);
+
+/* Returned by value, so that `duration_text(ns).text` can be an argument of printf. */
+struct time_text {
+	char text[32];
+};
+
+/* For people: "812 ms", "1.9 s". */
+struct time_text duration_text(uint64_t ns);
+/* RFC 3339 in UTC, to the millisecond. */
+struct time_text timestamp_text(uint64_t unix_ns);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Seeded anew in each run, so that a target cannot choose names that collide. Never store it. */
+uint64_t hash_bytes(const void *bytes, size_t size);

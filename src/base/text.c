@@ -1,0 +1,127 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+void text_copy(char *out, size_t size, const char *text)
+{
+	size_t length = strnlen(text, size - 1);
+
+	memmove(out, text, length);
+	out[length] = '\0';
+}
+
+bool text_to_u64(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)text[0]))
+		return false;
+	errno = 0;
+	*number = strtoull(text, &end, 10);
+	return !errno && !*end && *number >= min && *number <= max;
+}
+
+size_t utf8_decode(const char *text, uint32_t *code_point)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)text;
+	size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+	uint32_t value = bytes[0] & (0x7f >> length);
+
+	if (bytes[0] < 0x80) {
+		*code_point = bytes[0];
+		return 1;
+	}
+	if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		value = value << 6 | (bytes[i] & 0x3f);
+	}
+	if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+		return 0;
+	*code_point = value;
+	return length;
+}
+
+size_t utf8_encode(char *out, uint32_t code_point)
+{
+	static const unsigned char lead[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+	size_t length = code_point < 0x80      ? 1
+			: code_point < 0x800   ? 2
+			: code_point < 0x10000 ? 3
+					       : 4;
+
+	for (size_t i = length - 1; i > 0; i--, code_point >>= 6)
+		out[i] = (char)(0x80 | (code_point & 0x3f));
+	out[0] = (char)(lead[length] | code_point);
+	return length;
+}
+
+/* Puts the next character into `piece`, escaped if need be, and returns the bytes consumed. */
+static size_t next_piece(char piece[5], const char *text, const char *also)
+{
+	uint32_t c = 0;
+	size_t length = utf8_decode(text, &c);
+	bool is_control = c < 0x20 || (c >= 0x7f && c < 0xa0);
+
+	if (!length || is_control || (length == 1 && strchr(also, *text))) {
+		snprintf(piece, 5, "%%%02X", (unsigned char)*text);
+		return 1;
+	}
+	memcpy(piece, text, length);
+	piece[length] = '\0';
+	return length;
+}
+
+void text_write_escaped(FILE *out, const char *text, const char *also)
+{
+	char piece[5];
+
+	while (*text) {
+		text += next_piece(piece, text, also);
+		for (const char *byte = piece; *byte; byte++)
+			putc_unlocked(*byte, out);
+	}
+}
+
+char *text_escape(char *out, size_t size, const char *text, const char *also)
+{
+	size_t used = 0;
+	char piece[5];
+
+	while (*text) {
+		text += next_piece(piece, text, also);
+		size_t length = strlen(piece);
+
+		if (used + length >= size)
+			break;
+		memcpy(out + used, piece, length);
+		used += length;
+	}
+	out[used] = '\0';
+	return out;
+}

@@ -1,0 +1,116 @@
+#include "model/catalog.h"
+
+/* prom-client's bounds for GC and OpenTelemetry's for HTTP, with finer ones between. */
+static const uint64_t gc_bounds[] = {
+	100,   250,    500,    1000,   2500,	5000,	 10000,	  25000,
+	50000, 100000, 250000, 500000, 1000000, 2000000, 5000000, 0,
+};
+static const uint64_t request_bounds[] = {
+	100,	 250,	  500,	    1000,     2500,	5000,	10000,	 25000,
+	50000,	 75000,	  100000,   250000,   500000,	750000, 1000000, 2500000,
+	5000000, 7500000, 10000000, 30000000, 60000000, 0,
+};
+static const uint64_t call_bounds[] = {
+	10,    25,    50,     100,    250,    500,     1000,	2500,	 5000,	   10000,
+	25000, 50000, 100000, 250000, 500000, 1000000, 2500000, 5000000, 10000000, 0,
+};
+
+#define COUNTER(name, help, ...)                                                                   \
+	{                                                                                          \
+		name, help, METRIC_COUNTER, .labels = { __VA_ARGS__ }                              \
+	}
+#define GAUGE(name, help, ...)                                                                     \
+	{                                                                                          \
+		name, help, METRIC_GAUGE, true, .labels = { __VA_ARGS__ }                          \
+	}
+#define PROCESS_COUNTER(name, help)                                                                \
+	{                                                                                          \
+		name, help, METRIC_COUNTER, true, .labels = { "pid" }                              \
+	}
+#define HISTOGRAM(name, help, bounds, ...)                                                         \
+	{                                                                                          \
+		name, help, METRIC_HISTOGRAM, false, { __VA_ARGS__ }, bounds                       \
+	}
+
+/* clang-format off */
+const struct metric metric_catalog[METRIC_COUNT] = {
+	[METRIC_GC_DURATION] = HISTOGRAM("nodejs_gc_duration_seconds",
+		"Garbage collection pauses by kind.", gc_bounds, "kind"),
+
+	[METRIC_HTTP_SERVER_DURATION] = HISTOGRAM("http_server_request_duration_seconds",
+		"Requests served, from arrival at the socket to the last response byte.",
+		request_bounds,
+		"http_request_method", "http_route", "http_response_status_code", "url_scheme"),
+	[METRIC_HTTP_SERVER_REQUESTS] = COUNTER("nodeprof_http_server_requests_total",
+		"Requests received, answered or not."),
+	[METRIC_HTTP_QUEUE] = HISTOGRAM("nodeprof_http_queue_seconds",
+		"Time from a request's arrival until Node read it.", request_bounds),
+	[METRIC_HTTP_CLIENT_DURATION] = HISTOGRAM("http_client_request_duration_seconds",
+		"Requests made, from the first request byte to the last response byte.",
+		request_bounds,
+		"http_request_method", "http_response_status_code", "server_address", "server_port"),
+	[METRIC_HTTP_CLIENT_REQUESTS] = COUNTER("nodeprof_http_client_requests_total",
+		"Requests sent, answered or not."),
+
+	[METRIC_LOOP_BLOCK] = HISTOGRAM("nodeprof_eventloop_block_seconds",
+		"Busy stretches of an event loop, from one poll to the next.", request_bounds,
+		"thread"),
+	[METRIC_LOOP_STALLS] = COUNTER("nodeprof_eventloop_stalls_total",
+		"Event loop stalls that have ended.", "thread", "cause"),
+	[METRIC_LOOP_BLOCKED] = GAUGE("nodeprof_eventloop_blocked_seconds",
+		"Age of the stall in progress.", "pid", "thread"),
+	[METRIC_LOOP_UTILIZATION] = GAUGE("nodejs_eventloop_utilization_ratio",
+		"Share of recent time that the event loop was busy.", "pid", "thread"),
+
+	[METRIC_SERVER_CONNECTIONS] = GAUGE("nodeprof_server_connections",
+		"Accepted connections that are open.", "pid"),
+	[METRIC_CONNECTIONS_OPENED] = COUNTER("nodeprof_connections_opened_total",
+		"TCP connections accepted or made.", "role"),
+	[METRIC_CONNECTIONS_CLOSED] = COUNTER("nodeprof_connections_closed_total",
+		"TCP connections ended.", "role"),
+	[METRIC_NET_BYTES] = COUNTER("nodeprof_net_bytes_total",
+		"Bytes through network sockets.", "direction"),
+	[METRIC_PIPE_BYTES] = COUNTER("nodeprof_pipe_bytes_total",
+		"Bytes through pipes and Unix sockets.", "direction"),
+	[METRIC_PEER_WAIT] = HISTOGRAM("nodeprof_peer_wait_seconds",
+		"On an outgoing connection, time from a write until the reply arrives.",
+		request_bounds, "server_address", "server_port"),
+
+	[METRIC_EVENT_DURATION] = HISTOGRAM("nodeprof_event_duration_seconds",
+		"Durations of traced calls and operations.", call_bounds, "event", "name"),
+
+	[METRIC_NODE_VERSION] = GAUGE("nodejs_version_info",
+		"The version of Node.js.", "pid", "version", "major", "minor", "patch"),
+	[METRIC_PROCESS_CPU] = PROCESS_COUNTER("process_cpu_seconds_total",
+		"User and system CPU time of the target."),
+	[METRIC_PROCESS_CPU_USER] = PROCESS_COUNTER("process_cpu_user_seconds_total",
+		"User CPU time of the target."),
+	[METRIC_PROCESS_CPU_SYSTEM] = PROCESS_COUNTER("process_cpu_system_seconds_total",
+		"System CPU time of the target."),
+	[METRIC_PROCESS_RESIDENT_MEMORY] = GAUGE("process_resident_memory_bytes",
+		"Resident memory of the target.", "pid"),
+	[METRIC_PROCESS_VIRTUAL_MEMORY] = GAUGE("process_virtual_memory_bytes",
+		"Virtual memory of the target.", "pid"),
+	[METRIC_PROCESS_START_TIME] = GAUGE("process_start_time_seconds",
+		"When the target started, in Unix time.", "pid"),
+	[METRIC_PROCESS_OPEN_FDS] = GAUGE("process_open_fds",
+		"File descriptors that the target has open.", "pid"),
+	[METRIC_PROCESS_MAX_FDS] = GAUGE("process_max_fds",
+		"The target's limit on file descriptors.", "pid"),
+
+	[METRIC_TARGET_UP] = GAUGE("nodeprof_target_up",
+		"1 while the process is watched, 0 for a short while after it ended.", "pid"),
+	[METRIC_PROBE_UP] = GAUGE("nodeprof_probe_up",
+		"1 while the hook is attached, 0 when it failed or was detached.", "event", "hook"),
+	[METRIC_SAMPLES] = COUNTER("nodeprof_samples_total",
+		"CPU samples taken."),
+	[METRIC_LOST_SAMPLES] = COUNTER("nodeprof_lost_samples_total",
+		"Stack samples that could not be kept."),
+	[METRIC_UNRESOLVED_FRAMES] = COUNTER("nodeprof_unresolved_frames_total",
+		"Frames of counted stacks that could not be named."),
+	[METRIC_OVERHEAD] = COUNTER("nodeprof_overhead_seconds_total",
+		"CPU time that nodeprof cost, in its probes and in the agent."),
+	[METRIC_DROPPED] = COUNTER("nodeprof_dropped_total",
+		"Things that nodeprof could not measure or keep.", "reason"),
+};
+/* clang-format on */

@@ -1,0 +1,84 @@
+#include "model/event.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/strings.h"
+
+const char *stall_cause_name(enum stall_cause cause)
+{
+	static const char *const names[STALL_CAUSE_COUNT] = {
+		[STALL_CPU] = "cpu",
+		[STALL_GC] = "gc",
+		[STALL_BLOCKED] = "blocked",
+		[STALL_STARVED] = "starved",
+	};
+
+	return names[cause];
+}
+
+/* Points `*text` at an interned copy. NULL stays NULL. */
+static bool keep(struct strings *strings, const char **text)
+{
+	uint32_t id = strings_intern(strings, *text);
+
+	if (*text && id != STRING_FAILED)
+		*text = strings_text(strings, id);
+	return id != STRING_FAILED;
+}
+
+static bool copy_fields(struct event *copy, const struct event *event, struct strings *strings)
+{
+	struct field *fields = calloc(event->field_count, sizeof(*fields));
+	bool ok = fields;
+
+	copy->fields = fields;
+	for (size_t i = 0; ok && i < event->field_count; i++) {
+		fields[i] = event->fields[i];
+		ok = keep(strings, &fields[i].name) &&
+		     (fields[i].type != FIELD_TEXT || keep(strings, &fields[i].text));
+	}
+	return ok;
+}
+
+static bool copy_stall(struct event *copy, const struct stall *original, struct strings *strings)
+{
+	struct stall *stall =
+		malloc(sizeof(*stall) + original->listed_count * sizeof(*original->delayed));
+	struct delayed_request *delayed;
+	bool ok;
+
+	if (!stall)
+		return false;
+	copy->stall = stall;
+	*stall = *original;
+	stall->delayed = delayed = (struct delayed_request *)(stall + 1);
+	ok = keep(strings, &stall->thread) && keep(strings, &stall->method) &&
+	     keep(strings, &stall->route);
+	for (size_t i = 0; ok && i < stall->listed_count; i++) {
+		delayed[i] = original->delayed[i];
+		ok = keep(strings, &delayed[i].method) && keep(strings, &delayed[i].route);
+	}
+	return ok;
+}
+
+int event_copy(struct event *copy, const struct event *event, struct strings *strings)
+{
+	*copy = *event;
+	copy->fields = NULL;
+	copy->stall = NULL;
+	if (keep(strings, &copy->name) &&
+	    (!event->field_count || copy_fields(copy, event, strings)) &&
+	    (!event->stall || copy_stall(copy, event->stall, strings)))
+		return 0;
+	event_free(copy);
+	return -ENOMEM;
+}
+
+void event_free(struct event *event)
+{
+	free((void *)event->fields);
+	free((void *)event->stall);
+	event->fields = NULL;
+	event->stall = NULL;
+}

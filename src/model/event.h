@@ -1,0 +1,75 @@
+/* One occurrence of anything: a line of `trace` or of a .jsonl file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAX_EVENT_FIELDS 16
+
+enum field_type {
+	FIELD_TEXT,
+	FIELD_INTEGER,
+	FIELD_DURATION, /* nanoseconds, written as seconds: end its name in "_seconds" */
+	FIELD_BOOLEAN,
+};
+
+struct field {
+	const char *name;
+	enum field_type type;
+	union {
+		const char *text;
+		int64_t number;
+	};
+};
+
+#define TEXT_FIELD(name, value) ((struct field){ name, FIELD_TEXT, .text = (value) })
+#define INTEGER_FIELD(name, value) ((struct field){ name, FIELD_INTEGER, .number = (value) })
+#define DURATION_FIELD(name, ns) ((struct field){ name, FIELD_DURATION, .number = (ns) })
+#define BOOLEAN_FIELD(name, value) ((struct field){ name, FIELD_BOOLEAN, .number = (value) })
+
+enum stall_cause {
+	STALL_CPU,
+	STALL_GC,
+	STALL_BLOCKED,
+	STALL_STARVED,
+	STALL_CAUSE_COUNT,
+};
+
+const char *stall_cause_name(enum stall_cause cause);
+
+struct delayed_request {
+	const char *method, *route;
+	uint64_t queue_ns;
+};
+
+/* What a stall has beyond its event, whose stack is the dominant one. */
+struct stall {
+	uint64_t id; /* an ongoing stall is reported again under it */
+	enum stall_cause cause;
+	bool ongoing;
+	bool began_before_attach;   /* so it is longer than its duration says */
+	bool saturated;		    /* many short callbacks: no function is to blame */
+	const char *thread;	    /* its role */
+	const char *method, *route; /* of the request being handled, or NULL */
+	uint64_t delayed_count;	    /* all that waited; `delayed` lists the longest waits first */
+	size_t listed_count;
+	const struct delayed_request *delayed;
+};
+
+struct event {
+	const char *name; /* "gc", "stall"... */
+	uint64_t time;	  /* Unix time of its start */
+	uint64_t duration_ns;
+	uint32_t pid, tid;
+	uint32_t stack; /* STACK_EMPTY where none was taken */
+	uint32_t field_count;
+	const struct field *fields;
+	const struct stall *stall; /* NULL unless it is one */
+};
+
+struct strings;
+
+/* A deep copy, with its texts interned in `strings`. Release it with event_free(). */
+int event_copy(struct event *copy, const struct event *event, struct strings *strings);
+void event_free(struct event *event);

@@ -1,0 +1,173 @@
+#include "model/recording.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+struct recording *recording_new(void)
+{
+	struct recording *recording = calloc(1, sizeof(*recording));
+
+	if (!recording)
+		return NULL;
+	stacks_init(&recording->stacks);
+	recording->samples = TABLE_OF(struct sample, key);
+	metrics_init(&recording->metrics);
+	recording->metrics.timeline.step = SECOND;
+	return recording;
+}
+
+void recording_free(struct recording *recording)
+{
+	if (!recording)
+		return;
+	vec_for_each(event, &recording->events)
+		event_free(event);
+	vec_free(&recording->events);
+	vec_free(&recording->profiles);
+	vec_free(&recording->processes);
+	vec_free(&recording->ticks);
+	vec_free(&recording->notes);
+	table_free(&recording->samples);
+	metrics_free(&recording->metrics);
+	stacks_free(&recording->stacks);
+	free(recording);
+}
+
+static const char *own_copy(struct recording *recording, const char *text)
+{
+	uint32_t id = recording_intern(recording, text);
+
+	return id == STRING_FAILED ? NULL : recording_text(recording, id);
+}
+
+int recording_find_profile(const struct recording *recording, const char *event)
+{
+	vec_for_each(profile, &recording->profiles)
+		if (strcmp(profile->event, event) == 0)
+			return profile - recording->profiles.items;
+	return -ENOENT;
+}
+
+int recording_add_profile(struct recording *recording, const struct profile *profile)
+{
+	int index = recording_find_profile(recording, profile->event);
+	struct profile copy = *profile;
+
+	if (index >= 0)
+		return index;
+	copy.event = own_copy(recording, profile->event);
+	if (!copy.event || !vec_push(&recording->profiles, copy))
+		return -ENOMEM;
+	return recording->profiles.count - 1;
+}
+
+const struct process *recording_find_process(const struct recording *recording, uint32_t pid)
+{
+	vec_for_each(process, &recording->processes)
+		if (process->pid == pid)
+			return process;
+	return NULL;
+}
+
+int recording_add_process(struct recording *recording, const struct process *process)
+{
+	const struct process *known = recording_find_process(recording, process->pid);
+	struct process copy = *process;
+
+	if (known)
+		return known - recording->processes.items;
+	copy.service = own_copy(recording, process->service);
+	copy.version = own_copy(recording, process->version);
+	if (!copy.service || !copy.version || !vec_push(&recording->processes, copy))
+		return -ENOMEM;
+	return recording->processes.count - 1;
+}
+
+int recording_add_sample(struct recording *recording, const struct sample_key *key, uint64_t weight)
+{
+	struct sample *sample;
+
+	if (key->stack == STACK_FAILED || key->thread == STRING_FAILED ||
+	    key->route == STRING_FAILED)
+		return -ENOMEM;
+	sample = table_get(&recording->samples, key);
+	if (!sample)
+		return -ENOMEM;
+	sample->weight += weight;
+	return table_index(&recording->samples, sample);
+}
+
+static int count_dropped(struct recording *recording, uint32_t pid, const char *reason)
+{
+	const struct process *process = recording_find_process(recording, pid);
+
+	return metrics_add(&recording->metrics,
+			   SERIES(METRIC_DROPPED, process ? process->service : "", reason), 1);
+}
+
+int recording_add_tick(struct recording *recording, const struct tick *tick)
+{
+	const struct sample *sample = table_at(&recording->samples, tick->sample);
+
+	if (recording->ticks.count >= MAX_TICKS)
+		return count_dropped(recording, sample->key.pid, "tick_limit");
+	return vec_push(&recording->ticks, *tick) ? 0 : -ENOMEM;
+}
+
+int recording_add_event(struct recording *recording, const struct event *event)
+{
+	struct event copy;
+
+	/* Stalls get room of their own, so that a flood of requests cannot crowd them out. */
+	if (recording->events.count >= (event->stall ? 2 * MAX_EVENTS : MAX_EVENTS))
+		return count_dropped(recording, event->pid, "event_limit");
+	if (event->stack == STACK_FAILED ||
+	    !vec_reserve(&recording->events, recording->events.count + 1) ||
+	    event_copy(&copy, event, &recording->stacks.strings))
+		return -ENOMEM;
+	recording->events.items[recording->events.count++] = copy;
+	return 0;
+}
+
+int recording_add_note(struct recording *recording, const char *note)
+{
+	vec_for_each(known, &recording->notes)
+		if (strcmp(*known, note) == 0)
+			return 0;
+	if (recording->notes.count >= MAX_NOTES)
+		return count_dropped(recording, 0, "note_limit");
+	note = own_copy(recording, note);
+	return note && vec_push(&recording->notes, note) ? 0 : -ENOMEM;
+}
+
+uint64_t recording_total_weight(const struct recording *recording, uint32_t profile)
+{
+	uint64_t total = 0;
+
+	table_for_each(const struct sample, sample, &recording->samples)
+		if (sample->key.profile == profile)
+			total += sample->weight;
+	return total;
+}
+
+static int compare_ticks(const void *a, const void *b)
+{
+	return COMPARE(((const struct tick *)a)->time, ((const struct tick *)b)->time);
+}
+
+static int compare_events(const void *left, const void *right)
+{
+	const struct event *a = left, *b = right;
+
+	/* The duration puts an ongoing stall before its own end. */
+	return a->time != b->time ? COMPARE(a->time, b->time)
+				  : COMPARE(a->duration_ns, b->duration_ns);
+}
+
+void recording_sort(struct recording *recording)
+{
+	vec_sort(&recording->ticks, compare_ticks);
+	vec_sort(&recording->events, compare_events);
+}

@@ -1,0 +1,61 @@
+/* The events that nodeprof knows, and the user's choice among them. */
+#pragma once
+
+#include "base/error.h"
+#include "core.h"
+#include "model/recording.h"
+
+enum event_id {
+	EVENT_CPU,
+	EVENT_GC,
+	EVENT_STALL,
+	EVENT_HTTP_SERVER,
+	EVENT_HTTP_CLIENT,
+	EVENT_NET,
+	EVENT_OFFCPU,
+	EVENT_FS,
+	EVENT_DNS,
+	EVENT_POOL,
+	EVENT_ALLOC,
+	EVENT_DEOPT,
+	EVENT_SYSCALL,
+	EVENT_FUNC,
+	EVENT_USDT,
+	EVENT_COUNT,
+};
+
+#define EVENT_BIT(id) (1U << (id))
+
+struct event_type {
+	const char *name;
+	const char *argument; /* what follows "NAME:", for --help; NULL where nothing does */
+	const char *summary;
+	enum weight_unit unit;
+	bool by_default;
+};
+
+extern const struct event_type event_types[EVENT_COUNT];
+
+#define MAX_EVENT_TEXT 256
+
+struct chosen_event {
+	enum event_id id;
+	char text[MAX_EVENT_TEXT];  /* "gc", "func:uv_run" */
+	bool was_named;		    /* with -e, and not only by default */
+	struct event_config config; /* the command turns on stacks and lines */
+};
+
+struct event_set {
+	size_t count;
+	struct chosen_event events[MAX_SLOTS]; /* by slot */
+	bool is_default; /* so that the first -e replaces it, and later ones add */
+};
+
+void event_set_default(struct event_set *set);
+/* Applies one -e: "a,b", or "+a". */
+int event_set_parse(struct event_set *set, const char *text, struct error *error);
+/* The first of that type, or NULL. */
+const struct chosen_event *event_set_find(const struct event_set *set, enum event_id id);
+
+/* "uv_run" of "func:uv_run". */
+const char *chosen_event_argument(const struct chosen_event *event);

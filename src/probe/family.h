@@ -1,0 +1,108 @@
+/*
+ * What a family of events implements, and what it may use. A family is one BPF object, one file
+ * here, and one row in families.c. Every callback is optional, and all run on one thread.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "probe/probe.h"
+
+struct family {
+	enum family_id id;
+	const char *name;
+	uint32_t events;   /* EVENT_BITs: it is loaded when any of them is chosen */
+	const char *hooks; /* in order of preference, for `doctor` */
+	const char *drop_reasons[MAX_DROP_REASONS]; /* labels for count_drop() */
+	/* Of the zeroed blocks at probe->states[id] and tracee->states[id]. */
+	size_t state_size, tracee_state_size;
+
+	/* Opens and configures its skeleton, which is then loaded and has its tracepoints attached.
+	 */
+	int (*open)(struct probe *probe, struct bpf_object_skeleton **skeleton,
+		    struct error *error);
+	/* After that: the last moment at which privilege is certain. */
+	int (*start)(struct probe *probe, struct error *error);
+	/* Called if open() was, whatever failed. */
+	void (*close)(struct probe *probe);
+
+	/* Nothing is counted until all have attached. A failure disables it for this process. */
+	int (*attach)(struct tracee *tracee, struct error *error);
+	/* Counting has ended; a last drain and flush follow. */
+	void (*stop)(struct tracee *tracee);
+	/* Called if attach() was. Its hooks are detached for it. */
+	void (*detach)(struct tracee *tracee);
+
+	void (*on_record)(struct tracee *tracee, const struct record *record, size_t size);
+	void (*on_tally)(struct tracee *tracee, const struct tally_key *key,
+			 const struct tally *tally);
+	void (*on_tick)(struct tracee *tracee, const struct tick_record *tick);
+	/* Modules from index `first` on were loaded after attach. */
+	void (*on_new_modules)(struct tracee *tracee, size_t first);
+	/* After each read of the ring. Keep it free for an idle process: there may be hundreds. */
+	void (*on_poll)(struct tracee *tracee, uint64_t now);
+	/* After each drain of the tallies: every second, and for probe_take(). Set every gauge. */
+	void (*on_flush)(struct tracee *tracee, uint64_t now);
+};
+
+/* NULL for an id that this build lacks. */
+const struct family *family_by_id(enum family_id id);
+
+struct probe {
+	struct probe_options options;
+	struct recording *recording; /* replaced by each probe_take(): keep no id from it */
+	void *states[FAMILY_COUNT];  /* NULL where the family is not loaded */
+	struct probe_core *core;
+};
+
+/* A process being watched. */
+struct tracee {
+	struct probe *probe;
+	struct target *target;
+	struct symbolizer *symbolizer;
+	uint32_t pid;
+	char pid_label[12];
+	char *service;
+	uint64_t attached_at;	    /* monotonic */
+	void *states[FAMILY_COUNT]; /* NULL where the family is not attached */
+	struct hooks *hooks;
+	struct tracee_core *core;
+};
+
+/* NULL where it was not chosen. */
+const struct chosen_event *probe_event(const struct probe *probe, enum event_id id);
+/* For a skeleton's rodata. All false where it was not chosen. */
+struct event_config probe_event_config(const struct probe *probe, enum event_id id);
+/* A map of any loaded object, or NULL. */
+struct bpf_map *probe_map(const struct probe *probe, const char *name);
+uint64_t probe_unix_time(const struct probe *probe, uint64_t monotonic);
+
+/* Into the recording. A failure to allocate is counted there, so none of these returns one. */
+void tracee_add(struct tracee *tracee, const struct series_name *name, double amount);
+void tracee_set(struct tracee *tracee, const struct series_name *name, double value);
+void tracee_observe(struct tracee *tracee, const struct series_name *name,
+		    const struct tally_key *key, const struct tally *tally);
+void tracee_observe_one(struct tracee *tracee, const struct series_name *name, uint64_t ns);
+void tracee_count_drops(struct tracee *tracee, const char *reason, uint64_t count);
+/* Adds weight to the profile of `event`; with a monotonic `time` other than 0, a tick too. */
+void tracee_add_stack(struct tracee *tracee, const struct chosen_event *event, uint32_t tid,
+		      uint64_t stack_id, uint64_t route, uint64_t weight, uint64_t time);
+void tracee_add_event(struct tracee *tracee, const struct event *event);
+void tracee_add_line(struct tracee *tracee, const struct line_record *line,
+		     const struct field *fields, size_t field_count);
+/* Sets nodeprof_probe_up, in this recording and all later ones. `hook` is copied. */
+void tracee_set_hook_up(struct tracee *tracee, const struct chosen_event *event, const char *hook,
+			bool up);
+/* A warning now and a note in the report, each only once. */
+void tracee_warn(struct tracee *tracee, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The note alone. */
+void tracee_note(struct tracee *tracee, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/*
+ * A stack from capture_stack() as a stack of the current recording. An id stays known for about a
+ * minute of heavy sampling after its last use here; one that is not gives [unknown].
+ */
+uint32_t tracee_stack(struct tracee *tracee, uint64_t stack_id);
+/* "main", "worker-1"...: known from the first whole stack captured on that thread; until then its
+ * name. */
+const char *tracee_thread_role(struct tracee *tracee, uint32_t tid);
