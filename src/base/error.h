@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stddef.h>
 
 #include "base/macros.h"
 
