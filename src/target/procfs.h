@@ -21,6 +21,8 @@ struct proc_status {
 	pid_t own_pid; /* in its innermost PID namespace */
 	uid_t uid;
 	gid_t gid;
+	gid_t groups[64]; /* the first so many */
+	size_t group_count;
 	bool has_seccomp;
 };
 
@@ -28,13 +30,14 @@ typedef VEC(pid_t) pid_list;
 
 /* These return -ESRCH when there is no such process. */
 int proc_stat_read(pid_t pid, struct proc_stat *stat);
+int proc_stat_read_at(int directory_fd, const char *path, struct proc_stat *stat);
 /* From an open stat file, of a process or of a thread. */
 int proc_stat_read_fd(int fd, struct proc_stat *stat);
 int proc_status_read(pid_t pid, struct proc_status *status);
 /* Its path in the unified hierarchy, else in systemd's. */
 int proc_cgroup_read(pid_t pid, char *path, size_t size);
 
-/* Both append, in rising order. */
+/* Both append. Threads come in the order of their start. */
 int proc_list_processes(pid_list *pids);
 int proc_list_threads(pid_t pid, pid_list *tids);
 
