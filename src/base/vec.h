@@ -27,7 +27,7 @@ void *vec_grown(void *items, size_t *capacity, size_t needed, size_t item_size);
 	 ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
 
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__ (&(vec)->items[0])(item) = (vec)->items;                                   \
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items;                                     \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare)                                                                     \
