@@ -30,6 +30,9 @@ int hook_usdt(struct tracee *tracee, const struct hook *hook, const char *provid
 void hooks_detach_labelled(struct tracee *tracee, const char *label);
 
 /* For the probe itself. */
+/* Between opening an object and loading it. */
+void hooks_prepare(struct bpf_object *object);
+/* Detaches what is over its budget. */
 void hooks_poll(struct tracee *tracee, uint64_t now);
 /* Starts detaching all of a process's hooks, and frees them. */
 void hooks_detach_all(struct tracee *tracee);

@@ -1,0 +1,61 @@
+/* How every uprobe's program starts. It is a SEC("uprobe"), attached through src/probe/hooks.h. */
+#pragma once
+
+#include "hook.h"
+#include "stack.bpf.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MAX_HOOK_BUDGETS);
+	__type(key, uint32_t);
+	__type(value, struct hook_budget);
+} hook_budgets SEC(".maps");
+
+static __always_inline union hook_cookie whole_cookie(void *ctx)
+{
+	return (union hook_cookie){ .bits = bpf_get_attach_cookie(ctx) };
+}
+
+/* The cookie of its struct hook. */
+static __always_inline uint32_t hook_cookie(void *ctx)
+{
+	return whole_cookie(ctx).own;
+}
+
+/* False once the budget is spent. Threads may race here, and then pay a little less. */
+static __always_inline bool hook_charge(void *ctx, uint64_t now, uint64_t cost_ns)
+{
+	uint32_t index = whole_cookie(ctx).budget;
+	struct hook_budget *budget = bpf_map_lookup_elem(&hook_budgets, &index);
+	uint64_t debt;
+
+	if (!budget || budget->is_spent)
+		return false;
+	debt = READ_ONCE(budget->repaid_at);
+	debt = (debt > now ? debt - now : 0) + cost_ns * budget->divisor;
+	budget->repaid_at = now + debt;
+	if (debt > HOOK_BURST_NS * budget->divisor)
+		budget->is_spent = true;
+	return true;
+}
+
+/* Fills in `thread` if the current one is watched, and the hook is within its budget. */
+static __always_inline bool hook_hit(void *ctx, struct thread *thread)
+{
+	return watched(thread) && hook_charge(ctx, bpf_ktime_get_ns(), HOOK_TRAP_NS);
+}
+
+/* A walk that seems longer than this was preempted, which the hook is not to blame for. */
+#define LONGEST_WALK_NS 200000
+
+/* capture_stack(), which costs many traps, charged to the budget. */
+static __always_inline uint64_t hook_stack(void *ctx, const struct thread *thread)
+{
+	uint64_t start = bpf_ktime_get_ns();
+	uint64_t stack = capture_stack(ctx, thread, 0);
+	uint64_t end = bpf_ktime_get_ns();
+
+	hook_charge(ctx, end, end - start < LONGEST_WALK_NS ? end - start : LONGEST_WALK_NS);
+	return stack;
+}
