@@ -1,0 +1,40 @@
+#include "format/folded.h"
+
+#include <inttypes.h>
+
+#include "format/flame_tree.h"
+
+static int write_lines(FILE *out, const struct flame_tree *tree)
+{
+	const char **path = calloc(tree->depth + 1, sizeof(*path));
+
+	if (!path)
+		return -ENOMEM;
+	for (uint32_t id = FLAME_ROOT; (id = flame_tree_next(tree, id));) {
+		const struct flame_box *box = flame_box(tree, id);
+
+		path[box->depth] = flame_label(tree, box);
+		if (!box->self)
+			continue;
+		for (uint32_t depth = 1; depth <= box->depth; depth++) {
+			fputs_unlocked(path[depth], out);
+			putc_unlocked(depth < box->depth ? ';' : ' ', out);
+		}
+		fprintf(out, "%" PRIu64 "\n", box->self);
+	}
+	free(path);
+	return 0;
+}
+
+int folded_write(FILE *out, const struct recording *recording, const struct write_options *options,
+		 struct error *error)
+{
+	struct flame_tree tree;
+	int err = flame_tree_build(&tree, recording, 0);
+
+	(void)options;
+	if (!err)
+		err = write_lines(out, &tree);
+	flame_tree_free(&tree);
+	return err ? fail_no_memory(error) : 0;
+}
