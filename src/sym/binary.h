@@ -21,12 +21,31 @@ enum symbol_scope {
 	SYMBOLS_ALL,	  /* .symtab and the debug file too */
 };
 
-/* Takes `fd`, whatever the result. */
+#define MAX_BUILD_ID_SIZE 64
+#define MAX_SECTION_SIZE (256UL << 20)
+
+/* A part of the file that is loaded. */
+struct segment {
+	uint64_t address, offset, size;
+	bool is_executable;
+};
+
+/* Takes `fd`, whatever the result. -ENOEXEC unless it is 64-bit ELF. */
 int binary_open(int fd, struct binary **binary);
+/* The kernel's, which is the same in every 64-bit process. */
+int binary_open_vdso(struct binary **binary);
 void binary_release(struct binary *binary);
 int binary_fd(const struct binary *binary);
+/* In hexadecimal, or "". */
+const char *binary_build_id(const struct binary *binary);
+const struct segment *binary_segments(const struct binary *binary, size_t *count);
 
-/* Visits each defined symbol until `visit` returns non-zero, and returns that. */
+/* Whether it has more symbols than those it exports: its own, or a debug file's. */
+bool binary_has_all_symbols(const struct binary *binary);
+/* Takes `fd`, whatever the result. -ESTALE where that file is from another build. */
+int binary_add_debug_file(struct binary *binary, int fd);
+
+/* Visits each defined symbol, in no order, until `visit` returns non-zero, and returns that. */
 int binary_for_each_symbol(struct binary *binary, enum symbol_scope scope,
 			   int (*visit)(const struct symbol *symbol, void *context), void *context);
 /* By exact mangled name; -ENOENT where there is none. The result's name is `name`. */
