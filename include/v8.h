@@ -9,6 +9,10 @@ struct v8_bpf_layout {
 	int32_t c_entry_fp;	  /* from the root register; 0 where unknown */
 	uint16_t function_shared; /* offset of a JSFunction's SharedFunctionInfo; 0: read nothing */
 	uint16_t shared_script, shared_literal_id, script_id;
+	uint16_t wasm_marker;	  /* what a WebAssembly frame has in place of a context */
+	uint16_t regexp_argument; /* from the frame pointer; 0 where unknown */
+	uint16_t regexp_data;	  /* offset in that argument; 0 where it is the data itself */
+	uint16_t reserved[3];
 };
 
 /*
@@ -20,16 +24,21 @@ struct v8_function_id {
 	uint32_t literal;
 };
 
-struct v8_frame {
-	uint64_t shared; /* tagged SharedFunctionInfo; 0 unless it is a JavaScript frame */
-	struct v8_function_id id;
-	uint32_t bytecode_offset; /* meaningful only in an interpreted frame */
-	uint32_t instructions;	  /* the four bytes at the pc, where `shared` cannot vouch for it */
+enum v8_frame_kind {
+	V8_FRAME_OTHER,
+	V8_FRAME_FUNCTION, /* `object` is a SharedFunctionInfo */
+	V8_FRAME_ENTERING, /* the same from a register, to be believed only if the code agrees */
+	V8_FRAME_WASM,	   /* `object` is the instance */
+	V8_FRAME_REGEXP,   /* `object` may be the expression's data */
 };
 
-/* The words of a frame that V8 gives a meaning, ending just below the frame pointer. */
-struct v8_frame_words {
-	uint64_t bytecode_offset, bytecode_array, argument_count, function, context;
+struct v8_frame {
+	uint64_t object; /* tagged */
+	struct v8_function_id id;
+	uint32_t bytecode_offset : 24; /* meaningful only in an interpreted frame */
+	uint32_t kind : 8;
+	uint32_t instructions; /* the four bytes at the pc, where no function can vouch for the code
+				*/
 };
 
 /* The part of a SharedFunctionInfo, from its script on, that must hold its literal id. */
