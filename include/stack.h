@@ -25,3 +25,13 @@ struct stack_record {
 	uint64_t kernel[MAX_KERNEL_FRAMES];
 	struct raw_frame user[MAX_USER_FRAMES];
 };
+
+/* Two bits of an id are not hash. */
+#define STACK_ID_VALID 1ULL
+#define STACK_ID_HAS_JS 2ULL
+
+/* Whether any frame of the stack runs V8's generated code or builtins. */
+static inline bool stack_has_js(uint64_t id)
+{
+	return id & STACK_ID_HAS_JS;
+}
