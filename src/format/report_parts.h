@@ -1,0 +1,26 @@
+/* What the files of the terminal report share. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/macros.h"
+#include "model/recording.h"
+
+struct report {
+	FILE *out;
+	const struct recording *recording;
+	/* Escape sequences; all "" where there is no colour. */
+	const char *bold, *dim, *red, *yellow, *reset;
+};
+
+/* `detail` may be "". */
+void report_heading(const struct report *report, const char *title, const char *detail);
+
+/* These return 0 or -ENOMEM. */
+int report_profile(const struct report *report, uint32_t profile);
+int report_metrics(const struct report *report);
+
+/* How much was lost, dropped, cut or unnamed; and nodeprof's own cost. Both go into the page too.
+ */
+int report_losses(FILE *out, const struct recording *recording);
+void report_cost(FILE *out, const struct recording *recording);

@@ -1,0 +1,128 @@
+/* The report's tables of functions and routes. */
+#include <string.h>
+
+#include "format/report_parts.h"
+#include "model/summary.h"
+#include "model/words.h"
+
+#define MAX_ROWS 10
+#define MAX_MINOR_ROWS 5
+#define SMALLEST_SHARE 0.005
+#define SMALLEST_TIER_SHARE 0.05
+
+static double percent(uint64_t part, const struct profile_summary *summary)
+{
+	return 100 * share_of(part, summary->total);
+}
+
+static void write_tiers(const struct report *report, const struct function_cost *cost)
+{
+	bool any = false;
+
+	for (enum tier tier = TIER_COUNT - 1; tier > TIER_UNKNOWN; tier--) {
+		double share = share_of(cost->tiers[tier], cost->self);
+
+		if (share < SMALLEST_TIER_SHARE)
+			continue;
+		fprintf(report->out, "%s%s%s %.0f%%", report->dim, any ? ", " : "  (",
+			tier_name(tier), 100 * share);
+		any = true;
+	}
+	if (any)
+		fprintf(report->out, ")%s", report->reset);
+}
+
+static size_t write_functions(const struct report *report, const struct profile_summary *summary,
+			      bool javascript, size_t limit, const char *title)
+{
+	size_t rows = 0;
+
+	vec_for_each(cost, &summary->functions) {
+		if (rows == limit || share_of(cost->self, summary->total) < SMALLEST_SHARE)
+			break;
+
+		struct frame frame = stacks_frame(&report->recording->stacks, cost->hottest_stack);
+		bool is_own = frame_origin(&frame) == ORIGIN_APPLICATION;
+
+		if ((frame.kind == FRAME_JS) != javascript)
+			continue;
+		if (!rows++)
+			fprintf(report->out, "%s    self   total  %s%s\n", report->dim, title,
+				report->reset);
+		fprintf(report->out, "  %5.1f%%  %5.1f%%  %s%s%s%s", percent(cost->self, summary),
+			percent(cost->total, summary), is_own ? report->bold : "",
+			frame_words(&frame).text, is_own ? report->reset : "",
+			frame.kind == FRAME_KERNEL ? " [kernel]" : "");
+		write_tiers(report, cost);
+		fputc('\n', report->out);
+	}
+	return rows;
+}
+
+static void write_routes(const struct report *report, const struct profile_summary *summary)
+{
+	uint64_t rest = summary->total - summary->without_route;
+
+	if (!summary->routes.count)
+		return;
+	report_heading(report, "CPU by route", "");
+	for (size_t i = 0; i < MIN(summary->routes.count, MAX_ROWS); i++) {
+		const struct route_cost *cost = &summary->routes.items[i];
+
+		fprintf(report->out, "  %5.1f%%  %s\n", percent(cost->weight, summary),
+			safe_words(cost->route).text);
+		rest -= cost->weight;
+	}
+	if (rest)
+		fprintf(report->out, "  %5.1f%%  %s\n", percent(rest, summary),
+			plural_words(summary->routes.count - MAX_ROWS, "other route").text);
+	fprintf(report->out,
+		"  %5.1f%%  not attributed (after an await, in timers, on other threads)\n",
+		percent(summary->without_route, summary));
+}
+
+static void write_summary(const struct report *report, const struct profile *profile,
+			  const struct profile_summary *summary, bool is_first)
+{
+	bool is_cpu = strcmp(profile->event, "cpu") == 0;
+	struct words event = safe_words(profile->event);
+	char title[sizeof(event.text) + 32];
+	size_t rows;
+
+	snprintf(title, sizeof(title), "Hottest functions%s%s", is_cpu ? "" : " for ",
+		 is_cpu ? "" : event.text);
+	report_heading(report, title, weight_words(summary->total, profile->unit).text);
+	rows = write_functions(report, summary, true, is_first ? MAX_ROWS : MAX_MINOR_ROWS,
+			       "JavaScript, with the native code that it calls");
+	/* Every stack of any other event ends in the same hook, which says nothing. */
+	if (!rows || is_cpu || profile->unit == UNIT_SAMPLES)
+		write_functions(report, summary, false, rows ? MAX_MINOR_ROWS : MAX_ROWS,
+				"native and kernel code");
+	if (strcmp(profile->event, "gc") == 0 && summary->outside_js)
+		fprintf(report->out,
+			"  %s of collections began with no JavaScript on the stack; -e alloc shows who makes the garbage.\n",
+			percent_words(share_of(summary->outside_js, summary->total)).text);
+	if (is_cpu)
+		write_routes(report, summary);
+}
+
+int report_profile(const struct report *report, uint32_t index)
+{
+	const struct profile *profile = &report->recording->profiles.items[index];
+	struct profile_summary summary;
+	int err;
+
+	/* Beside other stacks, those of stalls would only repeat the findings. */
+	if (index > 0 && strcmp(profile->event, "stall") == 0)
+		return 0;
+	err = summarize_profile(report->recording, index, &summary);
+	if (!err && summary.total)
+		write_summary(report, profile, &summary, index == 0);
+	else if (!err && index == 0)
+		fprintf(report->out, "\nNo %s stacks were taken%s.\n",
+			safe_words(profile->event).text,
+			strcmp(profile->event, "cpu") == 0 ? ": the target was idle, or asleep"
+							   : "");
+	profile_summary_free(&summary);
+	return err;
+}
