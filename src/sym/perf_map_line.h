@@ -1,0 +1,20 @@
+/* One line of a perf map: "START SIZE NAME", in the styles of Node 16 to 26. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "model/frame.h"
+
+#define MAX_PERF_MAP_LINE 8192
+
+struct perf_map_line {
+	uint64_t start, size;
+	const char *name;
+};
+
+/* False where `text`, which has no newline, is not such a line. */
+bool perf_map_line_parse(const char *text, struct perf_map_line *line);
+
+/* The frame that a line's name stands for. Its texts are put in `storage`. */
+void perf_map_name_parse(const char *name, struct frame *frame, char storage[MAX_PERF_MAP_LINE]);
