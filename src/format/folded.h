@@ -5,3 +5,4 @@
 
 int folded_write(FILE *out, const struct recording *recording, const struct write_options *options,
 		 struct error *error);
+int folded_read(struct input *input);

@@ -6,17 +6,26 @@
 #include "base/outfile.h"
 #include "format/folded.h"
 #include "format/jsonl.h"
+#include "format/pprof.h"
 #include "format/prometheus.h"
 
 __attribute__((weak)) int html_write(FILE *out, const struct recording *recording,
 				     const struct write_options *options, struct error *error);
 
+/* clang-format off */
 static const struct format formats[] = {
-	{ { ".folded" }, "folded stacks; - is standard output", HOLDS_FIRST_PROFILE, folded_write },
-	{ { ".html" }, "the whole report in one offline page", HOLDS_ALL_PROFILES, html_write },
-	{ { ".prom" }, "every histogram and counter, as Prometheus text", 0, prometheus_write },
-	{ { ".jsonl" }, "one JSON object per event", HOLDS_EVENTS, jsonl_write },
+	{ { ".folded" }, "folded stacks; - is standard output", HOLDS_FIRST_PROFILE,
+	  folded_write, folded_read },
+	{ { ".html" }, "the whole report in one offline page", HOLDS_ALL_PROFILES,
+	  html_write },
+	{ { ".pb.gz", ".pprof" }, "gzipped pprof", HOLDS_ALL_PROFILES,
+	  pprof_write, pprof_read, pprof_recognises },
+	{ { ".prom" }, "every histogram and counter, as Prometheus text", 0,
+	  prometheus_write },
+	{ { ".jsonl" }, "one JSON object per event", HOLDS_EVENTS,
+	  jsonl_write, jsonl_read, jsonl_recognises },
 };
+/* clang-format on */
 
 const struct format *format_at(size_t index)
 {

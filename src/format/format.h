@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "format/input.h"
 #include "model/recording.h"
 
 enum format_holds {
@@ -14,6 +15,7 @@ enum format_holds {
 
 struct write_options {
 	const char *metric_prefix; /* or NULL */
+	bool pod_labels; /* a service named NAMESPACE/POD/CONTAINER also gets those three labels */
 };
 
 struct format {
@@ -23,6 +25,9 @@ struct format {
 	/* Errors of `out` stick, and are the caller's to check. */
 	int (*write)(FILE *out, const struct recording *recording,
 		     const struct write_options *options, struct error *error);
+	/* Where it can be read. A file is known by its content, never by its name. */
+	int (*read)(struct input *input);
+	bool (*recognises)(const struct input *input);
 };
 
 /* NULL past the last. */
@@ -34,3 +39,9 @@ const struct format *format_for_path(const char *path, struct error *error);
 /* Writes `path` whole or not at all, in the format that its name asks for. */
 int format_save(const char *path, const struct recording *recording,
 		const struct write_options *options, struct error *error);
+
+/* Reads any format that can be read, gzipped or not; "-" is standard input. -ENODATA if empty. */
+int format_load(const char *path, struct recording **recording, struct error *error);
+/* The same from memory. `name` is for messages. */
+int format_parse(const char *name, const void *bytes, size_t size, struct recording **recording,
+		 struct error *error);

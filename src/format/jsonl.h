@@ -9,3 +9,9 @@ void jsonl_write_event(FILE *out, const struct stacks *stacks, const struct even
 
 int jsonl_write(FILE *out, const struct recording *recording, const struct write_options *options,
 		struct error *error);
+
+/* Adds the event of one line, which is changed. The message of a failure is a clause. */
+int jsonl_read_event(char *line, struct recording *recording, struct error *error);
+
+int jsonl_read(struct input *input);
+bool jsonl_recognises(const struct input *input);

@@ -4,49 +4,31 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "format/label_set.h"
 
-/* What starts every line of one series, after its name. */
+/* What starts every line of one series. */
 struct line_start {
 	const char *prefix;
 	const struct metric *metric;
-	struct series_name name;
+	struct label_set labels;
 };
 
-static void write_label_value(FILE *out, const char *text)
-{
-	putc_unlocked('"', out);
-	while (*text) {
-		uint32_t c = 0;
-		size_t length = utf8_decode(text, &c);
-
-		if (c == '"' || c == '\\' || c == '\n') {
-			putc_unlocked('\\', out);
-			putc_unlocked(c == '\n' ? 'n' : *text, out);
-		} else if (c < 0x20 || (c >= 0x7f && c < 0xa0)) {
-			fprintf(out, "%%%02X", (unsigned char)*text);
-			length = 1;
-		} else {
-			for (size_t i = 0; i < length; i++)
-				putc_unlocked(text[i], out);
-		}
-		text += length;
-	}
-	putc_unlocked('"', out);
-}
-
-/* Leaves the braces open. To Prometheus an empty label is no label. */
+/* Leaves the braces open. */
 static void begin_line(FILE *out, const struct line_start *start, const char *suffix)
 {
-	fprintf(out, "%s%s%s{service=", start->prefix, start->metric->name, suffix);
-	write_label_value(out, start->name.service);
-	for (size_t i = 0; start->metric->labels[i]; i++) {
-		if (!*start->name.labels[i])
-			continue;
-		putc_unlocked(',', out);
-		fputs_unlocked(start->metric->labels[i], out);
-		putc_unlocked('=', out);
-		write_label_value(out, start->name.labels[i]);
+	fputs_unlocked(start->prefix, out);
+	fputs_unlocked(start->metric->name, out);
+	fputs_unlocked(suffix, out);
+	for (size_t i = 0; i < start->labels.count; i++) {
+		putc_unlocked(i ? ',' : '{', out);
+		fputs_unlocked(start->labels.names[i], out);
+		fputs_unlocked("=\"", out);
+		for (const char *byte = start->labels.values[i]; *byte; byte++) {
+			if (*byte == '"' || *byte == '\\')
+				putc_unlocked('\\', out);
+			putc_unlocked(*byte, out);
+		}
+		putc_unlocked('"', out);
 	}
 }
 
@@ -77,7 +59,7 @@ static void write_histogram(FILE *out, const struct line_start *start,
 }
 
 static void write_family(FILE *out, const struct metrics *metrics, enum metric_id id,
-			 const char *prefix)
+			 const struct write_options *options)
 {
 	static const char *const types[] = {
 		[METRIC_COUNTER] = "counter",
@@ -85,6 +67,7 @@ static void write_family(FILE *out, const struct metrics *metrics, enum metric_i
 		[METRIC_HISTOGRAM] = "histogram",
 	};
 	const struct metric *metric = &metric_catalog[id];
+	const char *prefix = prometheus_prefix(options);
 	struct line_start start = { .prefix = prefix, .metric = metric };
 
 	if (!metrics_has(metrics, SERIES(id, NULL)))
@@ -94,7 +77,7 @@ static void write_family(FILE *out, const struct metrics *metrics, enum metric_i
 	table_for_each(const struct series, series, &metrics->series) {
 		if (series->key.metric != id)
 			continue;
-		start.name = metrics_name(metrics, series);
+		label_set_fill(&start.labels, metrics, series, options);
 		if (series->histogram) {
 			write_histogram(out, &start, series->histogram);
 		} else {
@@ -104,16 +87,17 @@ static void write_family(FILE *out, const struct metrics *metrics, enum metric_i
 	}
 }
 
-void prometheus_write_text(FILE *out, const struct metrics *metrics, const char *prefix)
+void prometheus_write_text(FILE *out, const struct metrics *metrics,
+			   const struct write_options *options)
 {
 	for (enum metric_id id = 0; id < METRIC_COUNT; id++)
-		write_family(out, metrics, id, prefix ? prefix : "");
+		write_family(out, metrics, id, options);
 }
 
 int prometheus_write(FILE *out, const struct recording *recording,
 		     const struct write_options *options, struct error *error)
 {
 	(void)error;
-	prometheus_write_text(out, &recording->metrics, options ? options->metric_prefix : NULL);
+	prometheus_write_text(out, &recording->metrics, options);
 	return 0;
 }

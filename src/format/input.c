@@ -1,0 +1,110 @@
+#include "format/input.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define BLANKS " \t\v\f"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+char *input_trim(char *text)
+{
+	char *end;
+
+	text += strspn(text, BLANKS);
+	for (end = text + strlen(text); end > text && strchr(BLANKS, end[-1]);)
+		end--;
+	*end = '\0';
+	return text;
+}
+
+char *input_next_line(struct input *input)
+{
+	if (!input->next_line)
+		input->next_line = input->bytes;
+	while (*input->next_line) {
+		char *line = input->next_line, *end = line + strcspn(line, "\r\n");
+
+		input->next_line = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+		input->line_number++;
+		*end = '\0';
+		/* On any line, since files get concatenated. */
+		if (text_starts_with(line, BYTE_ORDER_MARK))
+			line += strlen(BYTE_ORDER_MARK);
+		line = input_trim(line);
+		if (*line)
+			return line;
+	}
+	return NULL;
+}
+
+/* The byte of a %XX at `text`, or 0. */
+static unsigned char escaped_byte(const char *text)
+{
+	if (text[0] != '%' || !isxdigit((unsigned char)text[1]) ||
+	    !isxdigit((unsigned char)text[2]))
+		return 0;
+	return strtoul((char[]){ text[1], text[2], '\0' }, NULL, 16);
+}
+
+static void decode_percents(char *out, const char *text)
+{
+	while (*text) {
+		unsigned char byte = escaped_byte(text);
+
+		*out++ = (char)(byte ? byte : *text);
+		text += byte ? 3 : 1;
+	}
+	*out = '\0';
+}
+
+void input_unescape(char *text, const char *also)
+{
+	size_t size = strlen(text) + 1;
+	char *decoded = strchr(text, '%') ? malloc(2 * size) : NULL;
+
+	/* Without memory it stays escaped, which every format writes the same. */
+	if (!decoded)
+		return;
+	decode_percents(decoded, text);
+	if (strcmp(text_escape(decoded + size, size, decoded, also), text) == 0)
+		text_copy(text, size, decoded);
+	free(decoded);
+}
+
+void input_url_to_path(char *url)
+{
+	if (text_starts_with(url, "file:///"))
+		decode_percents(url, url + strlen("file://"));
+}
+
+int input_add_process(struct input *input, const struct process *process)
+{
+	int index = recording_add_process(input->recording, process);
+
+	if (index >= MAX_INPUT_PROCESSES)
+		return fail(input->error, -EFBIG, "it has more than %d processes, the limit",
+			    MAX_INPUT_PROCESSES);
+	return MIN(index, 0);
+}
+
+int input_add_sample(struct input *input, const struct sample_key *key, uint64_t weight)
+{
+	if (weight > MAX_INPUT_WEIGHT - input->total_weight)
+		return fail(input->error, -EFBIG,
+			    "its weights add up to more than 2^53, the limit");
+	input->total_weight += weight;
+	return recording_add_sample(input->recording, key, weight);
+}
+
+int input_check_depth(struct input *input, size_t depth)
+{
+	if (depth > MAX_INPUT_DEPTH)
+		return fail(input->error, -EFBIG, "a stack is deeper than %d frames, the limit",
+			    MAX_INPUT_DEPTH);
+	if (stacks_count(&input->recording->stacks) > MAX_INPUT_STACKS)
+		return fail(input->error, -EFBIG, "its call tree has more than %d nodes, the limit",
+			    MAX_INPUT_STACKS);
+	return 0;
+}
