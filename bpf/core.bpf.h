@@ -116,12 +116,17 @@ static __always_inline struct thread_state *thread_state(void)
 				    BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
+/*
+ * No system call marks the end of a handler. But it runs below libuv's poll, whose frame is 12 KB,
+ * and the timers and immediates that follow it run above.
+ */
 static __always_inline uint64_t current_route(void)
 {
-	struct thread_state *state =
-		bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *state = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
-	return state ? state->route : 0;
+	return state && state->route && PT_REGS_SP_CORE(regs) < state->route_sp ? state->route : 0;
 }
 
 /* `reason` indexes the family's drop_reasons. Both must be constants. */

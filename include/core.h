@@ -55,6 +55,8 @@ enum core_drop {
 /* What one family knows of a thread and others need. */
 struct thread_state {
 	uint64_t route;	   /* of the request whose handler is running, or 0; see probe/routes.h */
+	uint64_t route_sp; /* the user stack pointer at that request's read: its handler runs below
+			    */
 	uint64_t gc_since; /* start of the pause in progress, or 0 */
 	uint64_t gc_total_ns;		 /* of the pauses that have ended */
 	uint64_t polls;			 /* how often its event loop has gone back to poll */

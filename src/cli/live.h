@@ -6,10 +6,11 @@
 
 /* The settings of both are a struct recorder_options. */
 extern const struct cli_option target_options[], event_options[];
+void print_target_help(FILE *out);
 void print_event_help(FILE *out);
 
 #define LIVE_OPTION_GROUPS(offset)                                                                 \
-	{ "Target", target_options, offset, NULL },                                                \
+	{ "Target", target_options, offset, print_target_help },                                   \
 	{                                                                                          \
 		"What to watch", event_options, offset, print_event_help                           \
 	}

@@ -23,11 +23,12 @@ struct option_group {
 	void (*print_more_help)(FILE *out); /* or NULL */
 };
 
-/* What was not an option. Both lists end in NULL. */
+/* What was not an option. The lists end in NULL. */
 struct operands {
 	char **words;
 	size_t count;
-	char **command; /* what followed "--", or NULL */
+	char **command;	  /* what followed "--", or NULL */
+	char **arguments; /* all of them, to parse again */
 };
 
 /* Parsers for a bool, a const char *, and two for a uint64_t of nanoseconds. */
@@ -39,7 +40,11 @@ int option_threshold(void *field, const char *text, struct error *error); /* nee
 
 #define OPTIONS_WANT_HELP 1
 
-/* `argv` is what follows the command's name, and is reordered. May return OPTIONS_WANT_HELP. */
+/* `argv` is what follows the command's name. May return OPTIONS_WANT_HELP. Always free `operands`.
+ */
 int options_parse(const struct option_group *groups, char **argv, void *settings,
 		  struct operands *operands, struct error *error);
+void operands_free(struct operands *operands);
+
+void options_print_row(FILE *out, const char *term, const char *meaning);
 void options_print_help(FILE *out, const struct option_group *groups);

@@ -99,7 +99,9 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 		"The target's limit on file descriptors.", "pid"),
 
 	[METRIC_TARGET_UP] = GAUGE("nodeprof_target_up",
-		"1 while the process is watched, 0 for a short while after it ended.", "pid"),
+		"1 while the process is watched, 0 once it has ended.", "pid"),
+	[METRIC_TARGET_CPU] = COUNTER("nodeprof_target_cpu_seconds_total",
+		"CPU time that the targets used while they were watched."),
 	[METRIC_PROBE_UP] = GAUGE("nodeprof_probe_up",
 		"1 while the hook is attached, 0 when it failed or was detached.", "event", "hook"),
 	[METRIC_SAMPLES] = COUNTER("nodeprof_samples_total",

@@ -11,6 +11,7 @@
 #include "model/stacks.h"
 
 /* Past these, what is new is counted in nodeprof_dropped_total. Ticks only add order to samples. */
+#define MAX_STACK_NODES 8000000
 #define MAX_TICKS 4000000
 #define MAX_EVENTS 1000000
 #define MAX_NOTES 200

@@ -25,6 +25,7 @@ enum event_id {
 };
 
 #define EVENT_BIT(id) (1U << (id))
+#define ALL_EVENTS (~0U)
 
 struct event_type {
 	const char *name;

@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "probe/events.h"
 #include "sym/symbolizer.h"
+#include "target/scope.h"
 
 #define MAX_ROUTE_PATTERNS 256
-#define MAX_TARGETS 1024
 /* Names must be read while they are fresh: call probe_poll() at least this often. */
 #define POLL_INTERVAL (100 * MILLISECOND)
 

@@ -3,20 +3,12 @@
 
 #include "probe/probe.h"
 
-/* Which processes. Exactly one of pids, unit, cgroup, all and command is set. */
-struct target_choice {
-	pid_t pids[MAX_TARGETS];
-	size_t pid_count;
-	bool children;
-	const char *unit, *cgroup;
-	bool all;
-	char **command;
-};
-
 struct recorder_options {
 	struct target_choice targets;
 	struct probe_options probe;
 	const char *service; /* --name, or NULL */
+	/* If set, asked for a process's service first; false leaves the choice to nodeprof. */
+	bool (*name_service)(pid_t pid, char *name, size_t size);
 };
 
 struct recorder;
@@ -45,7 +37,5 @@ const struct recording *recorder_peek(const struct recorder *recorder);
 struct recording *recorder_take(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
 
-/* The PID of the command that it started and has not yet reaped, or 0. */
+/* The command that it started, which is the caller's to wait for, or 0. */
 pid_t recorder_command_pid(const struct recorder *recorder);
-/* Waits for that command, and returns its status as a shell would. 0 where there was none. */
-int recorder_wait_for_command(struct recorder *recorder);

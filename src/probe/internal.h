@@ -1,0 +1,76 @@
+/* What the files behind probe.h and family.h share. No family includes it. */
+#pragma once
+
+#include "probe/family.h"
+#include "probe/process_readings.h"
+#include "probe/stack_table.h"
+#include "probe/tallies.h"
+#include "sym/thread_role.h"
+
+#define DROP_NO_MEMORY "out_of_memory"
+
+struct probe_core {
+	struct bpf_object_skeleton *skeletons[FAMILY_COUNT];
+	struct error load_errors[FAMILY_COUNT]; /* empty unless it was wanted and failed */
+	struct control *control;
+	int processes_fd;
+	struct ring_buffer *ring;
+	size_t ring_bytes, bytes_read; /* in the read that is under way */
+	struct tallies tallies;
+	struct stack_table stacks;
+	struct table tracees;	       /* of struct tracee_entry */
+	VEC(struct tick_record) ticks; /* whose counts have not been drained yet */
+	struct strings warnings;       /* given already */
+	uint64_t unix_minus_monotonic;
+	uint64_t flushed_at, next_flush;
+	uint64_t agent_cpu_ns; /* as of the last flush */
+};
+
+struct tracee_entry {
+	uint32_t pid;
+	struct tracee *tracee;
+};
+
+struct hook_status {
+	uint32_t slot, name; /* the name is in tracee_core.hook_names */
+	bool up;
+};
+
+struct tracee_core {
+	bool has_ended, is_stopped;
+	struct thread_roles roles;
+	struct process_readings readings;
+	struct process_state counted; /* what of BPF's counts is in the recordings */
+	size_t module_count;	      /* that the families have heard of */
+	struct strings notes, hook_names;
+	VEC(struct hook_status) hooks;
+};
+
+/* Calls an optional callback of each family that is attached to `tracee`. */
+#define TELL_FAMILIES(tracee, callback, ...)                                                       \
+	for (enum family_id told = 0; told < FAMILY_COUNT; told++)                                 \
+		if ((tracee)->states[told] && family_by_id(told)->callback)                        \
+	family_by_id(told)->callback(tracee, ##__VA_ARGS__)
+
+/* loader.c */
+int loader_load(struct probe *probe, struct error *error);
+void loader_unload(struct probe *probe);
+
+/* tracee.c */
+struct tracee *tracee_find(const struct probe *probe, uint32_t pid);
+void tracee_poll(struct tracee *tracee, uint64_t now);
+void tracee_stop(struct tracee *tracee);
+void tracee_flush(struct tracee *tracee, uint64_t now);
+void tracee_free(struct tracee *tracee);
+
+/* tracee_output.c */
+/* Puts the process and its notes into the current recording. */
+void tracee_introduce(struct tracee *tracee);
+/* Those that are up, or those that are down. */
+void tracee_publish_hooks(struct tracee *tracee, bool up);
+void tracee_add_tick(struct tracee *tracee, const struct tick_record *tick);
+void tracee_add_stack_tally(struct tracee *tracee, const struct tally_key *key,
+			    const struct tally *tally);
+
+/* overhead.c */
+void overhead_account(struct probe *probe, uint64_t now);

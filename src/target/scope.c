@@ -1,0 +1,69 @@
+#include "target/scope.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+#define MIN_NODE_CODE (4 * MIB)
+
+static bool is_in_unit(const char *cgroup, const char *unit)
+{
+	size_t length = strlen(unit);
+
+	for (const char *slash = cgroup; (slash = strchr(slash, '/')); slash++) {
+		const char *rest;
+
+		if (strncmp(slash + 1, unit, length) != 0)
+			continue;
+		rest = slash + 1 + length;
+		/* As for systemctl, "web" means web.service. */
+		if (text_starts_with(rest, ".service"))
+			rest += strlen(".service");
+		if (!*rest || *rest == '/')
+			return true;
+	}
+	return false;
+}
+
+static bool is_in_cgroup(const char *cgroup, const char *chosen)
+{
+	size_t length;
+
+	if (text_starts_with(chosen, CGROUP_MOUNT))
+		chosen += strlen(CGROUP_MOUNT);
+	chosen += strspn(chosen, "/");
+	cgroup += strspn(cgroup, "/");
+	for (length = strlen(chosen); length && chosen[length - 1] == '/';)
+		length--;
+	return !length ||
+	       (strncmp(cgroup, chosen, length) == 0 && (!cgroup[length] || cgroup[length] == '/'));
+}
+
+bool scope_contains_cgroup(const struct target_choice *choice, const char *cgroup)
+{
+	return choice->unit ? is_in_unit(cgroup, choice->unit)
+			    : is_in_cgroup(cgroup, choice->cgroup);
+}
+
+bool scope_contains(const struct target_choice *choice, pid_t pid)
+{
+	char cgroup[PATH_MAX];
+
+	if (choice->unit || choice->cgroup)
+		return !proc_cgroup_read(pid, cgroup, sizeof(cgroup)) &&
+		       scope_contains_cgroup(choice, cgroup);
+	for (size_t i = 0; i < choice->pid_count; i++)
+		if (pid == choice->pids[i] ||
+		    (choice->children && proc_descends_from(pid, choice->pids[i])))
+			return true;
+	return choice->all;
+}
+
+bool target_may_be_node(const struct target *target)
+{
+	vec_for_each(mapping, &target->mappings.all)
+		if (mapping->inode && mapping->end - mapping->start >= MIN_NODE_CODE)
+			return true;
+	return false;
+}
