@@ -11,8 +11,7 @@ need_command "${CC%% *}" gcc
 need_command "${CLANG%% *}" clang
 need_command "$PKG_CONFIG" pkg-config
 need_command protoc-c protobuf-c-compiler
-# Ubuntu's bpftool is a wrapper, which exists even when the tool does not.
-"$BPFTOOL" version >/dev/null 2>&1 || missing="$missing bpftool"
+need_command "$BPFTOOL" bpftool
 need_library 'libbpf >= 1.1' libbpf-dev
 need_library libelf libelf-dev
 need_library libdw libdw-dev

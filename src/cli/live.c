@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
+#include "cli/command.h"
 #include "target/launch.h"
 
 static volatile sig_atomic_t is_interrupted, command_pid;
@@ -43,11 +44,10 @@ int live_start(const struct recorder_options *options, struct recorder **recorde
 	catch_signals();
 	err = recorder_load(options, recorder, error);
 	if (err)
-		return err;
-	err = recorder_attach(*recorder, error);
-	if (err) {
+		return err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+	if (recorder_attach(*recorder, error)) {
 		recorder_free(*recorder);
-		return err;
+		return EXIT_FAILURE;
 	}
 	command_pid = recorder_command_pid(*recorder);
 	if (command_pid && is_interrupted)

@@ -23,7 +23,10 @@ bool live_has_targets(const struct target_choice *targets);
 int live_require_targets(struct target_choice *targets, const struct operands *operands,
 			 struct error *error);
 
-/* Loads and attaches. From here on SIGINT, SIGTERM and SIGHUP only end live_continues(). */
+/*
+ * Loads and attaches, or returns the status to exit with. From here on SIGINT, SIGTERM and SIGHUP
+ * only end live_continues().
+ */
 int live_start(const struct recorder_options *options, struct recorder **recorder,
 	       struct error *error);
 /* One step; false once interrupted, out of targets, or past the monotonic `deadline` (0: none). */

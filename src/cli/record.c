@@ -103,7 +103,7 @@ static int run(void *argument, const struct operands *operands, struct error *er
 	bool has_default_outputs = !settings->outputs.count;
 	struct recording *recording;
 	struct recorder *recorder;
-	int err;
+	int status, err;
 
 	if (live_require_targets(targets, operands, error))
 		return EXIT_USAGE;
@@ -111,9 +111,11 @@ static int run(void *argument, const struct operands *operands, struct error *er
 		name_default_outputs(settings, targets->pids[0]);
 	choose_views(&settings->recorder.probe.events, outputs_hold(&settings->outputs));
 	/* Without root nothing else matters, so that is said first. */
-	if (requirements_check(error) || outputs_check(&settings->outputs, error) ||
-	    live_start(&settings->recorder, &recorder, error))
+	if (requirements_check(error) || outputs_check(&settings->outputs, error))
 		return EXIT_FAILURE;
+	status = live_start(&settings->recorder, &recorder, error);
+	if (status)
+		return status;
 	if (has_default_outputs && targets->command)
 		name_default_outputs(settings, recorder_command_pid(recorder));
 

@@ -78,6 +78,8 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 
 	[METRIC_EVENT_DURATION] = HISTOGRAM("nodeprof_event_duration_seconds",
 		"Durations of traced calls and operations.", call_bounds, "event", "name"),
+	[METRIC_EVENT_ERRORS] = COUNTER("nodeprof_event_errors_total",
+		"Traced calls that failed.", "event", "name", "error"),
 
 	[METRIC_NODE_VERSION] = GAUGE("nodejs_version_info",
 		"The version of Node.js.", "pid", "version", "major", "minor", "patch"),

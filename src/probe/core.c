@@ -4,8 +4,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "core.skel.h"
 #include "probe/internal.h"
+
+#include "core.skel.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffc
 

@@ -5,8 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cpu.skel.h"
 #include "probe/family.h"
+
+#include "cpu.skel.h"
 
 struct cpu_state {
 	struct cpu_bpf *bpf;

@@ -17,7 +17,9 @@ struct family {
 	/* Of the zeroed blocks at probe->states[id] and tracee->states[id]. */
 	size_t state_size, tracee_state_size;
 
-	/* Opens and configures its skeleton, which is then loaded and has its tracepoints attached.
+	/*
+	 * Opens and configures its skeleton, which is then loaded and has its tracepoints attached.
+	 * -EINVAL means that the user wrote an event wrongly.
 	 */
 	int (*open)(struct probe *probe, struct bpf_object_skeleton **skeleton,
 		    struct error *error);

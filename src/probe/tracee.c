@@ -99,7 +99,20 @@ static void report_family_down(struct tracee *tracee, const struct family *famil
 			tracee_set_hook_up(tracee, &set->events[slot], family->name, false);
 }
 
-/* It fails only when nothing at all could be measured. */
+/* A pattern that matches nothing in a process that the user named is a mistake to correct at once.
+ */
+static bool is_essential(const struct probe *probe, const struct family *family)
+{
+	for (size_t slot = 0; slot < probe->options.events.count; slot++) {
+		enum event_id id = probe->options.events.events[slot].id;
+
+		if (event_types[id].argument && family->events & EVENT_BIT(id))
+			return !probe->options.on_exec;
+	}
+	return false;
+}
+
+/* Otherwise it fails only when nothing at all could be measured. */
 static int attach_families(struct tracee *tracee, struct error *error)
 {
 	struct error failures[FAMILY_COUNT];
@@ -112,6 +125,8 @@ static int attach_families(struct tracee *tracee, struct error *error)
 
 		if (tracee->probe->states[id] && attach_family(tracee, family_by_id(id), &why))
 			failures[id] = why;
+		if (failures[id].message[0] && is_essential(tracee->probe, family_by_id(id)))
+			return fail(error, -EOPNOTSUPP, "%s", failures[id].message);
 		if (failures[id].message[0])
 			last_failed = id;
 		measures_something |= tracee->states[id] && family_by_id(id)->events != ALL_EVENTS;

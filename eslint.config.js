@@ -1,0 +1,14 @@
+'use strict';
+
+const js = require('@eslint/js');
+const globals = require('globals');
+
+module.exports = [
+  { ignores: ['build/', 'tests/fuzz/seeds/'] },
+  js.configs.recommended,
+  { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
+  { ignores: ['src/format/page/**'], languageOptions: { globals: globals.node } },
+  { files: ['src/format/page/**'], languageOptions: { sourceType: 'script' } },
+  // Tests hand functions to the browser.
+  { files: ['src/format/page/**', 'tests/e2e/*page*'], languageOptions: { globals: globals.browser } },
+];

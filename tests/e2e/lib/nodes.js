@@ -1,0 +1,31 @@
+// The Node builds to test on: the one that runs the tests, and those that tools/setup.sh installs.
+// NODES=a:b adds binaries, and ONLY_NODES=a:b replaces them all.
+'use strict';
+
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+
+const CACHE = process.env.NODEPROF_CACHE ?? '/var/cache/nodeprof';
+const MAJORS = [16, 18, 20, 22, 24, 26];
+
+const split = (list = '') => list.split(/[:\s]+/).filter(Boolean);
+
+function describe(binary, origin) {
+  const version = execFileSync(binary, ['--version'], { encoding: 'utf8' }).trim().slice(1);
+  return { path: binary, version, major: parseInt(version), name: `Node ${version} (${origin})` };
+}
+
+function installedBuilds() {
+  // In CI a missing build must fail the tests, which describe() sees to.
+  return MAJORS.map((major) => path.join(CACHE, `node-${major}/bin/node`))
+    .filter((binary) => process.env.CI || fs.existsSync(binary))
+    .map((binary) => describe(binary, 'conda-forge'));
+}
+
+const named = (list) => split(list).map((binary) => describe(binary, binary));
+const only = named(process.env.ONLY_NODES);
+const defaultNode = only[0] ?? describe(process.execPath, 'system');
+const matrix = only.length ? only : [defaultNode, ...installedBuilds(), ...named(process.env.NODES)];
+
+module.exports = { CACHE, defaultNode, matrix };
