@@ -1,0 +1,12 @@
+/* The whole report as one web page, whose sources are in page/. */
+#pragma once
+
+#include "format/format.h"
+
+/* Offline: the page with its data inside. */
+int html_write(FILE *out, const struct recording *recording, const struct write_options *options,
+	       struct error *error);
+
+/* Live: the page alone, which fetches what html_write_data() writes from the service. */
+void html_write_live_page(FILE *out);
+int html_write_data(FILE *out, const struct recording *recording, struct error *error);

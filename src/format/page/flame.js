@@ -1,0 +1,236 @@
+// The flame graph. Its canvas is only as tall as the window onto it, and redrawn as that scrolls.
+import { APPLICATION, ORIGINS } from './data.js';
+import { byId, element, freshCanvas, showTooltip, swatch, themeColour } from './dom.js';
+import { searchMatcher } from './selection.js';
+import { lastResult, state, stateOf, update } from './state.js';
+import { CallTree } from './tree.js';
+import { percentText, placeText, weightText } from './words.js';
+
+/**
+ * @typedef {import('./tree.js').Box} Box
+ * @typedef {{box: Box, left: number, width: number}} Placed
+ */
+
+const ROW = 19;
+const NARROWEST_BOX = 1;
+
+/** @type {{selection: import('./selection.js').Selection, tree: CallTree, root: Box}} */
+let flame;
+/** @type {Placed[][]} */
+let flameRows = [];
+/** @type {Box} */
+let zoomedBox;
+/** @type {Box} */
+let cursorBox;
+const [lastTree, lastRoot, lastLayout, lastScroll, lastSearch] = [0, 0, 0, 0, 0].map(lastResult);
+
+/** @param {Box} box */
+function pathOf(box) {
+  const keys = [];
+  for (let each = box; each.parent; each = each.parent) keys.unshift(each.fn.key);
+  return keys.join('.');
+}
+
+/** As far along the path as the filters leave it. */
+function findZoomedBox() {
+  let box = flame.root;
+  for (const key of state.zoom.split('.')) {
+    const child = flame.tree.childrenOf(box).find(({ fn }) => fn.key === key);
+    if (!child) break;
+    box = child;
+  }
+  return box;
+}
+
+/** @param {number} width */
+function layOutFlame(width) {
+  /** @type {Placed[][]} */
+  const rows = [];
+  for (let box = /** @type {Box | null} */ (zoomedBox); box; box = box.parent) {
+    rows.unshift([{ box, left: 0, width }]);
+  }
+  for (;;) {
+    const row = [];
+    for (const parent of rows[rows.length - 1]) {
+      let left = parent.left;
+      for (const box of flame.tree.childrenOf(parent.box)) {
+        const boxWidth = (box.total / zoomedBox.total) * width;
+        if (boxWidth < NARROWEST_BOX) break;
+        row.push({ box, left, width: boxWidth });
+        left += boxWidth;
+      }
+    }
+    if (!row.length) return rows;
+    rows.push(row);
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Placed} placed
+ * @param {number} top
+ */
+function drawLabel(pen, { box: { fn }, left, width }, top) {
+  const file = fn.isScript && fn.file ? `  ${placeText(fn).replace(/.*\//, '')}` : '';
+  pen.save();
+  pen.beginPath();
+  pen.rect(left, top, width - 4, ROW);
+  pen.clip();
+  pen.fillText((fn.name + file).slice(0, width / 3), left + 4, top + ROW / 2);
+  pen.restore();
+}
+
+function drawFlame() {
+  const scroller = byId('flame-scroll');
+  const { scrollTop, clientHeight } = scroller;
+  const { pen } = freshCanvas('flame', Math.min(clientHeight, flameRows.length * ROW));
+  const colours = ORIGINS.map((_, origin) => themeColour(`origin${origin}`));
+  const [boxInk, ink] = [themeColour('box-ink'), themeColour('ink')];
+  const matches = searchMatcher();
+  const hasKeyboard = scroller.matches(':focus-visible');
+  for (const placed of flameRows.slice(scrollTop / ROW, (scrollTop + clientHeight) / ROW + 1).flat()) {
+    const { box, left, width } = placed;
+    const top = box.depth * ROW - scrollTop;
+    const isFaded = state.search ? !matches(box.fn) : box.depth < zoomedBox.depth;
+    pen.globalAlpha = isFaded ? 0.25 : 1;
+    pen.fillStyle = colours[box.origin];
+    pen.fillRect(left, top, width > 3 ? width - 1 : width, ROW - 1);
+    pen.globalAlpha = isFaded ? 0.7 : 1;
+    pen.fillStyle = isFaded ? ink : boxInk;
+    if (width > 24) drawLabel(pen, placed, top);
+    if (hasKeyboard ? box === cursorBox : box.fn.key === state.fn) {
+      pen.strokeStyle = ink;
+      pen.lineWidth = 2;
+      pen.strokeRect(left + 1, top + 1, Math.max(1, width - 3), ROW - 3);
+    }
+  }
+}
+
+/**
+ * @param {number} depth
+ * @param {number} position from 0, the window's top, to 1
+ */
+function scrollToRow(depth, position) {
+  const scroller = byId('flame-scroll');
+  scroller.scrollTop = ROW * Math.round(depth - (position * (scroller.clientHeight - ROW)) / ROW);
+}
+
+/**
+ * Scrolls to the widest box that passes `test`, the deepest of about equals.
+ * @param {(fn: import('./data.js').Fn) => boolean} test
+ */
+function scrollToWidest(test) {
+  const found = flameRows.slice(zoomedBox.depth).flat().filter(({ box }) => test(box.fn));
+  const widest = found.reduce((most, { width }) => Math.max(most, width), 0);
+  const best = found.filter(({ width }) => width > 0.6 * widest).pop();
+  if (best) scrollToRow(best.box.depth, 0.7);
+  return best;
+}
+
+/** @param {import('./data.js').Fn} wanted */
+export const revealFunction = (wanted) => scrollToWidest((fn) => fn === wanted);
+
+/** @param {Box} box */
+function boxText({ fn, total }) {
+  const { profile, total: all } = flame.selection;
+  const place = fn.file ? `${placeText(fn)}\n` : '';
+  return `${fn.name}\n${place}${percentText(total / all)} (${weightText(total, profile)})`;
+}
+
+/** @param {Box} box */
+function moveCursor(box) {
+  cursorBox = box;
+  byId('flame-status').textContent = box.parent ? boxText(box).replaceAll('\n', ' · ') : '';
+}
+
+/** @param {Box} box */
+const zoomTo = (box) => update({ zoom: pathOf(box), fn: box.parent ? box.fn.key : '' });
+
+/** @param {MouseEvent} event */
+function boxAt({ offsetX, offsetY }) {
+  const row = flameRows[Math.floor((offsetY + byId('flame-scroll').scrollTop) / ROW)];
+  return row?.find(({ left, width }) => offsetX >= left && offsetX < left + width)?.box;
+}
+
+/** @param {KeyboardEvent} event */
+function onFlameKey(event) {
+  const row = flameRows[cursorBox.depth] ?? [];
+  const index = row.findIndex(({ box }) => box === cursorBox);
+  /** @type {Record<string, Box | null | undefined>} */
+  const moves = {
+    ArrowUp: cursorBox.parent,
+    ArrowDown: flameRows[cursorBox.depth + 1]?.find(({ box }) => box.parent === cursorBox)?.box,
+    ArrowLeft: row[index - 1]?.box,
+    ArrowRight: row[index + 1]?.box,
+  };
+  if (event.key === 'Enter') zoomTo(cursorBox);
+  if (!(event.key in moves)) return;
+  event.preventDefault();
+  moveCursor(moves[event.key] ?? cursorBox);
+  scrollToRow(cursorBox.depth, 0.5);
+  drawFlame();
+}
+
+export function listenToFlame() {
+  const canvas = byId('flame');
+  canvas.addEventListener('mousemove', (event) => {
+    const box = boxAt(event);
+    showTooltip(event, box ? boxText(box) : '');
+  });
+  canvas.addEventListener('mouseleave', (event) => showTooltip(event, ''));
+  canvas.addEventListener('click', (event) => {
+    const box = boxAt(event);
+    if (box) zoomTo(box);
+  });
+  for (const type of ['scroll', 'focus', 'blur']) byId('flame-scroll').addEventListener(type, drawFlame);
+  byId('flame-scroll').addEventListener('keydown', onFlameKey);
+  const legend = ORIGINS.slice(0, -1).map((name, origin) => element('span', swatch(origin), name));
+  byId('legend').replaceChildren(...legend);
+}
+
+/**
+ * Of the stacks that hold a match anywhere, hidden frames included.
+ * @param {import('./selection.js').Selection} selection
+ */
+function matchedShare({ recording: { fns, fnOf, callerOf }, stackWeights, total }) {
+  const matching = fns.map(searchMatcher());
+  const holdsMatch = new Uint8Array(fnOf.length);
+  let sum = 0;
+  for (let stack = 1; stack < fnOf.length; stack++) {
+    holdsMatch[stack] = holdsMatch[callerOf[stack]] || Number(matching[fnOf[stack]]);
+    if (holdsMatch[stack]) sum += stackWeights[stack];
+  }
+  return sum / total;
+}
+
+/** Servers' stacks are deep, and the reader's own code is far down them. */
+function scrollToWhatMatters() {
+  if (state.search && scrollToWidest(searchMatcher())) return;
+  if (state.zoom || state.inverted) return scrollToRow(zoomedBox.depth, 0.2);
+  if (!scrollToWidest((fn) => fn.key === state.fn)) scrollToWidest((fn) => fn.origin === APPLICATION);
+}
+
+/** @param {import('./selection.js').Selection} selection */
+export function renderFlame(selection) {
+  byId('flame-section').hidden = !selection.total;
+  if (!selection.total) return;
+  const tree = /** @type {CallTree} */ (lastTree([selection, stateOf('frames', 'folded')], () => new CallTree(selection)));
+  lastRoot([tree, state.inverted], () => (flame = { selection, tree, root: tree.rootBox() }));
+  const scroller = byId('flame-scroll');
+  // Once more if the scroll bar came or went.
+  for (let pass = 0; pass < 2; pass++) {
+    lastLayout([flame, state.zoom, scroller.clientWidth], () => {
+      moveCursor((zoomedBox = findZoomedBox()));
+      flameRows = layOutFlame(scroller.clientWidth);
+      byId('flame-space').style.height = `${flameRows.length * ROW}px`;
+    });
+  }
+  const view = stateOf('event', 'pid', 'thread', 'route', 'from', 'to', 'frames', 'folded', 'inverted', 'zoom', 'search');
+  lastScroll([view], scrollToWhatMatters);
+  lastSearch([selection, state.search], () => {
+    byId('matched').textContent = state.search ? `${percentText(matchedShare(selection))} matched` : '';
+  });
+  byId('unzoom').hidden = !zoomedBox.parent;
+  byId('flame-hint').textContent = `Wider is costlier. Below each function is ${state.inverted ? 'what called it' : 'what it called'}. Click to zoom.`;
+  drawFlame();
+}

@@ -1,0 +1,173 @@
+// The call tree that the flame graph draws. It is kept in typed arrays; boxes are made from it
+// only as they become wide enough to see, so a view costs what it shows.
+import { APPLICATION, GC, NATIVE, OTHER, makeFunction } from './data.js';
+import { state } from './state.js';
+
+/**
+ * @typedef {import('./data.js').Fn} Fn
+ * @typedef {object} Box
+ * @property {Fn} fn
+ * @property {number} origin
+ * @property {number} total
+ * @property {number} depth
+ * @property {Box | null} parent
+ * @property {number[]} nodes of the tree: one, or in the inverted view one for each stack
+ * @property {number[]} weights of those stacks, in the inverted view
+ * @property {Box[]} [children]
+ */
+
+export class CallTree {
+  /** @param {import('./selection.js').Selection} selection */
+  constructor({ recording, weights }) {
+    this.fns = [...recording.fns, makeFunction(['all', '', 0, OTHER])];
+    this.count = 1;
+    this.parent = new Int32Array(1024);
+    this.fn = new Int32Array(1024);
+    this.slots = new Int32Array(2048);
+    this.fn[0] = recording.fns.length;
+
+    const leaves = this.addSamples(recording, weights);
+    this.self = new Float64Array(this.count);
+    weights.forEach((weight, sample) => (this.self[leaves[sample]] += weight));
+    this.total = this.self.slice();
+    this.firstChild = new Int32Array(this.count);
+    this.nextSibling = new Int32Array(this.count);
+    for (let node = this.count - 1; node > 0; node--) {
+      const parent = this.parent[node];
+      this.total[parent] += this.total[node];
+      this.nextSibling[node] = this.firstChild[parent];
+      this.firstChild[parent] = node;
+    }
+  }
+
+  /**
+   * Where that child is in the hash table, or would go.
+   * @param {number} parent
+   * @param {number} fn
+   */
+  slotOf(parent, fn) {
+    const mask = this.slots.length - 1;
+    const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(fn, 0x85ebca6b);
+    for (let slot = (hash ^ (hash >>> 15)) & mask; ; slot = (slot + 1) & mask) {
+      const node = this.slots[slot];
+      if (!node || (this.parent[node] === parent && this.fn[node] === fn)) return slot;
+    }
+  }
+
+  grow() {
+    const [parent, fn] = [this.parent, this.fn];
+    (this.parent = new Int32Array(4 * this.count)).set(parent);
+    (this.fn = new Int32Array(4 * this.count)).set(fn);
+    this.slots = new Int32Array(8 * this.count);
+    for (let node = 1; node < this.count; node++) this.slots[this.slotOf(parent[node], fn[node])] = node;
+  }
+
+  /**
+   * @param {number} parent
+   * @param {number} fn
+   */
+  child(parent, fn) {
+    if (this.count === this.fn.length) this.grow();
+    const slot = this.slotOf(parent, fn);
+    if (!this.slots[slot]) {
+      this.parent[this.count] = parent;
+      this.fn[this.count] = fn;
+      this.slots[slot] = this.count++;
+    }
+    return this.slots[slot];
+  }
+
+  /**
+   * The node that a call of `fn` from `parent` is drawn in.
+   * @param {number} parent
+   * @param {number} fn
+   */
+  enter(parent, fn) {
+    const { isPlumbing, origin } = this.fns[fn];
+    if (isPlumbing && state.frames !== 'all') return parent;
+    if (state.frames === 'own' && origin !== APPLICATION) {
+      if (this.fns[this.fn[parent]].origin !== APPLICATION) return parent;
+    }
+    for (let node = parent; state.folded && node; node = this.parent[node]) {
+      if (this.fn[node] === fn) return node;
+    }
+    return this.child(parent, fn);
+  }
+
+  /**
+   * Adds the stacks under their threads, and returns the node that each sample ends in.
+   * @param {import('./data.js').Recording} recording
+   * @param {Float64Array} weights
+   */
+  addSamples({ samples, labels, callerOf, fnOf }, weights) {
+    /** @type {Map<number, number[]>} */
+    const byThread = new Map();
+    weights.forEach((weight, sample) => {
+      const thread = samples.thread[sample];
+      if (weight && !byThread.get(thread)?.push(sample)) byThread.set(thread, [sample]);
+    });
+
+    const leaves = new Int32Array(weights.length);
+    const nodeOf = new Int32Array(callerOf.length);
+    const threadOf = new Int32Array(callerOf.length).fill(-1);
+    /** @type {number[]} */
+    const path = [];
+    for (const [thread, members] of byThread) {
+      const label = makeFunction([labels[thread], '', 0, OTHER]);
+      nodeOf[0] = label.name ? this.child(0, this.fns.push(label) - 1) : 0;
+      threadOf[0] = thread;
+      for (const sample of members) {
+        let stack = samples.stack[sample];
+        for (; threadOf[stack] !== thread; stack = callerOf[stack]) path.push(stack);
+        for (let next; (next = path.pop()); stack = next) {
+          nodeOf[next] = this.enter(nodeOf[stack], fnOf[next]);
+          threadOf[next] = thread;
+        }
+        leaves[sample] = nodeOf[stack];
+      }
+    }
+    return leaves;
+  }
+
+  /** @returns {Box} */
+  rootBox() {
+    const fn = this.fns[this.fn[0]];
+    return { fn, origin: OTHER, total: this.total[0], depth: 0, parent: null, nodes: [0], weights: [] };
+  }
+
+  /**
+   * Widest first.
+   * @param {Box} parent
+   */
+  childrenOf(parent) {
+    if (parent.children) return parent.children;
+    /** @type {Map<number, Box>} */
+    const boxes = new Map();
+    /** @type {(node: number, weight: number) => void} */
+    const add = (node, weight) => {
+      if (!node || !weight) return;
+      let box = boxes.get(this.fn[node]);
+      if (!box) {
+        const fn = this.fns[this.fn[node]];
+        const isInCollector = !state.inverted && parent.origin === GC && fn.origin === NATIVE;
+        const origin = isInCollector ? GC : fn.origin;
+        box = { fn, origin, total: 0, depth: parent.depth + 1, parent, nodes: [], weights: [] };
+        boxes.set(this.fn[node], box);
+      }
+      box.total += weight;
+      box.nodes.push(node);
+      box.weights.push(weight);
+    };
+
+    if (!state.inverted) {
+      for (let node = this.firstChild[parent.nodes[0]]; node; node = this.nextSibling[node]) {
+        add(node, this.total[node]);
+      }
+    } else if (parent.depth) {
+      parent.nodes.forEach((node, i) => add(this.parent[node], parent.weights[i]));
+    } else {
+      this.self.forEach((weight, node) => add(node, weight));
+    }
+    return (parent.children = [...boxes.values()].sort((a, b) => b.total - a.total));
+  }
+}
