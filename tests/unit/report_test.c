@@ -1,0 +1,215 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "format/report.h"
+#include "model/words.h"
+#include "shop_recording.h"
+
+#undef fail
+#include <cmocka.h>
+
+static struct recording *recording;
+static char *text;
+
+static int set_up(void **state)
+{
+	(void)state;
+	recording = shop_recording();
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	recording_free(recording);
+	free(text);
+	text = NULL;
+	return 0;
+}
+
+static const char *report(void)
+{
+	size_t size;
+	FILE *out;
+
+	free(text);
+	out = open_memstream(&text, &size);
+	assert_int_equal(report_write(out, recording), 0);
+	fclose(out);
+	return text;
+}
+
+static void says(const char *part)
+{
+	if (!strstr(report(), part))
+		fail_msg("'%s' is not in:\n%s", part, text);
+}
+
+static void omits(const char *part)
+{
+	if (strstr(report(), part))
+		fail_msg("'%s' is in:\n%s", part, text);
+}
+
+static void observe(const struct series_name *name, uint64_t ns, uint64_t count)
+{
+	struct observations all = { histogram_bucket(ns), count, count * ns, ns };
+
+	assert_int_equal(metrics_observe(&recording->metrics, name, &all), 0);
+}
+
+static void add_stall(const struct stall *stall, uint64_t ns, uint32_t stack)
+{
+	struct event event = { "stall", SHOP_START, ns, SHOP_PID, SHOP_PID, stack, .stall = stall };
+
+	assert_int_equal(recording_add_event(recording, &event), 0);
+}
+
+static void weigh(const char *event, enum weight_unit unit, uint32_t stack, uint64_t weight)
+{
+	struct profile profile = { event, unit };
+	struct sample_key key = { recording_add_profile(recording, &profile), .stack = stack };
+
+	assert_true(recording_add_sample(recording, &key, weight) >= 0);
+}
+
+static void leads_with_the_stall_counted_once(void **state)
+{
+	(void)state;
+	says("shop (pid 4242, Node 22.1.0), 10 s, using 50% of a CPU\n\n"
+	     "Event loop blocked once, 1.0 s in all (10% of 10 s)\n"
+	     "  longest 1.0 s, on CPU in median /srv/app/stats.js:9, handling GET /report/:id\n"
+	     "  it delayed 41 requests, by up to 990 ms\n");
+}
+
+static void sums_functions_routes_and_histograms(void **state)
+{
+	(void)state;
+	says(" 60.0%   60.0%  render /srv/app/view.js:22  (turbofan 67%, interpreter 33%)\n");
+	says(" 20.0%   20.0%  walk /srv/app/tree.js:5");
+	says(" 20.0%   20.0%  Builtins_StringAdd\n");
+	says(" 60.0%  GET /users/:id\n   20.0%  GET /report/:id\n   20.0%  not attributed");
+	says("1,000   2.0 ms   2.0 ms   2.0 ms    2.0 s  GET /users/:id 200\n");
+	says("GC pauses: 0.5% of the time");
+	says("3 samples lost.");
+	assert_string_equal(
+		strstr(report(), "nodeprof's own"),
+		"nodeprof's own cost: 25 ms of CPU time, 0.50% of the 5.0 s that the target used.\n");
+	omits("Network");
+	omits("requests made");
+}
+
+static void names_the_application_line_behind_a_library(void **state)
+{
+	uint32_t own = shop_call(recording, STACK_EMPTY, "login", "/srv/app/auth.js", 12);
+	uint32_t library = shop_call(recording, own, "execSync", "node:child_process", 900);
+
+	(void)state;
+	add_stall(
+		&(struct stall){
+			.id = 2, .cause = STALL_BLOCKED, .ongoing = true, .thread = "main" },
+		3 * SECOND, shop_call(recording, library, "epoll_wait", NULL, 0));
+	says("blocked 2 times, 4.0 s in all (40% of 10 s), and is still blocked\n"
+	     "  longest at least 3.0 s, asleep in a synchronous call in execSync node:child_process:900,"
+	     " called from login /srv/app/auth.js:12\n");
+	says("  also once, 1.0 s, on CPU in median");
+}
+
+static void blames_no_function_for_saturation(void **state)
+{
+	(void)state;
+	add_stall(&(struct stall){ .id = 2, .saturated = true, .thread = "worker-1" }, 2 * SECOND,
+		  shop_call(recording, STACK_EMPTY, "innocent", "/a.js", 3));
+	says("Event loop of worker-1 saturated once, 2.0 s in all");
+	says("Event loop blocked once");
+	omits("innocent");
+}
+
+static void each_rule_speaks_only_past_its_threshold(void **state)
+{
+	const char *findings[] = {
+		"Garbage collection took 30% of the time",
+		"1 route took over 250 ms to answer at p99\n  GET /slow:",
+		"1 peer took over 100 ms to answer at p99\n  [::1]:6379:",
+		"100 of 1,100 requests failed with a 5xx status (9.1%)",
+		"Thread pool starved: work waited 4.0 s in all, and ran for 100 ms",
+		"flaky /a.js:3 was deoptimised again and again: 5 times",
+	};
+	uint32_t flaky = shop_call(recording, STACK_EMPTY, "flaky", "/a.js", 3);
+
+	(void)state;
+	weigh("deopt", UNIT_COUNT, flaky, 4);
+	observe(SERIES(METRIC_EVENT_DURATION, "shop", "pool", "fs run"), MILLISECOND, 100);
+	omits("took");
+	omits("starved");
+	omits("again and again");
+
+	weigh("deopt", UNIT_COUNT, flaky, 1);
+	observe(SERIES(METRIC_GC_DURATION, "shop", "major"), 295 * MILLISECOND, 10);
+	observe(SERIES(METRIC_HTTP_SERVER_DURATION, "shop", "GET", "/slow", "503", "http"), SECOND,
+		100);
+	observe(SERIES(METRIC_PEER_WAIT, "shop", "::1", "6379"), SECOND, 3);
+	observe(SERIES(METRIC_EVENT_DURATION, "shop", "pool", "fs wait"), 40 * MILLISECOND, 100);
+	array_for_each(finding, findings)
+		says(*finding);
+	assert_true(strstr(text, findings[0]) < strstr(text, findings[1]));
+}
+
+static void keeps_a_targets_text_harmless(void **state)
+{
+	uint32_t stack = shop_call(recording, STACK_EMPTY, HOSTILE_NAME, HOSTILE_NAME, 3);
+
+	(void)state;
+	weigh("cpu", UNIT_SAMPLES, stack, 1000);
+	weigh(HOSTILE_NAME, UNIT_COUNT, stack, 1);
+	add_stall(&(struct stall){ .id = 2, .thread = HOSTILE_NAME, .route = HOSTILE_NAME }, SECOND,
+		  stack);
+	observe(SERIES(METRIC_PEER_WAIT, "shop", HOSTILE_NAME, HOSTILE_NAME), SECOND, 1);
+	recording_add_note(recording, HOSTILE_NAME);
+	says(";\"\\%0A%1B[31m%FF");
+	assert_null(strpbrk(text, "\033\xff"));
+}
+
+static void reads_well_with_stacks_alone(void **state)
+{
+	(void)state;
+	recording_free(recording);
+	recording = recording_new();
+	assert_string_equal(report(), "Profile\n\nNothing stands out in what was measured.\n\n");
+	weigh("cpu", UNIT_SAMPLES, shop_call(recording, STACK_EMPTY, "memcpy", NULL, 0), 7);
+	says("Hottest functions: 7 samples\n");
+	says("100.0%  100.0%  memcpy\n");
+	omits("lost");
+	omits("cost");
+	omits("route");
+}
+
+static void spells_numbers(void **state)
+{
+	(void)state;
+	assert_string_equal(count_words(1002003).text, "1,002,003");
+	assert_string_equal(percent_words(0.0004).text, "<0.1%");
+	assert_string_equal(percent_words(0.0999).text, "10%");
+	assert_string_equal(bytes_words(999999).text, "1.0 MB");
+	assert_string_equal(plural_words(2, "process").text, "2 processes");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(leads_with_the_stall_counted_once),
+		TEST(sums_functions_routes_and_histograms),
+		TEST(names_the_application_line_behind_a_library),
+		TEST(blames_no_function_for_saturation),
+		TEST(each_rule_speaks_only_past_its_threshold),
+		TEST(keeps_a_targets_text_harmless),
+		TEST(reads_well_with_stacks_alone),
+		TEST(spells_numbers),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
