@@ -30,6 +30,8 @@ struct family {
 
 	/* Nothing is counted until all have attached. A failure disables it for this process. */
 	int (*attach)(struct tracee *tracee, struct error *error);
+	/* Counting has begun: BPF knows the process from now on. */
+	void (*begin)(struct tracee *tracee);
 	/* Counting has ended; a last drain and flush follow. */
 	void (*stop)(struct tracee *tracee);
 	/* Called if attach() was. Its hooks are detached for it. */

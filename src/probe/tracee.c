@@ -209,6 +209,7 @@ int probe_attach(struct probe *probe, struct target *target, const char *service
 	tracee_introduce(tracee);
 	process_readings_update(&tracee->core->readings, target, tracee->attached_at);
 	process_readings_publish(&tracee->core->readings, tracee);
+	TELL_FAMILIES(tracee, begin);
 	return 0;
 }
 
