@@ -18,3 +18,10 @@ struct history_query {
  */
 int history_read(const char *state_directory, const struct history_query *query,
 		 struct recording **recording, struct error *error);
+
+/*
+ * For the service itself: adds what `query` covers of one shelf's segments, leaving out those that
+ * start at or after the Unix time `before`.
+ */
+int history_read_shelf(int shelf_fd, const struct history_query *query, uint64_t before,
+		       struct recording *recording, struct error *error);

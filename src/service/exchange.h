@@ -1,0 +1,31 @@
+/* One request and its answer, as an endpoint sees them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/macros.h"
+
+#define TEXT_TYPE "text/plain; charset=utf-8"
+#define HTML_TYPE "text/html; charset=utf-8"
+
+struct exchange {
+	struct MHD_Connection *connection;
+	const char *method, *path;
+
+	unsigned status;
+	const char *content_type;
+	bool is_compressed; /* already, so that gzip would not help */
+	char file_name[64]; /* makes it a download */
+	FILE *body;
+};
+
+/* Both give NULL for one that is absent. An argument is from the query string, decoded. */
+const char *exchange_header(const struct exchange *exchange, const char *name);
+const char *exchange_argument(const struct exchange *exchange, const char *name);
+/* The quality, from 0 to 1, that a header such as Accept gives to the item that starts so. */
+double exchange_preference(const struct exchange *exchange, const char *header, const char *item);
+
+/* Replaces whatever was written with one sentence. */
+void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...)
+	PRINTF_LIKE(3, 4);

@@ -1,0 +1,193 @@
+#include "service/worker.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "service/archivist.h"
+#include "service/broker_client.h"
+#include "service/endpoints.h"
+#include "service/handover.h"
+#include "service/http.h"
+#include "service/journal.h"
+#include "service/pods.h"
+#include "service/sandbox.h"
+
+/* With the time to write it, a segment is on disk within ten seconds of its first moment. */
+#define SEGMENT_LENGTH (8 * SECOND)
+/* A stall ends its segment early, so that `report` shows it at once; but no more often than this.
+ */
+#define EARLY_SEGMENT_INTERVAL (4 * SECOND)
+#define JOURNAL_INTERVAL (500 * MILLISECOND)
+#define HEARTBEAT_INTERVAL SECOND
+/* So that the end of the last target is scraped too. */
+#define LINGERING (60 * SECOND)
+
+struct worker {
+	const struct service_settings *settings;
+	struct listener listener;
+	struct recorder *recorder;
+	struct hub *hub;
+	struct archivist archivist;
+	struct endpoints endpoints;
+	struct http_handler handler;
+	struct MHD_Daemon *server;
+
+	/* Monotonic times. */
+	uint64_t taken_at, sealed_at, sealed_early_at, heartbeat_at, had_targets_at;
+	bool segment_has_news;
+};
+
+static volatile sig_atomic_t is_terminated;
+
+static void on_terminate(int number)
+{
+	(void)number;
+	is_terminated = true;
+}
+
+/* A terminal signals the whole group; what that means is the parent's to decide. */
+static void handle_signals(void)
+{
+	sigset_t none;
+
+	sigaction(SIGTERM,
+		  &(struct sigaction){ .sa_handler = on_terminate, .sa_flags = SA_RESTART }, NULL);
+	signal(SIGINT, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* The last of its work that needs privilege. */
+static int prepare(struct worker *worker, struct error *error)
+{
+	const struct service_settings *settings = worker->settings;
+	struct account account;
+	int err = sandbox_find_account(settings->user, &account, error);
+
+	err = err
+		      ?: listener_open(settings->listen ?: DEFAULT_LISTEN_ADDRESS,
+				       &worker->listener, error);
+	err = err ?: recorder_load(&settings->recorder, &worker->recorder, error);
+	err = err ?: archivist_prepare(&worker->archivist, settings, &account, error);
+	return err ?: sandbox_enter(&account, worker->archivist.history_fd, error);
+}
+
+static int start(struct worker *worker, const struct worker_brief *brief, struct error *error)
+{
+	int err;
+
+	worker->hub = hub_new();
+	if (!worker->hub)
+		return fail_no_memory(error);
+	handover_receive(brief->totals_fd, worker->hub);
+	err = archivist_start(&worker->archivist, worker->hub, error);
+	err = err ?: recorder_attach(worker->recorder, error);
+	if (err)
+		return err;
+
+	worker->endpoints.metrics_need_token = worker->settings->metrics_auth;
+	worker->endpoints.site = (struct site){
+		.hub = worker->hub,
+		.options = { worker->settings->metric_prefix,
+			     .pod_labels = worker->settings->pod_logs },
+		.auth = { worker->listener.reach, *brief->token },
+		.shelf_fd = worker->archivist.shelf.fd,
+	};
+	worker->handler = (struct http_handler){ endpoints_answer, &worker->endpoints };
+	return http_start(worker->listener.fd, &worker->handler, &worker->server, error);
+}
+
+static bool has_news(const struct recording *recording)
+{
+	vec_for_each(event, &recording->events)
+		if (journal_wants(event))
+			return true;
+	return false;
+}
+
+static void take(struct worker *worker)
+{
+	struct recording *news = recorder_take(worker->recorder);
+
+	if (news && has_news(news)) {
+		journal_write(news);
+		worker->segment_has_news = true;
+	}
+	hub_publish(worker->hub, news);
+}
+
+static void step(struct worker *worker, uint64_t now)
+{
+	bool ends_early =
+		worker->segment_has_news && now - worker->sealed_early_at >= EARLY_SEGMENT_INTERVAL;
+	bool ends_segment = ends_early || now - worker->sealed_at >= SEGMENT_LENGTH;
+
+	if (hub_poll(worker->hub) || ends_segment ||
+	    (now - worker->taken_at >= JOURNAL_INTERVAL &&
+	     has_news(recorder_peek(worker->recorder)))) {
+		take(worker);
+		worker->taken_at = now;
+	}
+	if (!ends_segment)
+		return;
+	hub_seal(worker->hub);
+	worker->sealed_at = now;
+	worker->sealed_early_at = ends_early ? now : worker->sealed_early_at;
+	worker->segment_has_news = false;
+}
+
+static void serve(struct worker *worker)
+{
+	uint64_t now = clock_monotonic();
+
+	worker->sealed_at = worker->had_targets_at = now;
+	take(worker);
+	while (!is_terminated && now - worker->had_targets_at < LINGERING) {
+		recorder_step(worker->recorder, POLL_INTERVAL, hub_wake_fd(worker->hub));
+		now = clock_monotonic();
+		step(worker, now);
+		if (!recorder_is_done(worker->recorder))
+			worker->had_targets_at = now;
+		if (now - worker->heartbeat_at < HEARTBEAT_INTERVAL)
+			continue;
+		worker->heartbeat_at = now;
+		if (broker_client_tell(REQUEST_ALIVE))
+			break;
+	}
+	recorder_stop(worker->recorder);
+	hub_poll(worker->hub);
+	take(worker);
+}
+
+int worker_run(const struct worker_brief *brief, struct error *error)
+{
+	struct worker worker = { .settings = brief->settings };
+	int err;
+
+	handle_signals();
+	/* Or each client's thread would keep an arena of its own. */
+	mallopt(M_ARENA_MAX, 2);
+	broker_client_start(brief->channel);
+	pods_look_in(brief->settings->pod_logs);
+
+	err = prepare(&worker, error) ?: start(&worker, brief, error);
+	if (!err) {
+		log_info("serving on %s", worker.listener.url);
+		broker_client_tell(REQUEST_READY);
+		serve(&worker);
+	}
+	if (worker.hub)
+		hub_close(worker.hub);
+	archivist_finish(&worker.archivist);
+	http_stop(worker.server);
+	if (!err)
+		handover_leave(brief->totals_fd, worker.hub);
+	hub_free(worker.hub);
+	recorder_free(worker.recorder);
+	return err;
+}
