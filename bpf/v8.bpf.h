@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "vmlinux.h"
-#include <bpf/bpf_helpers.h>
-
+/* The replay tests run this in user space, and bring their own read_user(). */
+#ifdef __bpf__
+#include "user_memory.bpf.h"
+#endif
 #include "v8.h"
 
 #define V8_MEMO_SIZE 32
@@ -51,13 +52,13 @@ static __always_inline bool v8_is_object(uint64_t word)
 	return (word & 7) == 1;
 }
 
-static __always_inline struct v8_function_id v8_read_id(const struct v8_bpf_layout *layout,
-							uint64_t shared)
+static __always_inline struct v8_function_id
+v8_read_id(struct task_struct *task, const struct v8_bpf_layout *layout, uint64_t shared)
 {
 	uint64_t window[V8_SHARED_WINDOW / 8], script_id = 0;
 	struct v8_function_id id = {};
 
-	bpf_probe_read_user(window, sizeof(window), (void *)(shared - 1 + layout->shared_script));
+	read_user(task, window, sizeof(window), shared - 1 + layout->shared_script);
 	if (!v8_is_object(window[0]))
 		return id;
 	/* A switch, as a variable index into the stack is hard on the verifier. */
@@ -74,14 +75,14 @@ static __always_inline struct v8_function_id v8_read_id(const struct v8_bpf_layo
 	default:
 		id.literal = window[3] >> 32;
 	}
-	bpf_probe_read_user(&script_id, sizeof(script_id),
-			    (void *)(window[0] - 1 + layout->script_id));
+	read_user(task, &script_id, sizeof(script_id), window[0] - 1 + layout->script_id);
 	if (!(uint32_t)script_id)
 		id.script = script_id >> 32;
 	return id;
 }
 
-static __always_inline bool v8_read_function(const struct v8_bpf_layout *layout,
+static __always_inline bool v8_read_function(struct task_struct *task,
+					     const struct v8_bpf_layout *layout,
 					     struct v8_memo *memo, uint64_t function,
 					     struct v8_frame *frame)
 {
@@ -90,13 +91,12 @@ static __always_inline bool v8_read_function(const struct v8_bpf_layout *layout,
 
 	if (!v8_is_object(function))
 		return false;
-	bpf_probe_read_user(&shared, sizeof(shared),
-			    (void *)(function - 1 + layout->function_shared));
+	read_user(task, &shared, sizeof(shared), function - 1 + layout->function_shared);
 	if (!v8_is_object(shared))
 		return false;
 	known = &memo->functions[(shared * 0x9e3779b97f4a7c15 >> 40) % V8_MEMO_SIZE];
 	if (known->shared != shared || known->walk != memo->walk) {
-		known->id = v8_read_id(layout, shared);
+		known->id = v8_read_id(task, layout, shared);
 		known->shared = shared;
 		known->walk = memo->walk;
 	}
@@ -120,48 +120,61 @@ static __always_inline uint32_t v8_bytecode_offset(const struct v8_site *site)
 	return saved;
 }
 
-static __always_inline uint64_t v8_read_regexp(const struct v8_bpf_layout *layout, uint64_t fp)
+static __always_inline uint64_t v8_read_regexp(struct task_struct *task,
+					       const struct v8_bpf_layout *layout, uint64_t fp)
 {
 	uint64_t object = 0;
 
-	bpf_probe_read_user(&object, sizeof(object), (void *)(fp + layout->regexp_argument));
+	read_user(task, &object, sizeof(object), fp + layout->regexp_argument);
 	if (layout->regexp_data && v8_is_object(object))
-		bpf_probe_read_user(&object, sizeof(object),
-				    (void *)(object - 1 + layout->regexp_data));
+		read_user(task, &object, sizeof(object), object - 1 + layout->regexp_data);
 	return v8_is_object(object) ? object : 0;
 }
 
-/* Fills in all of `frame`. It is global so that the verifier checks it once. */
-__noinline int v8_read_frame(const struct v8_bpf_layout *layout, struct v8_memo *memo,
-			     const struct v8_site *site, struct v8_frame *frame)
+/* Fills in all of `frame`. `task` is as for read_user(). */
+static __always_inline void v8_read_task_frame(struct task_struct *task,
+					       const struct v8_bpf_layout *layout,
+					       struct v8_memo *memo, const struct v8_site *site,
+					       struct v8_frame *frame)
 {
-	if (!layout || !memo || !site || !frame)
-		return 0;
 	*frame = (struct v8_frame){};
 	if (!layout->function_shared)
-		return 0;
+		return;
 	/* Any other kind of frame has a small number in place of the context. */
 	if (site->fp && v8_is_object(site->context) &&
-	    v8_read_function(layout, memo, site->function, frame)) {
+	    v8_read_function(task, layout, memo, site->function, frame)) {
 		frame->kind = V8_FRAME_FUNCTION;
 		frame->bytecode_offset = v8_bytecode_offset(site);
 		if (!site->function_register && !site->offset_register)
-			return 0;
+			return;
 	}
 	if (!site->is_generated)
-		return 0;
-	bpf_probe_read_user(&frame->instructions, sizeof(frame->instructions), (void *)site->pc);
+		return;
+	read_user(task, &frame->instructions, sizeof(frame->instructions), site->pc);
 	if (frame->kind == V8_FRAME_FUNCTION)
-		return 0;
+		return;
 
-	if (site->fp && site->context == layout->wasm_marker) {
+	if (!site->fp) {
+		if (v8_read_function(task, layout, memo, site->function_register, frame))
+			frame->kind = V8_FRAME_ENTERING;
+	} else if (site->context == layout->wasm_marker) {
 		frame->kind = V8_FRAME_WASM;
 		frame->object = site->function;
-	} else if (v8_read_function(layout, memo, site->fp ? 0 : site->function_register, frame)) {
-		frame->kind = V8_FRAME_ENTERING;
-	} else if (site->fp && layout->regexp_argument) {
+	} else if (site->context == layout->js_to_wasm_marker) {
+		frame->kind = V8_FRAME_JS_TO_WASM;
+	} else if (site->context == layout->wasm_to_js_marker) {
+		frame->kind = V8_FRAME_WASM_TO_JS;
+	} else {
 		frame->kind = V8_FRAME_REGEXP;
-		frame->object = v8_read_regexp(layout, site->fp);
+		frame->object = v8_read_regexp(task, layout, site->fp);
 	}
+}
+
+/* For the current task. It is global so that the verifier checks it once. */
+__noinline int v8_read_frame(const struct v8_bpf_layout *layout, struct v8_memo *memo,
+			     const struct v8_site *site, struct v8_frame *frame)
+{
+	if (layout && memo && site && frame)
+		v8_read_task_frame(NULL, layout, memo, site, frame);
 	return 0;
 }

@@ -9,10 +9,11 @@ struct v8_bpf_layout {
 	int32_t c_entry_fp;	  /* from the root register; 0 where unknown */
 	uint16_t function_shared; /* offset of a JSFunction's SharedFunctionInfo; 0: read nothing */
 	uint16_t shared_script, shared_literal_id, script_id;
-	uint16_t wasm_marker;	  /* what a WebAssembly frame has in place of a context */
-	uint16_t regexp_argument; /* from the frame pointer; 0 where unknown */
+	/* What these frames have in place of a context. */
+	uint16_t wasm_marker, js_to_wasm_marker, wasm_to_js_marker;
+	uint16_t regexp_argument; /* from the frame pointer */
 	uint16_t regexp_data;	  /* offset in that argument; 0 where it is the data itself */
-	uint16_t reserved[3];
+	uint16_t reserved;
 };
 
 /*
@@ -24,12 +25,17 @@ struct v8_function_id {
 	uint32_t literal;
 };
 
+/* The literal id of a builtin, which has no source. */
+#define V8_NO_LITERAL 0xffffffffU
+
 enum v8_frame_kind {
 	V8_FRAME_OTHER,
 	V8_FRAME_FUNCTION, /* `object` is a SharedFunctionInfo */
 	V8_FRAME_ENTERING, /* the same from a register, to be believed only if the code agrees */
 	V8_FRAME_WASM,	   /* `object` is the instance */
 	V8_FRAME_REGEXP,   /* `object` may be the expression's data */
+	V8_FRAME_JS_TO_WASM,
+	V8_FRAME_WASM_TO_JS,
 };
 
 struct v8_frame {

@@ -1,26 +1,56 @@
 #include "sym/symbolizer.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "sym/node_binary.h"
+#include "sym/node_version.h"
 #include "sym/perf_map.h"
+#include "sym/v8/builtins.h"
+#include "sym/v8/namer.h"
 
 /* A process that has just started, or been told to at run time, may make its map later. */
 #define PERF_MAP_RETRY SECOND
+/* Code that belongs to nothing known has the mappings read again, less often while that is vain. */
+#define MIN_REFRESH_DELAY (10 * MILLISECOND)
+#define MAX_REFRESH_DELAY SECOND
+/* What exists only once Node has started is looked for this often, at doubling intervals. */
+#define MAX_STARTUP_LOOKS 16
+#define FIRST_STARTUP_DELAY (10 * MILLISECOND)
 
 struct symbolizer {
 	struct target *target;
 	struct symbolizer_options options;
 	struct modules *modules;
 	const struct module *node;
+	uint64_t refreshed_at, refresh_delay;
+
+	char version[MAX_NODE_VERSION];
+	struct v8_builtins builtins;
+	struct v8_bpf_layout bpf_layout;
+	unsigned startup_looks;
+	uint64_t next_startup_look;
+
+	struct v8_namer *namer;	 /* NULL where the heap is not read */
+	enum v8_ability ability; /* as last told to the user */
+
+	bool wants_perf_map;
 	struct perf_map *perf_map;
 	uint64_t perf_map_checked_at;
 	struct error perf_map_error;
 };
 
-static void warn(const struct symbolizer *symbolizer, const char *message)
+static PRINTF_LIKE(2, 3) void warn(const struct symbolizer *symbolizer, const char *format, ...)
 {
+	char message[2 * sizeof(struct error)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
 	symbolizer->options.warn(symbolizer->options.context, message);
 }
 
@@ -28,12 +58,91 @@ static void read_perf_map(struct symbolizer *symbolizer)
 {
 	struct error error;
 
+	symbolizer->wants_perf_map = true;
 	symbolizer->perf_map_checked_at = clock_monotonic();
 	if (!symbolizer->perf_map &&
 	    perf_map_open(symbolizer->target, &symbolizer->perf_map, &symbolizer->perf_map_error))
 		return;
 	if (perf_map_catch_up(symbolizer->perf_map, &error))
-		warn(symbolizer, error.message);
+		warn(symbolizer, "%s", error.message);
+}
+
+static void give_up_heap(struct symbolizer *symbolizer, const char *reason)
+{
+	v8_namer_free(symbolizer->namer);
+	symbolizer->namer = NULL;
+	symbolizer->bpf_layout.function_shared = 0;
+	warn(symbolizer, "cannot read JavaScript names from the heap of %d: %s. %s",
+	     symbolizer->target->id.pid, reason,
+	     symbolizer->options.source == SYMBOLS_HEAP
+		     ? "Without --symbols heap, a perf map is used where there is one."
+		     : "They will come from its perf map, if it has one. A newer nodeprof may know this Node.");
+}
+
+static void report_ability(struct symbolizer *symbolizer)
+{
+	enum v8_ability ability = v8_namer_ability(symbolizer->namer);
+
+	if (ability == symbolizer->ability)
+		return;
+	symbolizer->ability = ability;
+	if (ability == V8_NAMES_NOTHING)
+		give_up_heap(symbolizer, "its objects are not laid out as its binary suggests");
+	else if (ability == V8_NAMES_FUNCTIONS)
+		warn(symbolizer,
+		     "cannot read the compiled code of %d: it is not laid out as its binary suggests. Functions are named, but the time of an inlined one goes to its caller. A newer nodeprof may know this Node.",
+		     symbolizer->target->id.pid);
+}
+
+static int open_heap(struct symbolizer *symbolizer)
+{
+	struct v8_bytecode_sizes sizes;
+	v8_constants constants = {};
+	struct v8_layout layout;
+	struct error error;
+	int err = v8_constants_read(symbolizer->node->binary, &constants);
+
+	if (err)
+		error_describe(&error, "reading its symbols failed (%s)", strerror(-err));
+	else
+		err = v8_layout_derive(&constants, &layout, &error);
+	vec_free(&constants);
+	if (err) {
+		give_up_heap(symbolizer, error.message);
+		return 0;
+	}
+	v8_bytecode_sizes_read(symbolizer->node->binary, &sizes);
+	symbolizer->namer = v8_namer_new(&symbolizer->target->memory, &layout, &sizes,
+					 (struct v8_map_source){});
+	if (!symbolizer->namer)
+		return -ENOMEM;
+	v8_layout_for_bpf(&layout, &symbolizer->bpf_layout);
+	symbolizer->ability = V8_NAMES_EVERYTHING;
+	report_ability(symbolizer);
+	return 0;
+}
+
+static void look_for_startup(struct symbolizer *symbolizer)
+{
+	struct memory *memory = &symbolizer->target->memory;
+	struct v8_builtins *builtins = &symbolizer->builtins;
+	const struct module *node = symbolizer->node;
+	uint64_t now;
+
+	if ((symbolizer->version[0] && builtins->start) ||
+	    symbolizer->startup_looks >= MAX_STARTUP_LOOKS)
+		return;
+	now = clock_monotonic();
+	if (now < symbolizer->next_startup_look)
+		return;
+	symbolizer->next_startup_look = now + (FIRST_STARTUP_DELAY << symbolizer->startup_looks++);
+	if (!symbolizer->version[0])
+		node_version_read(node, memory, symbolizer->version);
+	if (builtins->start || !v8_builtins_find(node, memory, builtins))
+		return;
+	symbolizer->bpf_layout.builtins_start = node->bias + builtins->start;
+	symbolizer->bpf_layout.builtins_end = node->bias + builtins->end;
+	symbolizer->bpf_layout.c_entry_fp = builtins->c_entry_fp;
 }
 
 int symbolizer_open(struct target *target, const struct symbolizer_options *options,
@@ -52,7 +161,13 @@ int symbolizer_open(struct target *target, const struct symbolizer_options *opti
 		symbolizer_close(symbolizer);
 		return fail(error, -ENOEXEC, "%d is not a Node.js process.", target->id.pid);
 	}
-	read_perf_map(symbolizer);
+	if (options->source != SYMBOLS_PERF_MAP && open_heap(symbolizer)) {
+		symbolizer_close(symbolizer);
+		return fail_no_memory(error);
+	}
+	if (!symbolizer->namer && options->source != SYMBOLS_HEAP)
+		read_perf_map(symbolizer);
+	look_for_startup(symbolizer);
 	*opened = symbolizer;
 	return 0;
 }
@@ -61,6 +176,8 @@ void symbolizer_close(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
+	v8_namer_free(symbolizer->namer);
+	v8_builtins_free(&symbolizer->builtins);
 	perf_map_close(symbolizer->perf_map);
 	modules_close(symbolizer->modules);
 	free(symbolizer);
@@ -76,31 +193,130 @@ const struct module *symbolizer_node_module(const struct symbolizer *symbolizer)
 	return symbolizer->node;
 }
 
-const char *symbolizer_node_version(const struct symbolizer *symbolizer)
+const char *symbolizer_node_version(struct symbolizer *symbolizer)
 {
-	(void)symbolizer;
-	return "";
+	look_for_startup(symbolizer);
+	return symbolizer->version;
+}
+
+const struct v8_bpf_layout *symbolizer_bpf_layout(struct symbolizer *symbolizer)
+{
+	look_for_startup(symbolizer);
+	return &symbolizer->bpf_layout;
 }
 
 void symbolizer_catch_up(struct symbolizer *symbolizer, uint64_t captured_at)
 {
-	if (captured_at >=
-	    symbolizer->perf_map_checked_at + (symbolizer->perf_map ? 0 : PERF_MAP_RETRY))
+	look_for_startup(symbolizer);
+	if (symbolizer->namer)
+		report_ability(symbolizer);
+	if (symbolizer->wants_perf_map &&
+	    captured_at >=
+		    symbolizer->perf_map_checked_at + (symbolizer->perf_map ? 0 : PERF_MAP_RETRY))
 		read_perf_map(symbolizer);
+}
+
+/* A return address may be the first byte of the next function. */
+static uint64_t address_of(const struct v8_sample *sample)
+{
+	return sample->pc - sample->is_return_address;
+}
+
+static void name_native(struct symbolizer *symbolizer, const struct code_range *range,
+			uint64_t address, struct frame *frame)
+{
+	const char *builtin = NULL;
+
+	if (range->module == symbolizer->node)
+		builtin = v8_builtin_at(&symbolizer->builtins, address - range->bias);
+	if (builtin)
+		*frame = (struct frame){ builtin, range->path, .kind = FRAME_NATIVE };
+	else
+		modules_name_address(symbolizer->modules, address, frame);
+}
+
+static bool is_interpreter(const char *builtin)
+{
+	return text_ends_with(builtin, "Handler") ||
+	       text_starts_with(builtin, "Builtins_Interpreter");
+}
+
+/* Code in a file. In a JavaScript function's frame, that is the interpreter or a frameless builtin.
+ */
+static size_t name_in_file(struct symbolizer *symbolizer, const struct code_range *range,
+			   const struct v8_sample *sample, struct frame *frames)
+{
+	bool may_be_interpreter = true;
+	size_t count = 0;
+
+	if (!symbolizer->namer || sample->frame.kind != V8_FRAME_FUNCTION ||
+	    sample->frame.id.literal == V8_NO_LITERAL) {
+		name_native(symbolizer, range, address_of(sample), frames);
+		return 1;
+	}
+	if (!sample->is_return_address) {
+		name_native(symbolizer, range, address_of(sample), &frames[count++]);
+		may_be_interpreter = is_interpreter(frames->name);
+	}
+	if (!v8_name_function(symbolizer->namer, sample, may_be_interpreter, &frames[count]))
+		frames[count] = (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
+	return count + 1;
+}
+
+static const struct code_range *find_new_range(struct symbolizer *symbolizer,
+					       const struct v8_sample *sample)
+{
+	const struct code_range *range;
+
+	if (sample->time < symbolizer->refreshed_at + symbolizer->refresh_delay)
+		return NULL;
+	symbolizer->refreshed_at = clock_monotonic();
+	modules_refresh(symbolizer->modules);
+	range = modules_range_at(symbolizer->modules, address_of(sample));
+	symbolizer->refresh_delay =
+		range ? 0
+		      : MIN(symbolizer->refresh_delay * 2 + MIN_REFRESH_DELAY, MAX_REFRESH_DELAY);
+	return range;
+}
+
+static bool name_from_perf_map(struct symbolizer *symbolizer, const struct v8_sample *sample,
+			       struct frame *frame)
+{
+	if (symbolizer->options.source == SYMBOLS_HEAP)
+		return false;
+	if (!symbolizer->wants_perf_map)
+		read_perf_map(symbolizer);
+	if (symbolizer->perf_map)
+		return perf_map_find(symbolizer->perf_map, address_of(sample), sample->time, frame);
+	if (!symbolizer->namer)
+		warn(symbolizer, "%s", symbolizer->perf_map_error.message);
+	return false;
 }
 
 size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record *stack,
 		       size_t index, struct frame frames[MAX_INLINED_FRAMES])
 {
-	/* A return address may be the first byte of the next function. */
-	uint64_t address = stack->user[index].pc - (index > 0);
+	const struct v8_sample sample = { stack->record.tid, stack->record.time,
+					  stack->user[index].pc, index > 0, stack->user[index].v8 };
+	const struct code_range *range = modules_range_at(symbolizer->modules, address_of(&sample));
+	size_t count = 0;
 
-	if (modules_name_address(symbolizer->modules, address, frames))
-		return 1;
-	if (!symbolizer->perf_map)
-		warn(symbolizer, symbolizer->perf_map_error.message);
-	else if (perf_map_find(symbolizer->perf_map, address, stack->record.time, frames))
-		return 1;
-	frames[0] = (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
-	return 1;
+	if (range)
+		return name_in_file(symbolizer, range, &sample, frames);
+	/* Without a pc it stands for frames that the walk had to skip. */
+	if (sample.pc) {
+		if (symbolizer->namer)
+			count = v8_name_generated(symbolizer->namer, &sample, frames,
+						  MAX_INLINED_FRAMES);
+		if (count && (frames->kind != FRAME_JS || frames->tier != TIER_UNKNOWN))
+			return count;
+		if (!count && name_from_perf_map(symbolizer, &sample, frames))
+			return 1;
+		range = find_new_range(symbolizer, &sample);
+	}
+	if (range)
+		return name_in_file(symbolizer, range, &sample, frames);
+	if (!count)
+		frames[count++] = (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
+	return count;
 }

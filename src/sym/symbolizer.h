@@ -34,7 +34,9 @@ struct modules *symbolizer_modules(const struct symbolizer *symbolizer);
 /* The executable, or libnode. */
 const struct module *symbolizer_node_module(const struct symbolizer *symbolizer);
 /* "20.11.1", or "" where it is unknown. */
-const char *symbolizer_node_version(const struct symbolizer *symbolizer);
+const char *symbolizer_node_version(struct symbolizer *symbolizer);
+/* What BPF must know. It is filled in further once a process that is just starting has started. */
+const struct v8_bpf_layout *symbolizer_bpf_layout(struct symbolizer *symbolizer);
 
 /* Call it before naming a stack, with the time at which that was captured. */
 void symbolizer_catch_up(struct symbolizer *symbolizer, uint64_t captured_at);

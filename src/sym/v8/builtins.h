@@ -1,0 +1,32 @@
+/* V8's builtins: machine code that is embedded in the binary. Addresses here are the binary's own.
+ */
+#pragma once
+
+#include "sym/modules.h"
+#include "sym/v8/bytecode.h"
+
+struct v8_builtin {
+	uint64_t start;
+	uint32_t size;
+	char *name; /* as a symbol table has it */
+};
+
+struct v8_builtins {
+	uint64_t start, end;
+	int32_t c_entry_fp;	       /* from the root register; 0 where unknown */
+	VEC(struct v8_builtin) listed; /* by address; only where the binary is stripped */
+};
+
+/*
+ * From the symbol table or, failing that, from V8's own tables in the running process. Those exist
+ * once V8 has started, so a failure is worth another try.
+ */
+bool v8_builtins_find(const struct module *node, struct memory *memory,
+		      struct v8_builtins *builtins);
+void v8_builtins_free(struct v8_builtins *builtins);
+
+/* NULL unless it is listed. */
+const char *v8_builtin_at(const struct v8_builtins *builtins, uint64_t address);
+
+/* Leaves the count 0 where the binary does not name the table. */
+void v8_bytecode_sizes_read(struct binary *binary, struct v8_bytecode_sizes *sizes);

@@ -1,0 +1,50 @@
+#include "sym/v8/positions.h"
+
+#define SCRIPT_OFFSET_BITS 30
+#define INLINING_BITS 16
+
+/* From the low end: a bit for positions in C++ files, then each number plus one. */
+struct v8_position v8_position_unpack(uint64_t bits)
+{
+	uint32_t offset = bits >> 1 & ((1U << SCRIPT_OFFSET_BITS) - 1);
+	int32_t inlining = bits >> (1 + SCRIPT_OFFSET_BITS) & ((1U << INLINING_BITS) - 1);
+
+	return (struct v8_position){ bits & 1 ? V8_NO_OFFSET : offset - 1, inlining - 1 };
+}
+
+/* A row is two differences from the last: the offset above its flags, the position zig-zagged. */
+bool v8_positions_decode(struct v8_bytes table, unsigned flag_bits, uint32_t code_size,
+			 v8_positions *positions)
+{
+	const uint8_t *at = table.data, *end = at + table.size;
+	uint64_t step, change, bits = 0;
+	int64_t offset = -1;
+
+	positions->count = 0;
+	while (at < end) {
+		if (!v8_take_varint(&at, end, &step) || !v8_take_varint(&at, end, &change) ||
+		    step > UINT32_MAX)
+			goto broken;
+		offset += step >> flag_bits;
+		bits += change >> 1 ^ -(change & 1);
+		if (offset > code_size ||
+		    !vec_push(positions,
+			      (struct v8_position_row){ offset, v8_position_unpack(bits) }))
+			goto broken;
+	}
+	return true;
+broken:
+	vec_free(positions);
+	return false;
+}
+
+struct v8_position v8_positions_find(const v8_positions *positions, uint32_t code_offset)
+{
+	const struct v8_position_row *row = positions->items;
+
+	if (!positions->count || row->code_offset > (int64_t)code_offset)
+		return (struct v8_position){ V8_NO_OFFSET, V8_NOT_INLINED };
+	for (size_t count = positions->count; count > 1; count -= count / 2)
+		row += row[count / 2].code_offset <= (int64_t)code_offset ? count / 2 : 0;
+	return row->position;
+}
