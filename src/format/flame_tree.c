@@ -134,17 +134,21 @@ static uint32_t add_stack(struct builder *builder, uint32_t base, uint32_t stack
 	return box;
 }
 
-static int add_samples(struct builder *builder, uint32_t profile)
+static int add_samples(struct builder *builder, uint32_t profile, uint32_t baseline)
 {
 	table_for_each(const struct sample, sample, &builder->recording->samples) {
 		uint32_t box;
 
-		if (sample->key.profile != profile || !sample->weight)
+		if ((sample->key.profile != profile && sample->key.profile != baseline) ||
+		    !sample->weight)
 			continue;
 		box = add_stack(builder, add_base(builder, &sample->key), sample->key.stack);
 		if (box == FLAME_FAILED)
 			return -ENOMEM;
-		flame_box(builder->tree, box)->self += sample->weight;
+		if (sample->key.profile == profile)
+			flame_box(builder->tree, box)->self += sample->weight;
+		else
+			flame_box(builder->tree, box)->baseline_self += sample->weight;
 	}
 	return 0;
 }
@@ -194,10 +198,13 @@ static void sum_totals(struct flame_tree *tree)
 
 		box->total += box->self;
 		flame_box(tree, box->key.parent)->total += box->total;
+		box->baseline_total += box->baseline_self;
+		flame_box(tree, box->key.parent)->baseline_total += box->baseline_total;
 	}
 }
 
-int flame_tree_build(struct flame_tree *tree, const struct recording *recording, uint32_t profile)
+int flame_tree_build_against(struct flame_tree *tree, const struct recording *recording,
+			     uint32_t profile, uint32_t baseline)
 {
 	struct builder builder = {
 		.tree = tree,
@@ -212,7 +219,7 @@ int flame_tree_build(struct flame_tree *tree, const struct recording *recording,
 	strings_init(&tree->labels);
 	if (builder.labels && table_get(&tree->boxes, &root.key)) {
 		flame_box(tree, FLAME_ROOT)->location = FLAME_FAILED;
-		err = add_samples(&builder, profile);
+		err = add_samples(&builder, profile, baseline);
 	}
 	free(builder.labels);
 	table_free(&builder.placed);
@@ -222,6 +229,11 @@ int flame_tree_build(struct flame_tree *tree, const struct recording *recording,
 		return err;
 	sum_totals(tree);
 	return link_siblings(tree);
+}
+
+int flame_tree_build(struct flame_tree *tree, const struct recording *recording, uint32_t profile)
+{
+	return flame_tree_build_against(tree, recording, profile, profile);
 }
 
 void flame_tree_free(struct flame_tree *tree)

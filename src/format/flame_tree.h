@@ -18,6 +18,7 @@ struct flame_box {
 	uint32_t depth;	   /* 0 for the root */
 	uint32_t first_child, next_sibling; /* in the order of their labels; 0 ends them */
 	uint64_t self, total;
+	uint64_t baseline_self, baseline_total;
 };
 
 struct flame_tree {
@@ -28,6 +29,9 @@ struct flame_tree {
 
 /* Returns 0 or -ENOMEM. Free the tree either way. */
 int flame_tree_build(struct flame_tree *tree, const struct recording *recording, uint32_t profile);
+/* The same, with the stacks of a second profile in it. */
+int flame_tree_build_against(struct flame_tree *tree, const struct recording *recording,
+			     uint32_t profile, uint32_t baseline);
 void flame_tree_free(struct flame_tree *tree);
 
 static inline struct flame_box *flame_box(const struct flame_tree *tree, uint32_t id)

@@ -4,10 +4,12 @@
 #include <strings.h>
 
 #include "base/outfile.h"
+#include "format/cpuprofile.h"
 #include "format/folded.h"
 #include "format/jsonl.h"
 #include "format/pprof.h"
 #include "format/prometheus.h"
+#include "format/svg.h"
 
 __attribute__((weak)) int html_write(FILE *out, const struct recording *recording,
 				     const struct write_options *options, struct error *error);
@@ -18,12 +20,17 @@ static const struct format formats[] = {
 	  folded_write, folded_read },
 	{ { ".html" }, "the whole report in one offline page", HOLDS_ALL_PROFILES,
 	  html_write },
+	{ { ".svg" }, "a flame graph", HOLDS_FIRST_PROFILE,
+	  svg_write },
 	{ { ".pb.gz", ".pprof" }, "gzipped pprof", HOLDS_ALL_PROFILES,
 	  pprof_write, pprof_read, pprof_recognises },
 	{ { ".prom" }, "every histogram and counter, as Prometheus text", 0,
 	  prometheus_write },
 	{ { ".jsonl" }, "one JSON object per event", HOLDS_EVENTS,
 	  jsonl_write, jsonl_read, jsonl_recognises },
+	/* After .jsonl, since it takes any other JSON for its own. */
+	{ { ".cpuprofile" }, "a Chrome DevTools profile", HOLDS_FIRST_PROFILE,
+	  cpuprofile_write, cpuprofile_read, cpuprofile_recognises },
 };
 /* clang-format on */
 

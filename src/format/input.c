@@ -1,9 +1,9 @@
 #include "format/input.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "base/url.h"
 
 #define BLANKS " \t\v\f"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -39,26 +39,6 @@ char *input_next_line(struct input *input)
 	return NULL;
 }
 
-/* The byte of a %XX at `text`, or 0. */
-static unsigned char escaped_byte(const char *text)
-{
-	if (text[0] != '%' || !isxdigit((unsigned char)text[1]) ||
-	    !isxdigit((unsigned char)text[2]))
-		return 0;
-	return strtoul((char[]){ text[1], text[2], '\0' }, NULL, 16);
-}
-
-static void decode_percents(char *out, const char *text)
-{
-	while (*text) {
-		unsigned char byte = escaped_byte(text);
-
-		*out++ = (char)(byte ? byte : *text);
-		text += byte ? 3 : 1;
-	}
-	*out = '\0';
-}
-
 void input_unescape(char *text, const char *also)
 {
 	size_t size = strlen(text) + 1;
@@ -67,7 +47,7 @@ void input_unescape(char *text, const char *also)
 	/* Without memory it stays escaped, which every format writes the same. */
 	if (!decoded)
 		return;
-	decode_percents(decoded, text);
+	url_decode(decoded, text);
 	if (strcmp(text_escape(decoded + size, size, decoded, also), text) == 0)
 		text_copy(text, size, decoded);
 	free(decoded);
@@ -76,7 +56,7 @@ void input_unescape(char *text, const char *also)
 void input_url_to_path(char *url)
 {
 	if (text_starts_with(url, "file:///"))
-		decode_percents(url, url + strlen("file://"));
+		url_decode(url, url + strlen("file://"));
 }
 
 int input_add_process(struct input *input, const struct process *process)

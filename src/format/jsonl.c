@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json_writer.h"
-#include "format/frame_kinds.h"
+#include "format/spelling.h"
 
 static void write_text_if_any(struct json_writer *json, const char *key, const char *text)
 {

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "format/frame_kinds.h"
+#include "format/spelling.h"
 
 #define MAX_SECONDS 1e9
 

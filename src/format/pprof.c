@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "format/frame_kinds.h"
+#include "format/spelling.h"
 #include "format/gzip.h"
 #include "format/protobuf.h"
 #include "pprof.pb-c.h"
@@ -143,16 +143,11 @@ static Pprof__Column column(struct writer *writer, const char *name, const char 
 
 static void write_columns(struct writer *writer, const struct profile *profile, bool is_first)
 {
-	static const char *const units[] = {
-		[UNIT_SAMPLES] = "samples",
-		[UNIT_COUNT] = "count",
-		[UNIT_MICROSECONDS] = "microseconds",
-		[UNIT_BYTES] = "bytes",
-	};
 	Pprof__Profile head = PPROF__PROFILE__INIT;
-	Pprof__Column time, weight = is_cpu_samples(profile)
-					     ? column(writer, "samples", "count")
-					     : column(writer, profile->event, units[profile->unit]);
+	Pprof__Column time,
+		weight = is_cpu_samples(profile)
+				 ? column(writer, "samples", "count")
+				 : column(writer, profile->event, weight_unit_name(profile->unit));
 
 	write_item(writer, columns, &weight);
 	if (has_time_column(profile)) {

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "format/frame_kinds.h"
+#include "format/spelling.h"
 #include "format/protobuf.h"
 #include "pprof.pb-c.h"
 
@@ -81,27 +81,16 @@ static bool is_count_times_period(const Pprof__Profile *file, int count, int tim
 
 static int add_profile(struct reader *reader, int index, struct profile profile)
 {
-	static const struct {
-		const char *name;
-		enum weight_unit unit;
-		uint64_t divisor;
-	} units[] = {
-		{ "nanoseconds", UNIT_MICROSECONDS, MICROSECOND },
-		{ "microseconds", UNIT_MICROSECONDS, 1 },
-		{ "bytes", UNIT_BYTES, 1 },
-		{ "samples", UNIT_SAMPLES, 1 },
-	};
 	const Pprof__Column *column = reader->file->columns[index];
 	struct recording *recording = reader->input->recording;
 
 	reader->columns[index].divisor = 1;
 	if (!profile.event) {
-		profile = (struct profile){ text(reader, column->name), UNIT_COUNT };
-		array_for_each(unit, units) {
-			if (!text_is(reader, column->unit, unit->name))
-				continue;
-			profile.unit = unit->unit;
-			reader->columns[index].divisor = unit->divisor;
+		profile.event = text(reader, column->name);
+		profile.unit = weight_unit_named(text(reader, column->unit), UNIT_COUNT);
+		if (text_is(reader, column->unit, "nanoseconds")) {
+			profile.unit = UNIT_MICROSECONDS;
+			reader->columns[index].divisor = MICROSECOND;
 		}
 	}
 	if (recording_find_profile(recording, profile.event) >= 0)

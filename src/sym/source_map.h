@@ -27,6 +27,8 @@ struct source_map;
 int source_map_open(const struct target *target, const struct generated_script *script,
 		    const char *directory, struct source_map **map, struct error *error);
 void source_map_close(struct source_map *map);
+/* About how many bytes it holds; 0 for NULL. */
+size_t source_map_size(const struct source_map *map);
 
 /*
  * Rewrites `frame` to the original name, file and lines, from where V8 says that its function

@@ -1,0 +1,64 @@
+/* What changed between two profiles of one program. */
+#pragma once
+
+#include "base/error.h"
+#include "model/recording.h"
+
+enum diff_side {
+	DIFF_BEFORE,
+	DIFF_AFTER,
+	DIFF_SIDES,
+};
+
+/* What makes the weights of two recordings comparable. */
+enum diff_basis {
+	DIFF_AUTOMATIC, /* by rate where both say enough for that, else by share */
+	DIFF_BY_RATE,	/* per second of recording: right under equal load */
+	DIFF_BY_SHARE,	/* of each one's total: when one function shrinks, the others grow */
+	DIFF_BY_TOTAL,	/* as they are: right when both did the same work */
+};
+
+enum change_verdict {
+	CHANGE_NONE,
+	CHANGE_NOISE, /* two runs of the same code can differ as much */
+	CHANGE_MORE,
+	CHANGE_LESS,
+};
+
+/* Both are fractions of the whole cost before. */
+struct change {
+	double before, after;
+	enum change_verdict verdict;
+};
+
+struct function_change {
+	uint32_t function; /* in `both` */
+	struct change self, total;
+};
+
+struct diff {
+	/* Its profiles are the two sides. A function that moved is where it is now in both. */
+	struct recording *both;
+	enum diff_basis basis;
+	bool knows_noise; /* only counts tell it */
+	uint64_t totals[DIFF_SIDES], durations_ns[DIFF_SIDES];
+	double scales[DIFF_SIDES];	       /* from a weight to a fraction of the cost before */
+	VEC(struct function_change) functions; /* the largest change of `self` first */
+};
+
+/* Compares the stacks of `event`, or with NULL the first that they have. Free it either way. */
+int diff_compute(struct diff *diff, const struct recording *before, const struct recording *after,
+		 const char *event, enum diff_basis basis, struct error *error);
+void diff_free(struct diff *diff);
+
+struct change diff_change(const struct diff *diff, uint64_t before, uint64_t after);
+/* "by cost per second"... */
+const char *diff_basis_words(const struct diff *diff);
+
+/*
+ * The greatest growth beyond noise: of a function's own cost, else of a function with its callees,
+ * else of the whole, for which `*function` is NULL. Only growth above `threshold` counts; 0 if
+ * none.
+ */
+double diff_worst_growth(const struct diff *diff, double threshold,
+			 const struct function_change **function);

@@ -1,0 +1,9 @@
+/* Which function is which, after a deployment has moved files and lines. */
+#pragma once
+
+#include "model/stacks.h"
+
+#define NO_MATCH UINT32_MAX
+
+/* By function id in `before`, its id in `after` or NO_MATCH. NULL when memory ran out. Free it. */
+uint32_t *diff_match_functions(const struct stacks *before, const struct stacks *after);

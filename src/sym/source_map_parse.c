@@ -1,0 +1,440 @@
+/* Of a map only twelve bytes a segment are kept, with its file names and renamed functions. */
+#include "sym/source_map_parse.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/base64.h"
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/strings.h"
+#include "base/text.h"
+#include "base/vec.h"
+#include "sym/generated_text.h"
+#include "sym/script_path.h"
+
+#define MAX_ORIGINAL_NAME_LENGTH 256
+#define SOURCE_BITS 17 /* sources are the first strings */
+#define MAX_KEPT_COLUMN ((1U << (32 - SOURCE_BITS)) - 1)
+/* A map of another build misses in a quarter of its segments or more, the right one in none. */
+#define MISFITS_ALLOWED_PERCENT 2
+
+struct segment {
+	uint32_t generated_column;
+	uint32_t line;
+	uint32_t source : SOURCE_BITS;	    /* a string; 0 where the code has no source */
+	uint32_t column : 32 - SOURCE_BITS; /* 0 where it does not fit */
+};
+
+struct source_map {
+	struct strings strings;
+	VEC(struct segment) segments;
+	VEC(uint32_t) line_starts; /* each generated line's first segment */
+	struct table renamed;	   /* of struct renamed_function */
+};
+
+enum field {
+	GENERATED_COLUMN,
+	SOURCE,
+	LINE,
+	COLUMN,
+	NAME,
+	FIELD_COUNT,
+};
+
+struct parser {
+	struct source_map *map;
+	const char *location;
+	struct generated_text text; /* its `start` is NULL where there is none */
+	struct error *error;
+	size_t source_count;
+	/* Of the section being read. */
+	VEC(uint32_t) sources;
+	VEC(const char *) names;
+	int64_t fields[FIELD_COUNT];
+};
+
+#define broken(parser, ...) fail((parser)->error, -EINVAL, __VA_ARGS__)
+#define too_many(parser, limit, things)                                                            \
+	fail((parser)->error, -EFBIG, "it has more than %d %s, the limit", limit, things)
+
+/* Takes "." and ".." out of an absolute path. */
+static void normalize(char *path)
+{
+	char *out = path;
+
+	for (const char *part = path; *(part += strspn(part, "/"));) {
+		size_t length = strcspn(part, "/");
+
+		if (length == 2 && text_starts_with(part, "..")) {
+			while (out > path && *--out != '/')
+				continue;
+		} else if (length != 1 || *part != '.') {
+			*out++ = '/';
+			memmove(out, part, length);
+			out += length;
+		}
+		part += length;
+	}
+	*out = '\0';
+}
+
+bool source_map_resolve(char *out, size_t size, const char *base, const char *url)
+{
+	bool is_relative = *url != '/' && !strstr(url, "://");
+	int directory_length = is_relative ? (int)(text_basename(base) - base) : 0;
+
+	if ((size_t)snprintf(out, size, "%.*s%s", directory_length, base, url) >= size)
+		return false;
+	script_url_to_path(out);
+	if (*out == '/')
+		normalize(out);
+	return true;
+}
+
+static uint32_t intern_source(struct parser *parser, const char *root, const char *source)
+{
+	char url[PATH_MAX], path[PATH_MAX];
+
+	if (!source || strlen(source) >= PATH_MAX)
+		return 0;
+	if (!root || *source == '/' || strstr(source, "://"))
+		root = "";
+	if (strnlen(root, PATH_MAX) == PATH_MAX ||
+	    snprintf(url, sizeof(url), "%s%s%s", root,
+		     *root && !text_ends_with(root, "/") ? "/" : "", source) >= PATH_MAX ||
+	    !source_map_resolve(path, sizeof(path), parser->location, url))
+		return 0;
+	return strings_intern(&parser->map->strings, path);
+}
+
+static int read_tables(struct parser *parser, const struct json *object)
+{
+	const char *root = json_string(json_get(object, "sourceRoot"));
+	const struct json *sources = json_get(object, "sources"),
+			  *names = json_get(object, "names");
+
+	parser->sources.count = parser->names.count = 0;
+	json_for_each(source, sources)
+	{
+		uint32_t id;
+
+		if (++parser->source_count > MAX_SOURCE_MAP_SOURCES)
+			return too_many(parser, MAX_SOURCE_MAP_SOURCES, "sources");
+		id = intern_source(parser, root, json_string(source));
+		if (id == STRING_FAILED || !vec_push(&parser->sources, id))
+			return -ENOMEM;
+	}
+	json_for_each(name, names) if (!vec_push(&parser->names, json_string(name))) return -ENOMEM;
+	return 0;
+}
+
+static struct source_position last_position(const struct source_map *map)
+{
+	struct source_position position = { map->line_starts.count, 0 };
+
+	if (position.line && map->segments.count > map->line_starts.items[position.line - 1])
+		position.column = map->segments.items[map->segments.count - 1].generated_column;
+	return position;
+}
+
+static int go_to_line(struct parser *parser, int64_t line)
+{
+	struct source_map *map = parser->map;
+
+	if (line > MAX_SOURCE_MAP_LINES)
+		return too_many(parser, MAX_SOURCE_MAP_LINES, "lines");
+	while ((int64_t)map->line_starts.count < line)
+		if (!vec_push(&map->line_starts, map->segments.count))
+			return -ENOMEM;
+	return 0;
+}
+
+/* Base64 digits of five bits, lowest first, with the sign in the lowest bit. */
+static bool take_number(const char **at, int64_t *number)
+{
+	uint64_t bits = 0;
+
+	for (int shift = 0; shift <= 30; shift += 5) {
+		int digit = base64_digit(**at);
+
+		if (digit < 0)
+			return false;
+		++*at;
+		bits |= (uint64_t)(digit & 0x1f) << shift;
+		if (digit < 0x20) {
+			*number = bits & 1 ? -(int64_t)(bits >> 1) : (int64_t)(bits >> 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Returns how many fields the segment has, or 0 where it is broken. */
+static int take_fields(struct parser *parser, const char **at)
+{
+	int64_t *fields = parser->fields, step;
+	int count = 0;
+
+	for (; **at && **at != ',' && **at != ';'; count++) {
+		if (count == FIELD_COUNT || !take_number(at, &step))
+			return 0;
+		fields[count] += step;
+		if (fields[count] < 0 || fields[count] >= INT32_MAX)
+			return 0;
+	}
+	if (count > 1 && (count <= COLUMN || (size_t)fields[SOURCE] >= parser->sources.count))
+		return 0;
+	return count > NAME && (size_t)fields[NAME] >= parser->names.count ? 0 : count;
+}
+
+static int push_segment(struct parser *parser, struct segment segment)
+{
+	if (parser->map->segments.count >= MAX_SOURCE_MAP_SEGMENTS)
+		return too_many(parser, MAX_SOURCE_MAP_SEGMENTS, "segments");
+	return vec_push(&parser->map->segments, segment) ? 0 : -ENOMEM;
+}
+
+static int read_segment(struct parser *parser, const char **at)
+{
+	const int64_t *fields = parser->fields;
+	int count = take_fields(parser, at), err;
+	struct segment segment = { .generated_column = fields[GENERATED_COLUMN] + 1 };
+
+	if (!count)
+		return broken(parser, "its mappings are broken for line %zu",
+			      parser->map->line_starts.count);
+	if (count == 1)
+		return push_segment(parser, segment);
+	segment.source = parser->sources.items[fields[SOURCE]];
+	segment.line = fields[LINE] + 1;
+	segment.column = fields[COLUMN] < MAX_KEPT_COLUMN ? fields[COLUMN] + 1 : 0;
+	err = push_segment(parser, segment);
+	if (err || !parser->text.start)
+		return err;
+	return generated_text_visit(&parser->text, last_position(parser->map),
+				    count > NAME ? parser->names.items[fields[NAME]] : NULL);
+}
+
+/* From the map's last line on, and there from `column`, which counts from 0. */
+static int read_mappings(struct parser *parser, const struct json *object, int64_t column)
+{
+	const char *at = json_string(json_get(object, "mappings"));
+	int err;
+
+	if (!at || json_int(json_get(object, "version"), 0) != 3)
+		return broken(parser, "it is not a source map of version 3");
+	memset(parser->fields, 0, sizeof(parser->fields));
+	parser->fields[GENERATED_COLUMN] = column;
+	err = read_tables(parser, object);
+	while (*at && !err) {
+		if (*at == ',') {
+			at++;
+		} else if (*at == ';') {
+			at++;
+			parser->fields[GENERATED_COLUMN] = 0;
+			err = go_to_line(parser, (int64_t)parser->map->line_starts.count + 1);
+		} else {
+			err = read_segment(parser, &at);
+		}
+	}
+	return err;
+}
+
+static int read_section(struct parser *parser, const struct json *section)
+{
+	const struct json *offset = json_get(section, "offset");
+	int64_t line = json_int(json_get(offset, "line"), -1);
+	int64_t column = json_int(json_get(offset, "column"), -1);
+	struct source_map *map = parser->map;
+	int err;
+
+	if (line < 0 || column < 0 || line >= INT32_MAX || column >= INT32_MAX)
+		return broken(parser, "a section has no valid offset");
+	/* The section before may end in empty lines. */
+	while ((int64_t)map->line_starts.count > line + 1 && !last_position(map).column)
+		map->line_starts.count--;
+	if ((int64_t)map->line_starts.count > line + 1)
+		return broken(parser, "its sections overlap at line %ld", (long)line + 1);
+	err = go_to_line(parser, line + 1);
+	/* The last segment of the section before must not reach into this one. */
+	if (!err && last_position(map).column)
+		err = push_segment(parser, (struct segment){ .generated_column = column + 1 });
+	return err ? err : read_mappings(parser, json_get(section, "map"), column);
+}
+
+static int compare_segments(const void *left, const void *right)
+{
+	const struct segment *a = left, *b = right;
+
+	/* Of two in one place, the one with a source is found. */
+	return a->generated_column != b->generated_column
+		       ? COMPARE(a->generated_column, b->generated_column)
+		       : COMPARE(a->source != 0, b->source != 0);
+}
+
+static size_t line_end(const struct source_map *map, size_t line)
+{
+	return line < map->line_starts.count ? map->line_starts.items[line] : map->segments.count;
+}
+
+static void sort_lines(struct source_map *map)
+{
+	struct segment *segments = map->segments.items;
+
+	for (size_t line = 1; line <= map->line_starts.count; line++) {
+		size_t start = map->line_starts.items[line - 1], end = line_end(map, line);
+		size_t i = start + 1;
+
+		while (i < end && compare_segments(&segments[i - 1], &segments[i]) <= 0)
+			i++;
+		if (i < end)
+			qsort(segments + start, end - start, sizeof(*segments), compare_segments);
+	}
+}
+
+/* Until now they point into the JSON. */
+static int keep_names(struct source_map *map)
+{
+	table_for_each(struct renamed_function, function, &map->renamed) {
+		uint32_t id = strings_intern_n(&map->strings, function->original_name,
+					       MAX_ORIGINAL_NAME_LENGTH);
+
+		if (id == STRING_FAILED)
+			return -ENOMEM;
+		function->original_name = strings_text(&map->strings, id);
+	}
+	return 0;
+}
+
+static int read_map(struct parser *parser, const struct json *root)
+{
+	const struct json *sections = json_get(root, "sections");
+	struct source_map *map = parser->map;
+	int err = go_to_line(parser, 1);
+
+	if (!err && !sections)
+		err = read_mappings(parser, root, 0);
+	json_for_each(section, sections) if (!err) err = read_section(parser, section);
+	if (err)
+		return err;
+	if (parser->text.misfits * 100 > map->segments.count * MISFITS_ALLOWED_PERCENT)
+		return fail(parser->error, -ESTALE, "it was made for another build of the script");
+	sort_lines(map);
+	return keep_names(map);
+}
+
+/* A map may start with a byte order mark, or a line that keeps browsers from running it. */
+static void blank_out_preamble(char *json)
+{
+	if (text_starts_with(json, "\xef\xbb\xbf"))
+		memset(json, ' ', 3);
+	else if (text_starts_with(json, ")]}"))
+		memset(json, ' ', strcspn(json, "\r\n"));
+}
+
+int source_map_parse(char *json, size_t size, const char *location, const char *generated,
+		     struct source_map **map, struct error *error)
+{
+	struct parser parser = { .map = calloc(1, sizeof(**map)), location, .error = error };
+	struct json *root = NULL;
+	int err = -ENOMEM;
+
+	if (parser.map) {
+		strings_init(&parser.map->strings);
+		parser.map->renamed = TABLE_OF(struct renamed_function, key);
+		parser.text = (struct generated_text){
+			generated, generated, { 1, 1 }, .renamed = &parser.map->renamed
+		};
+		blank_out_preamble(json);
+		err = json_parse(json, size, &root, error);
+	}
+	if (!err)
+		err = read_map(&parser, root);
+	free(root);
+	vec_free(&parser.sources);
+	vec_free(&parser.names);
+	if (err)
+		source_map_close(parser.map);
+	*map = err ? NULL : parser.map;
+	return err == -ENOMEM ? fail(error, err, "memory ran out") : err;
+}
+
+void source_map_close(struct source_map *map)
+{
+	if (!map)
+		return;
+	strings_free(&map->strings);
+	vec_free(&map->segments);
+	vec_free(&map->line_starts);
+	table_free(&map->renamed);
+	free(map);
+}
+
+size_t source_map_size(const struct source_map *map)
+{
+	if (!map)
+		return 0;
+	return map->segments.count * sizeof(struct segment) +
+	       map->line_starts.count * sizeof(uint32_t) +
+	       map->renamed.count * sizeof(struct renamed_function);
+}
+
+/* The last segment of the line that starts at or before `position`, if that has a source. */
+static const struct segment *find(const struct source_map *map, struct source_position position)
+{
+	size_t start, low, high;
+
+	if (!position.line || position.line > map->line_starts.count)
+		return NULL;
+	start = low = map->line_starts.items[position.line - 1];
+	for (high = line_end(map, position.line); low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (map->segments.items[middle].generated_column <= position.column)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > start && map->segments.items[low - 1].source ? &map->segments.items[low - 1]
+								  : NULL;
+}
+
+static const char *original_name(const struct source_map *map, struct source_position start,
+				 const char *name)
+{
+	struct renamed_function wanted = { .key.start = start };
+	const struct renamed_function *function;
+	const char *word = name + strlen(name);
+
+	/* V8 infers names such as "exports.a" and "get a". */
+	while (word > name && word[-1] != '.' && word[-1] != ' ')
+		word--;
+	wanted.key.name_hash = hash_bytes(word, strlen(word));
+	function = table_find(&map->renamed, &wanted.key);
+	return function ? function->original_name : name;
+}
+
+void source_map_apply(struct source_map *map, struct source_position function,
+		      struct source_position executing, struct frame *frame)
+{
+	const struct segment *definition = find(map, function), *now = find(map, executing);
+	bool is_nameless =
+		!frame->name || !*frame->name || strcmp(frame->name, NAME_ANONYMOUS) == 0;
+	struct segment whole_file = { .line = 1, .column = 1 };
+
+	/* A script's own code starts where it does, and in a bundle runs through every source. */
+	if (function.line == 1 && function.column == 1 && is_nameless && now) {
+		whole_file.source = now->source;
+		definition = &whole_file;
+	}
+	if (!definition)
+		return;
+	if (!is_nameless)
+		frame->name = original_name(map, function, frame->name);
+	frame->file = strings_text(&map->strings, definition->source);
+	frame->function_line = definition->line;
+	frame->function_column = definition->column;
+	/* Code that a bundler brought in from another file has no line in this one. */
+	frame->line = now && now->source == definition->source ? now->line : 0;
+}
