@@ -1,87 +1,272 @@
-/* Capturing the current thread's stack, and giving it an id. */
+/* Capturing a thread's stack, and giving it an id. */
 #pragma once
 
-#include "core.bpf.h"
-#include "stack.h"
+#include "unwind.bpf.h"
 
 /* An address names a function only until V8 moves or frees it, so ids expire: every 268 ms. */
 #define STACK_ID_LIFETIME_SHIFT 28
+#define SENT_STACKS 4096
+#define WALK_SLOTS 32
+#define WALK_SLOT_TRIES 6
+#define KNOWN_ISOLATES 1024
+#define MAX_EXIT_FRAME_DISTANCE (8 << 20)
 
 enum capture_flags {
 	CAPTURE_KERNEL = 1 << 0, /* the kernel's frames too */
 };
 
+/* The ids that user space has, each at the place that it picks. One pushed out is sent again. */
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
-	__type(key, uint64_t);
-	__type(value, uint8_t);
-} known_stacks SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SENT_STACKS);
 	__type(key, uint32_t);
-	__type(value, struct stack_record);
-} stack_scratch SEC(".maps");
+	__type(value, uint64_t);
+} sent_stacks SEC(".maps");
 
-struct walk {
-	struct stack_record *stack;
-	uint64_t pc, fp, hash;
+/*
+ * A sample can interrupt a tracepoint that preempted a uprobe, so a walk cannot own its CPU's
+ * scratch space. It takes a slot from this pool, whose size does not grow with the CPUs.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, WALK_SLOTS);
+	__type(key, uint32_t);
+	__type(value, struct walk);
+} walks SEC(".maps");
+
+/* V8's root register, from when a thread last ran a builtin. C++ code uses it for other things. */
+struct known_isolate {
+	uint64_t tid, root;
 };
 
-static long walk_frame(uint32_t index, struct walk *walk)
-{
-	uint64_t words[2];
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, KNOWN_ISOLATES);
+	__type(key, uint32_t);
+	__type(value, struct known_isolate);
+} known_isolates SEC(".maps");
 
-	if (index >= MAX_USER_FRAMES)
+struct walk_context {
+	struct walk *walk;
+	struct unwind_process *process;
+	struct task_struct *task;
+};
+
+/* Returns WALK_SLOTS when all that it tried are taken. */
+__noinline uint32_t unwind_take_slot(void)
+{
+	uint32_t slot = bpf_get_smp_processor_id();
+
+	for (int i = 0; i < WALK_SLOT_TRIES; i++, slot += 7) {
+		struct walk *walk;
+
+		slot %= WALK_SLOTS;
+		walk = bpf_map_lookup_elem(&walks, &slot);
+		if (walk && !__sync_val_compare_and_swap(&walk->is_taken, 0, 1))
+			return slot;
+	}
+	return WALK_SLOTS;
+}
+
+static __always_inline struct walk *take_walk(const struct thread *thread)
+{
+	uint32_t slot = unwind_take_slot();
+	struct walk *walk = bpf_map_lookup_elem(&walks, &slot);
+
+	if (!walk) {
+		count_drop(thread, FAMILY_UNWIND, DROP_WALKS_BUSY);
+		return NULL;
+	}
+	walk->stack.record = record_of(thread, FAMILY_CORE, RECORD_STACK, bpf_ktime_get_ns());
+	walk->stack.kernel_count = 0;
+	return walk;
+}
+
+static __always_inline void begin_walk(struct walk *walk, struct task_struct *task)
+{
+	copy_registers(&walk->at, (struct pt_regs *)bpf_task_pt_regs(task));
+	note_uprobes(walk, task);
+	BPF_CORE_READ_INTO(&walk->stack.comm, task, comm);
+	walk->stack.user_count = walk->sure_frames = 0;
+	walk->was_interrupted = walk->has_live_registers = walk->has_exact_sp = true;
+	walk->has_js = false;
+	/* A thread that only ever runs in the kernel, such as io_uring's, has no registers. */
+	walk->is_whole = !walk->at.pc;
+	walk->block_address = 1;
+	walk->hash = 0;
+	mix(walk,
+	    walk->stack.record.time >> STACK_ID_LIFETIME_SHIFT << 32 | walk->stack.record.tid);
+	v8_begin_walk(&walk->memo);
+}
+
+static __always_inline struct unwind_process *process_of(const struct walk *walk)
+{
+	uint32_t pid = walk->stack.record.pid;
+
+	return bpf_map_lookup_elem(&unwind_processes, &pid);
+}
+
+static long step_current(uint32_t index, struct walk_context *context)
+{
+	return !unwind_step(context->walk, NULL, context->process);
+}
+
+static long step_task(uint32_t index, struct walk_context *context)
+{
+	return !context->task || !unwind_step(context->walk, context->task, context->process);
+}
+
+static __always_inline struct known_isolate *isolate_of(const struct walk *walk)
+{
+	uint32_t index = walk->stack.record.tid % KNOWN_ISOLATES;
+
+	return bpf_map_lookup_elem(&known_isolates, &index);
+}
+
+static __always_inline void note_isolate(struct walk *walk, const struct unwind_process *process)
+{
+	struct known_isolate *isolate = isolate_of(walk);
+
+	if (isolate && unwind_locate(process, walk->at.pc, &walk->found) == CODE_BUILTIN)
+		*isolate = (struct known_isolate){ walk->stack.record.tid, walk->at.v8_root };
+}
+
+/*
+ * When JavaScript calls native code, V8 leaves an exit frame and notes it in the isolate. A walk
+ * that got lost in that code can go on from there, after a frame that stands for what it missed.
+ */
+static __noinline bool resume_at_exit_frame(struct walk *walk, const struct unwind_process *process,
+					    uint64_t sp)
+{
+	const struct known_isolate *isolate = isolate_of(walk);
+	uint64_t fp;
+
+	if (walk->has_js || !process->v8.c_entry_fp || !isolate ||
+	    isolate->tid != walk->stack.record.tid)
+		return false;
+	fp = stack_word(walk, NULL, isolate->root + process->v8.c_entry_fp);
+	if (fp - sp > MAX_EXIT_FRAME_DISTANCE)
+		return false;
+	walk->stack.user_count = walk->sure_frames ?: walk->stack.user_count;
+	add_frame(walk, 0);
+	walk->at.fp = stack_word(walk, NULL, fp);
+	walk->at.pc = stack_word(walk, NULL, fp + WORD) & CODE_ADDRESS_MASK;
+	walk->at.sp = fp + 2 * WORD;
+	walk->was_interrupted = walk->has_live_registers = walk->has_exact_sp = false;
+	return true;
+}
+
+/* This comes before the stack in the ring, so the library is known by the time that is named. */
+static __always_inline void report_new_code(const struct walk *walk, struct unwind_process *process)
+{
+	uint32_t code_pages = bpf_get_current_task_btf()->mm->exec_vm;
+	struct record record = walk->stack.record;
+
+	record.family = FAMILY_UNWIND;
+	record.type = RECORD_CODE_CHANGED;
+	if (code_pages != process->code_pages &&
+	    !bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP))
+		process->code_pages = code_pages;
+}
+
+static long walk_current(uint32_t attempt, struct walk_context *context)
+{
+	uint64_t sp = context->walk->at.sp;
+
+	bpf_loop(MAX_USER_FRAMES, step_current, context, 0);
+	if (attempt || context->walk->is_whole ||
+	    context->walk->stack.user_count >= MAX_USER_FRAMES)
 		return 1;
-	walk->stack->user[index] = (struct raw_frame){ .pc = walk->pc };
-	walk->stack->user_count = index + 1;
-	walk->hash = (walk->hash ^ walk->pc) * 0x9e3779b97f4a7c15;
-	if (bpf_probe_read_user(words, sizeof(words), (void *)walk->fp))
-		return 1;
-	walk->fp = words[0];
-	walk->pc = words[1];
+	report_new_code(context->walk, context->process);
+	return !resume_at_exit_frame(context->walk, context->process, sp);
+}
+
+__noinline int unwind_current(struct walk *walk)
+{
+	struct walk_context context = { walk };
+
+	if (!walk)
+		return 0;
+	begin_walk(walk, bpf_get_current_task_btf());
+	context.process = process_of(walk);
+	if (!context.process || walk->is_whole)
+		return 0;
+	note_isolate(walk, context.process);
+	bpf_loop(2, walk_current, &context, 0);
 	return 0;
+}
+
+static long mix_kernel_frame(uint32_t index, struct walk **walk)
+{
+	mix(*walk, (*walk)->stack.kernel[index % MAX_KERNEL_FRAMES]);
+	return 0;
+}
+
+/* Returns the stack's id once user space has the stack, or 0. */
+__noinline uint64_t unwind_publish(struct walk *walk)
+{
+	const struct control *control = get_control();
+	uint64_t id, count, *sent;
+	uint32_t index;
+
+	if (!walk || !control)
+		return 0;
+	bpf_loop(walk->stack.kernel_count, mix_kernel_frame, &walk, 0);
+	walk->stack.flags = walk->is_whole ? 0 : STACK_TRUNCATED;
+	mix(walk, walk->stack.flags);
+	id = (walk->hash & ~STACK_ID_HAS_JS) | STACK_ID_VALID |
+	     (walk->has_js ? STACK_ID_HAS_JS : 0);
+	walk->stack.id = id;
+	index = (id >> 32) % SENT_STACKS;
+	sent = bpf_map_lookup_elem(&sent_stacks, &index);
+	count = walk->stack.user_count;
+	barrier_var(count);
+	if (!sent || count > MAX_USER_FRAMES)
+		return 0;
+	if (*sent != id &&
+	    !try_send(control, &walk->stack,
+		      offsetof(struct stack_record, user) + count * sizeof(struct raw_frame)))
+		return 0;
+	*sent = id;
+	return id;
+}
+
+static __always_inline uint64_t end_walk(struct walk *walk)
+{
+	uint64_t id = unwind_publish(walk);
+
+	__sync_lock_test_and_set(&walk->is_taken, 0);
+	return id;
 }
 
 /* Returns the stack's id, or 0 when it could not be kept. Works from any kind of program. */
 static __noinline __attribute__((unused)) uint64_t
 capture_stack(void *ctx, const struct thread *thread, uint32_t flags)
 {
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	uint64_t now = bpf_ktime_get_ns(), count;
-	uint32_t zero = 0;
-	struct walk walk = {
-		.stack = bpf_map_lookup_elem(&stack_scratch, &zero),
-		.pc = PT_REGS_IP_CORE(regs),
-		.fp = PT_REGS_FP_CORE(regs),
-		.hash = (now >> STACK_ID_LIFETIME_SHIFT << 32 | thread->tid) * 0x9e3779b97f4a7c15,
-	};
-	struct stack_record *stack = walk.stack;
-	long bytes = 0;
+	struct walk *walk = take_walk(thread);
 
-	if (!stack)
+	if (!walk)
 		return 0;
-	if (flags & CAPTURE_KERNEL)
-		bytes = bpf_get_stack(ctx, stack->kernel, sizeof(stack->kernel), 0);
-	stack->kernel_count = bytes > 0 ? (uint64_t)bytes / 8 : 0;
-	if (bytes > 0)
-		walk.hash += stack->kernel[0];
-	bpf_loop(MAX_USER_FRAMES, walk_frame, &walk, 0);
-	stack->id = walk.hash | 1;
-	if (bpf_map_lookup_elem(&known_stacks, &stack->id))
-		return stack->id;
+	if (flags & CAPTURE_KERNEL) {
+		long size = bpf_get_stack(ctx, walk->stack.kernel, sizeof(walk->stack.kernel), 0);
 
-	count = stack->user_count;
-	if (count > MAX_USER_FRAMES)
+		walk->stack.kernel_count = size > 0 ? (uint64_t)size / WORD : 0;
+	}
+	unwind_current(walk);
+	return end_walk(walk);
+}
+
+/* The same for another task, which must be asleep, from a sleepable iterator. No kernel frames. */
+static __noinline __attribute__((unused)) uint64_t capture_task_stack(struct task_struct *task,
+								      const struct thread *thread)
+{
+	struct walk_context context = { take_walk(thread), NULL, task };
+
+	if (!context.walk)
 		return 0;
-	stack->record = record_of(thread, FAMILY_CORE, RECORD_STACK, now);
-	bpf_get_current_comm(stack->comm, sizeof(stack->comm));
-	if (!try_send(thread->control, stack,
-		      offsetof(struct stack_record, user) + count * sizeof(struct raw_frame)))
-		return 0;
-	bpf_map_update_elem(&known_stacks, &stack->id, &zero, BPF_ANY);
-	return stack->id;
+	begin_walk(context.walk, task);
+	context.process = process_of(context.walk);
+	if (context.process && !context.walk->is_whole)
+		bpf_loop(MAX_USER_FRAMES, step_task, &context, 0);
+	return end_walk(context.walk);
 }

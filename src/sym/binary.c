@@ -301,6 +301,11 @@ const char *binary_function_at(struct binary *binary, uint64_t address)
 	return symbol_table_function_at(table_for(binary, SYMBOLS_ALL), address);
 }
 
+uint64_t binary_next_function(struct binary *binary, uint64_t address)
+{
+	return symbol_table_next_function(table_for(binary, SYMBOLS_ALL), address);
+}
+
 static const struct segment *segment_at(const struct binary *binary, uint64_t address)
 {
 	vec_for_each(segment, &binary->segments)

@@ -53,6 +53,8 @@ int binary_find_symbol(struct binary *binary, enum symbol_scope scope, const cha
 		       struct symbol *symbol);
 /* The demangled name of the function that holds `address`, or NULL. Valid as long as the binary. */
 const char *binary_function_at(struct binary *binary, uint64_t address);
+/* Where the first function at or after `address` starts, or UINT64_MAX. */
+uint64_t binary_next_function(struct binary *binary, uint64_t address);
 
 int binary_read(const struct binary *binary, uint64_t address, void *out, size_t size);
 bool binary_address_to_offset(const struct binary *binary, uint64_t address, uint64_t *offset);

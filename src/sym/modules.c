@@ -12,12 +12,11 @@
 #define DEBUG_DIRECTORY "/usr/lib/debug/.build-id"
 #define VDSO_PATH "[vdso]"
 
-typedef VEC(struct code_range) code_ranges;
-
 struct modules {
 	struct target *target;
 	VEC(struct module *) all;
-	code_ranges ranges;
+	VEC(struct code_range) ranges;
+	uint64_t generation;
 	char unnamed[NAME_MAX + 32];
 };
 
@@ -186,7 +185,7 @@ static bool range_of(struct modules *modules, const struct mapping *mapping,
 int modules_refresh(struct modules *modules)
 {
 	const struct mappings *mappings = &modules->target->mappings;
-	size_t known = modules->all.count;
+	size_t known = modules->all.count, count = 0;
 	int err = target_read_mappings(modules->target);
 	struct code_range range;
 
@@ -196,10 +195,16 @@ int modules_refresh(struct modules *modules)
 		return -ENOMEM;
 	vec_for_each(module, &modules->all)
 		(*module)->is_unloaded = !is_still_mapped(*module, mappings);
-	modules->ranges.count = 0;
-	vec_for_each(mapping, &mappings->all)
-		if (range_of(modules, mapping, &range))
-			modules->ranges.items[modules->ranges.count++] = range;
+	vec_for_each(mapping, &mappings->all) {
+		if (!range_of(modules, mapping, &range))
+			continue;
+		if (count >= modules->ranges.count ||
+		    memcmp(&range, &modules->ranges.items[count], sizeof(range)) != 0)
+			modules->generation++;
+		modules->ranges.items[count++] = range;
+	}
+	modules->generation += count != modules->ranges.count;
+	modules->ranges.count = count;
 	return modules->all.count - known;
 }
 
@@ -244,6 +249,11 @@ const struct code_range *modules_ranges(const struct modules *modules, size_t *c
 {
 	*count = modules->ranges.count;
 	return modules->ranges.items;
+}
+
+uint64_t modules_generation(const struct modules *modules)
+{
+	return modules->generation;
 }
 
 static int compare_to_range(const void *key, const void *item)

@@ -38,6 +38,8 @@ const struct module *modules_get(const struct modules *modules, size_t index);
 /* By address, as of the last refresh. */
 const struct code_range *modules_ranges(const struct modules *modules, size_t *count);
 const struct code_range *modules_range_at(const struct modules *modules, uint64_t address);
+/* Changes whenever the ranges do. */
+uint64_t modules_generation(const struct modules *modules);
 
 /* The first loaded module that defines `name`, or NULL. */
 const struct module *modules_find_symbol(struct modules *modules, enum symbol_scope scope,

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "sym/address_sort.h"
 
 #define SYMBOLS_PER_READ 1024
 #define NAMES_PER_READ (256 * KIB)
@@ -202,33 +203,10 @@ static int add_function(const Elf64_Sym *raw, uint32_t index, void *context)
 	return vec_push(&table->functions, raw->st_value << 32 | index) ? 0 : -ENOMEM;
 }
 
-/* A radix sort by address: qsort() takes five times as long, and that delays the first names. */
-static int sort_functions(uint64_t *functions, size_t count)
-{
-	uint64_t *spare = calloc(count + 1, sizeof(*spare)), *from = functions, *to = spare;
-
-	if (!spare)
-		return -ENOMEM;
-	for (int shift = 32; shift < 64; shift += 8) {
-		uint32_t starts[257] = { 0 };
-
-		for (size_t i = 0; i < count; i++)
-			starts[(uint8_t)(from[i] >> shift) + 1]++;
-		for (size_t digit = 1; digit < ARRAY_SIZE(starts); digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t i = 0; i < count; i++)
-			to[starts[(uint8_t)(from[i] >> shift)]++] = from[i];
-		to = from;
-		from = to == spare ? functions : spare;
-	}
-	free(spare);
-	return 0;
-}
-
 static void index_functions(struct symbol_table *table)
 {
 	int err = for_each_raw(table, add_function, table)
-			  ?: sort_functions(table->functions.items, table->functions.count);
+			  ?: address_sort(table->functions.items, table->functions.count);
 
 	if (err)
 		vec_free(&table->functions);
@@ -266,11 +244,10 @@ static void name_function(const struct symbol_table *table, size_t end,
 	}
 }
 
-const char *symbol_table_function_at(struct symbol_table *table, uint64_t address)
+/* How many functions start at or before `address`. */
+static size_t count_up_to(struct symbol_table *table, uint64_t address)
 {
-	struct named_function *function;
 	size_t low = 0, high;
-	uint64_t start;
 
 	if (!table->has_functions)
 		index_functions(table);
@@ -282,12 +259,28 @@ const char *symbol_table_function_at(struct symbol_table *table, uint64_t addres
 		else
 			high = middle;
 	}
-	if (!low)
+	return low;
+}
+
+uint64_t symbol_table_next_function(struct symbol_table *table, uint64_t address)
+{
+	size_t index = count_up_to(table, address - 1);
+
+	return index < table->functions.count ? table->functions.items[index] >> 32 : UINT64_MAX;
+}
+
+const char *symbol_table_function_at(struct symbol_table *table, uint64_t address)
+{
+	size_t count = count_up_to(table, address);
+	struct named_function *function;
+	uint64_t start;
+
+	if (!count)
 		return NULL;
-	start = table->functions.items[low - 1] >> 32;
+	start = table->functions.items[count - 1] >> 32;
 	function = table_get(&table->named, &start);
 	if (function && !function->name)
-		name_function(table, low, function);
+		name_function(table, count, function);
 	return function && address < function->end ? function->name : NULL;
 }
 

@@ -32,3 +32,4 @@ int symbol_table_for_each(const struct symbol_table *table,
 			  int (*visit)(const struct symbol *symbol, void *context), void *context);
 int symbol_table_find(struct symbol_table *table, const char *name, struct symbol *symbol);
 const char *symbol_table_function_at(struct symbol_table *table, uint64_t address);
+uint64_t symbol_table_next_function(struct symbol_table *table, uint64_t address);
