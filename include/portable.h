@@ -1,0 +1,34 @@
+/* For code that runs in the kernel and is also compiled as plain C, to be tested and fuzzed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PORTABLE_INLINE static inline __attribute__((always_inline))
+
+#ifdef __bpf__
+/* Global, so that the verifier checks it once. It then insists on tests for NULL arguments. */
+#define PORTABLE_FUNCTION __attribute__((noinline))
+#define repeat(count, step, context) bpf_loop(count, step, context, 0)
+#else
+#define PORTABLE_FUNCTION static inline
+/* Calls step(index, context) until it returns non-zero. */
+#define repeat(count, step, context)                                                               \
+	for (uint32_t turn = 0; turn < (count) && !step(turn, context); turn++)
+#endif
+
+/* `index` modulo a power of two, in a way that the compiler cannot hide from the verifier. */
+PORTABLE_INLINE uint64_t bounded(uint64_t index, uint64_t size)
+{
+	__asm__ volatile("" : "+r"(index));
+	return index & (size - 1);
+}
+
+/* Eight bytes at any address, the first in the lowest bits. One instruction, unlike memcpy(). */
+#ifdef __bpf__
+typedef uint64_t unaligned_word __attribute__((may_alias));
+#else
+typedef uint64_t unaligned_word __attribute__((may_alias, aligned(1)));
+#endif
+
+#define WORD_AT(address) (*(unaligned_word *)(address))

@@ -1,0 +1,69 @@
+/* Routes, as BPF and user space share them. A route is a method and the template of a path. */
+#pragma once
+
+#include "core.h"
+
+#define ROUTE_PATH_SIZE 256 /* a path must be shorter */
+#define MAX_ROUTE_SEGMENTS 32
+#define MAX_SEGMENT_VALUES 100 /* at one position; further ones become :id */
+#define MAX_ROUTES 1000	       /* templates of one process */
+#define MAX_ROUTE_NODES 32768  /* of all processes */
+
+#define ROUTE_PATTERN_WORDS 4
+
+/* A route's id is that of its template, with its enum http_method in the low bits. */
+#define ROUTE_METHOD_MASK 0xffULL
+#define TEMPLATE_OTHER 0x100ULL
+#define TEMPLATE_OF_PATTERN(index) (((index) + 2ULL) << 8)
+#define TEMPLATE_IS_LEARNED (1ULL << 63)
+
+/* Without its query. A length of ROUTE_PATH_SIZE or more means that it was cut. */
+struct route_path {
+	char text[ROUTE_PATH_SIZE + 8];
+	uint64_t length;
+};
+
+/* The templates of a process form a tree, with a node for each prefix. */
+struct route_node_key {
+	uint32_t pid, reserved;
+	uint64_t prefix; /* its hash; 0 for the root */
+};
+
+struct route_node {
+	uint32_t values;    /* children, :id aside */
+	uint32_t templates; /* at the root, in the whole tree; elsewhere, 1 if one ends here */
+};
+
+/* A template that was not seen before. */
+struct route_record {
+	struct record record;
+	uint64_t id;
+	uint32_t variables; /* a bit for each segment that is :id */
+	uint32_t length;
+	char path[ROUTE_PATH_SIZE]; /* only `length` bytes are sent */
+};
+
+/* A bit for each --route pattern. */
+struct pattern_set {
+	uint64_t words[ROUTE_PATTERN_WORDS];
+};
+
+/* The patterns are matched all at once. Each of these keys gives a pattern_set. */
+#define PATTERNS_WITH_TEXT(position, hash) (((hash) & ~0xffULL) | 0x80 | (position))
+#define PATTERNS_WITH_VARIABLE(position) (0x100ULL | (position))
+#define PATTERNS_WITH_REST(position) (0x200ULL | (position))
+#define PATTERNS_ENDING(position) (0x300ULL | (position))
+
+/* Scratch memory for finding one path's template. */
+struct route_search {
+	uint64_t seed;
+	uint32_t pid;
+
+	bool is_cut, is_full;
+	uint32_t count;		     /* of segments */
+	uint32_t variables, empties; /* a bit for each */
+	uint32_t length, kinds;	     /* of the segment being read */
+	uint64_t hash, prefix;
+	uint64_t hashes[MAX_ROUTE_SEGMENTS];
+	struct pattern_set candidates, matches;
+};

@@ -1,0 +1,263 @@
+/* The family of http.server, http.client and net, as system calls show them. */
+#include <bpf/bpf.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "probe/hooks.h"
+#include "probe/socket_family.h"
+#include "socket.skel.h"
+
+#define SYSCALL_HOOK "syscalls"
+#define SWEEP_BATCH 512
+
+_Static_assert(MAX_SOCKET_PROCESSES >= MAX_TARGETS, "every process needs its totals");
+
+struct socket_state {
+	struct socket_bpf *skeleton;
+	struct route_patterns patterns;
+};
+
+static struct socket_bpf *skeleton_of(const struct tracee *tracee)
+{
+	const struct socket_state *state = tracee->probe->states[FAMILY_SOCKET];
+
+	return state->skeleton;
+}
+
+struct bpf_program *socket_hook_program(const struct tracee *tracee)
+{
+	return skeleton_of(tracee)->progs.on_http_hook;
+}
+
+struct socket_config socket_config_of(const struct probe *probe)
+{
+	struct timespec jiffy = {};
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+	return (struct socket_config){
+		.server = probe_event_config(probe, EVENT_HTTP_SERVER),
+		.client = probe_event_config(probe, EVENT_HTTP_CLIENT),
+		.net = probe_event_config(probe, EVENT_NET),
+		.stall_ns = probe_event(probe, EVENT_STALL) ? probe->options.stall_ns : 0,
+		.jiffy_ns = jiffy.tv_nsec,
+		.route_seed = route_seed(),
+		.has_route_patterns = probe->options.route_pattern_count,
+	};
+}
+
+static int open_socket_family(struct probe *probe, struct bpf_object_skeleton **skeleton,
+			      struct error *error)
+{
+	struct socket_state *state = probe->states[FAMILY_SOCKET];
+	struct socket_bpf *bpf = state->skeleton = socket_bpf__open();
+
+	if (!bpf || route_patterns_compile(&state->patterns, probe->options.route_patterns,
+					   probe->options.route_pattern_count))
+		return fail_no_memory(error);
+	bpf->rodata->config = socket_config_of(probe);
+	bpf_map__set_max_entries(bpf->maps.route_patterns, MAX(state->patterns.entries.count, 1));
+	bpf_program__set_autoload(bpf->progs.on_http_hook,
+				  bpf->rodata->config.server.enabled ||
+					  bpf->rodata->config.client.enabled);
+	bpf_program__set_autoload(bpf->progs.take_census, bpf->rodata->config.net.enabled);
+	bpf_program__set_autoattach(bpf->progs.take_census, false);
+	*skeleton = bpf->skeleton;
+	return 0;
+}
+
+static int start_socket_family(struct probe *probe, struct error *error)
+{
+	struct socket_state *state = probe->states[FAMILY_SOCKET];
+	int fd = bpf_map__fd(state->skeleton->maps.route_patterns);
+
+	table_for_each(struct pattern_entry, entry, &state->patterns.entries) {
+		if (bpf_map_update_elem(fd, &entry->key, &entry->set, BPF_ANY))
+			return fail(error, -errno, "cannot store the route patterns: %m");
+	}
+	return 0;
+}
+
+static void close_socket_family(struct probe *probe)
+{
+	struct socket_state *state = probe->states[FAMILY_SOCKET];
+
+	socket_bpf__destroy(state->skeleton);
+	route_patterns_free(&state->patterns);
+}
+
+int socket_read_totals(const struct tracee *tracee, struct socket_totals *totals)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(skeleton_of(tracee)->maps.socket_totals),
+				   &tracee->pid, totals);
+}
+
+/* Reading the iterator is what runs it. It writes nothing. */
+static int take_census(const struct tracee *tracee)
+{
+	union bpf_iter_link_info process = { .task.pid = tracee->pid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &process,
+		    .iter_info_len = sizeof(process));
+	int link = bpf_link_create(bpf_program__fd(skeleton_of(tracee)->progs.take_census), 0,
+				   BPF_TRACE_ITER, &options);
+	int iterator = link < 0 ? link : bpf_iter_create(link);
+	int result = MIN(iterator, 0);
+	char byte;
+
+	while (!result && read(iterator, &byte, 1) < 0)
+		result = errno == EAGAIN || errno == EINTR ? 0 : -errno;
+	file_close(&iterator);
+	file_close(&link);
+	return result;
+}
+
+static void hook_server_probes(struct tracee *tracee, size_t first_module)
+{
+	static const char *const names[] = {
+		[USDT_HOOK_REQUEST] = "http__server__request",
+		[USDT_HOOK_RESPONSE] = "http__server__response",
+	};
+	struct hook hook = { socket_hook_program(tracee),
+			     probe_event(tracee->probe, EVENT_HTTP_SERVER), "usdt",
+			     USDT_HOOK_REQUEST };
+	struct error error;
+
+	for (; hook.event && hook.cookie < ARRAY_SIZE(names); hook.cookie++) {
+		int count =
+			hook_usdt(tracee, &hook, "node", names[hook.cookie], first_module, &error);
+
+		if (count < 0)
+			tracee_note(tracee, "%s. Requests are followed at the socket alone.",
+				    error.message);
+		if (count <= 0)
+			return;
+	}
+}
+
+static int attach_socket_family(struct tracee *tracee, struct error *error)
+{
+	static const enum event_id events[] = { EVENT_HTTP_SERVER, EVENT_HTTP_CLIENT, EVENT_NET };
+	const struct socket_state *shared = tracee->probe->states[FAMILY_SOCKET];
+	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
+	int result;
+
+	route_tree_init(&state->routes, &shared->patterns);
+	socket_peers_init(state);
+	if (bpf_map_update_elem(bpf_map__fd(shared->skeleton->maps.socket_totals), &tracee->pid,
+				&(struct socket_totals){}, BPF_ANY))
+		return fail(error, -errno, "cannot count the sockets of %u: %m", tracee->pid);
+	array_for_each(id, events) {
+		const struct chosen_event *event = probe_event(tracee->probe, *id);
+
+		if (event)
+			tracee_set_hook_up(tracee, event, SYSCALL_HOOK, true);
+	}
+	result = probe_event(tracee->probe, EVENT_NET) ? take_census(tracee) : 0;
+	if (result)
+		tracee_note(tracee, "Open connections are not shown: listing them failed (%s).",
+			    strerror(-result));
+	hook_server_probes(tracee, 0);
+	return 0;
+}
+
+/* Deletes the entries whose keys start with `pid`. */
+static void sweep(const struct bpf_map *map, uint32_t pid)
+{
+	size_t key_size = bpf_map__key_size(map);
+	char *keys = calloc(SWEEP_BATCH, key_size + bpf_map__value_size(map));
+	uint32_t position, *from = NULL;
+	int fd = bpf_map__fd(map), result = 0;
+
+	for (; keys && !result; from = &position) {
+		uint32_t count = SWEEP_BATCH;
+
+		result = bpf_map_lookup_batch(fd, from, &position, keys,
+					      keys + SWEEP_BATCH * key_size, &count, NULL);
+		for (size_t i = 0; i < count && (!result || result == -ENOENT); i++) {
+			if (!memcmp(keys + i * key_size, &pid, sizeof(pid)))
+				bpf_map_delete_elem(fd, keys + i * key_size);
+		}
+	}
+	free(keys);
+}
+
+/* Most short-lived processes leave nothing, and then no map is walked. */
+static void forget_process(const struct tracee *tracee)
+{
+	const struct socket_bpf *bpf = skeleton_of(tracee);
+	struct route_node_key root = { tracee->pid };
+	struct socket_totals totals;
+
+	if (socket_read_totals(tracee, &totals))
+		return;
+	bpf_map_delete_elem(bpf_map__fd(bpf->maps.socket_totals), &tracee->pid);
+	if (totals.has_connections)
+		sweep(bpf->maps.connections, tracee->pid);
+	if (totals.requests[ROLE_SERVER] || totals.requests[ROLE_CLIENT])
+		sweep(bpf->maps.pipelined, tracee->pid);
+	if (totals.open[ROLE_SERVER] || totals.open[ROLE_CLIENT])
+		sweep(bpf->maps.open_sockets, tracee->pid);
+	if (!bpf_map_delete_elem(bpf_map__fd(bpf->maps.route_nodes), &root))
+		sweep(bpf->maps.route_nodes, tracee->pid);
+}
+
+static void detach_socket_family(struct tracee *tracee)
+{
+	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
+
+	forget_process(tracee);
+	route_tree_free(&state->routes);
+	socket_peers_free(state);
+}
+
+static void on_socket_record(struct tracee *tracee, const struct record *record, size_t size)
+{
+	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
+	const void *body = record;
+
+	if (record->type == RECORD_ROUTE && route_tree_learn(&state->routes, body, size))
+		tracee_count_drops(tracee, socket_family.drop_reasons[DROP_ROUTE_OVERFLOW], 1);
+	else if (record->type == RECORD_SOCKET_PATH && size >= sizeof(struct socket_path_record))
+		socket_learn_path(tracee, body);
+	else if (record->type == RECORD_REQUEST_LINE && size >= sizeof(struct request_line))
+		socket_report_request(tracee, body);
+	else if (record->type == RECORD_CONNECTION_LINE && size >= sizeof(struct connection_line))
+		socket_report_connection(tracee, body);
+}
+
+static void flush_socket_family(struct tracee *tracee, uint64_t now)
+{
+	struct socket_totals totals;
+
+	(void)now;
+	if (!socket_read_totals(tracee, &totals))
+		socket_report_totals(tracee, &totals);
+}
+
+const struct family socket_family = {
+	.id = FAMILY_SOCKET,
+	.name = "socket",
+	.events = EVENT_BIT(EVENT_HTTP_SERVER) | EVENT_BIT(EVENT_HTTP_CLIENT) | EVENT_BIT(EVENT_NET),
+	.hooks = "system calls, with USDT node:http__server__request where the binary has it",
+	.drop_reasons = {
+		[DROP_CONNECTIONS_FULL] = "connections_full",
+		[DROP_NO_ARRIVAL] = "http_arrival_unknown",
+		[DROP_REQUEST_NOT_SEEN] = "http_request_not_seen",
+		[DROP_FRAMING_LOST] = "http_framing_lost",
+		[DROP_PIPELINE_FULL] = "http_pipeline_full",
+		[DROP_ROUTE_OVERFLOW] = "http_route_overflow",
+		[DROP_TLS_WITHOUT_SOCKET] = "tls_without_socket",
+	},
+	.state_size = sizeof(struct socket_state),
+	.tracee_state_size = sizeof(struct socket_tracee),
+	.open = open_socket_family,
+	.start = start_socket_family,
+	.close = close_socket_family,
+	.attach = attach_socket_family,
+	.detach = detach_socket_family,
+	.on_record = on_socket_record,
+	.on_tally = socket_report_tally,
+	.on_new_modules = hook_server_probes,
+	.on_flush = flush_socket_family,
+};
