@@ -6,13 +6,11 @@
 #include "base/outfile.h"
 #include "format/cpuprofile.h"
 #include "format/folded.h"
+#include "format/html.h"
 #include "format/jsonl.h"
 #include "format/pprof.h"
 #include "format/prometheus.h"
 #include "format/svg.h"
-
-__attribute__((weak)) int html_write(FILE *out, const struct recording *recording,
-				     const struct write_options *options, struct error *error);
 
 /* clang-format off */
 static const struct format formats[] = {
@@ -76,8 +74,6 @@ int format_save(const char *path, const struct recording *recording,
 
 	if (!format)
 		return -EINVAL;
-	if (!format->write)
-		return fail(error, -ENOTSUP, "this build cannot write %s.", path);
 	err = outfile_open(&file, path, error);
 	if (err)
 		return err;
