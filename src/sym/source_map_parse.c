@@ -100,8 +100,7 @@ static uint32_t intern_source(struct parser *parser, const char *root, const cha
 		return 0;
 	if (!root || *source == '/' || strstr(source, "://"))
 		root = "";
-	if (strnlen(root, PATH_MAX) == PATH_MAX ||
-	    snprintf(url, sizeof(url), "%s%s%s", root,
+	if (snprintf(url, sizeof(url), "%s%s%s", root,
 		     *root && !text_ends_with(root, "/") ? "/" : "", source) >= PATH_MAX ||
 	    !source_map_resolve(path, sizeof(path), parser->location, url))
 		return 0;
@@ -114,9 +113,10 @@ static int read_tables(struct parser *parser, const struct json *object)
 	const struct json *sources = json_get(object, "sources"),
 			  *names = json_get(object, "names");
 
+	if (root && strlen(root) >= PATH_MAX)
+		return broken(parser, "its sourceRoot is longer than any path");
 	parser->sources.count = parser->names.count = 0;
-	json_for_each(source, sources)
-	{
+	json_for_each(source, sources) {
 		uint32_t id;
 
 		if (++parser->source_count > MAX_SOURCE_MAP_SOURCES)
@@ -125,7 +125,9 @@ static int read_tables(struct parser *parser, const struct json *object)
 		if (id == STRING_FAILED || !vec_push(&parser->sources, id))
 			return -ENOMEM;
 	}
-	json_for_each(name, names) if (!vec_push(&parser->names, json_string(name))) return -ENOMEM;
+	json_for_each(name, names)
+		if (!vec_push(&parser->names, json_string(name)))
+			return -ENOMEM;
 	return 0;
 }
 
@@ -315,7 +317,9 @@ static int read_map(struct parser *parser, const struct json *root)
 
 	if (!err && !sections)
 		err = read_mappings(parser, root, 0);
-	json_for_each(section, sections) if (!err) err = read_section(parser, section);
+	json_for_each(section, sections)
+		if (!err)
+			err = read_section(parser, section);
 	if (err)
 		return err;
 	if (parser->text.misfits * 100 > map->segments.count * MISFITS_ALLOWED_PERCENT)
