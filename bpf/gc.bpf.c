@@ -63,6 +63,8 @@ static __always_inline enum gc_kind kind_at(struct pt_regs *ctx, union gc_cookie
 		return argument == mark_compactor ? GC_MAJOR : GC_MINOR;
 	case GC_CLUE_INCREMENTAL:
 		return GC_INCREMENTAL;
+	case GC_CLUE_WEAK_CALLBACKS:
+		return GC_WEAK_CALLBACKS;
 	default:
 		return GC_KIND_COUNT;
 	}
@@ -93,6 +95,9 @@ int on_pause_start(struct pt_regs *ctx)
 		count_drop(&thread, FAMILY_GC, DROP_GC_UNKNOWN_KIND);
 		return 0;
 	}
+	/* From Node 20 V8 takes this call for a nested one, and tells no observer of it. */
+	if (kind == GC_WEAK_CALLBACKS && cookie.clue == GC_CLUE_TYPE && !cookie.is_usdt)
+		return 0;
 	*pause = (struct pause){ PT_REGS_SP(ctx), cookie.attachment, kind };
 	state->gc_since = bpf_ktime_get_ns();
 	return 0;

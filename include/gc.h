@@ -13,11 +13,12 @@ enum gc_kind {
 
 /* How a hook learns the kind of its pause. */
 enum gc_clue {
-	GC_CLUE_TYPE,	     /* a v8::GCType */
-	GC_CLUE_OLD_TYPE,    /* the same, from before minor mark-sweep took the second bit */
-	GC_CLUE_COLLECTOR,   /* a GarbageCollector */
-	GC_CLUE_INCREMENTAL, /* it is always that */
-	GC_CLUE_COLLECTION,  /* an end only, of a minor or a major one */
+	GC_CLUE_TYPE,		/* a v8::GCType */
+	GC_CLUE_OLD_TYPE,	/* the same, from before minor mark-sweep took the second bit */
+	GC_CLUE_COLLECTOR,	/* a GarbageCollector */
+	GC_CLUE_INCREMENTAL,	/* it is always that */
+	GC_CLUE_WEAK_CALLBACKS, /* likewise */
+	GC_CLUE_COLLECTION,	/* an end only, of a minor or a major one */
 };
 
 union gc_cookie {

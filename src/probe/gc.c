@@ -46,6 +46,7 @@ struct hook_plan {
 #define COLLECTION                                                                                 \
 	V8_INTERNAL "4Heap24PerformGarbageCollectionENS0_16GarbageCollectorE"                      \
 		    "NS0_23GarbageCollectionReasonEPKcNS_15GCCallbackFlagsE"
+#define WEAK_TASK V8_INTERNAL "13GlobalHandles40InvokeSecondPassPhantomCallbacksFromTaskEv"
 #define PAUSE_END V8_INTERNAL "8GCTracer19StopObservablePauseEv"
 
 /* clang-format off */
@@ -55,10 +56,10 @@ static const struct hook_plan plans[] = {
 		{ { PROLOGUE, GC_CLUE_OLD_TYPE }, { EPILOGUE, GC_CLUE_OLD_TYPE } },
 		{ { MARKING_PROLOGUE, GC_CLUE_INCREMENTAL }, { MARKING_EPILOGUE, GC_CLUE_INCREMENTAL } },
 	} },
-	/* Node 18. They are inlined into collections too, and left only for weak callbacks. */
+	/* Node 18. They are inlined into collections too, so those are timed by the tracer. */
 	{ "uprobe:PerformGarbageCollection", COLLECTION, {
 		{ { COLLECTION, GC_CLUE_COLLECTOR }, { PAUSE_END, GC_CLUE_COLLECTION } },
-		{ { PROLOGUE, GC_CLUE_TYPE }, { EPILOGUE, GC_CLUE_TYPE } },
+		{ { WEAK_TASK, GC_CLUE_WEAK_CALLBACKS }, { EPILOGUE, GC_CLUE_TYPE } },
 		{ { MARKING_PROLOGUE, GC_CLUE_INCREMENTAL }, { MARKING_EPILOGUE, GC_CLUE_INCREMENTAL } },
 	} },
 	{ "uprobe:CallGCPrologueCallbacks", NULL, {
