@@ -1,4 +1,5 @@
-/* Execs and exits. This object is loaded first, so the maps that all share are made here. */
+/* Execs, exits and kernel names. This object is loaded first, so the maps that all share are made
+ * here. */
 #include "stack.bpf.h"
 #include "tally.bpf.h"
 
@@ -25,7 +26,7 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
 	struct exit_record ended = {};
-	struct thread thread;
+	THREAD(thread);
 
 	if (!watched_task(task, &thread) || task->signal->live.counter)
 		return 0;
@@ -34,6 +35,18 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	ended.wait_status = task->signal->group_exit_code ?: task->exit_code;
 	ended.out_of_memory = BPF_CORE_READ(task, signal, oom_mm);
 	send(&thread, &ended, sizeof(ended));
+	return 0;
+}
+
+/* Attached to nothing: src/probe/kernel_names.c runs it. */
+SEC("syscall")
+int name_kernel_address(struct kernel_name_query *query)
+{
+	struct kernel_name_query answer = { query->address };
+
+	bpf_snprintf(answer.name, sizeof(answer.name), "%ps", (__u64 *)&answer.address,
+		     sizeof(answer.address));
+	*query = answer;
 	return 0;
 }
 

@@ -49,7 +49,32 @@ struct thread {
 	uint32_t pid, tid;
 	struct process_state *process;
 	struct control *control;
+	uint64_t timed_from; /* 0 unless this run is one of those that are timed */
+	uint64_t entry_ns;   /* what it cost to get into the program, which that cannot time */
 };
+
+/* Set by the loader. */
+const volatile uint8_t this_family SEC(".rodata.family");
+
+#define RUNS_PER_TIMED_RUN 16
+#define TRACEPOINT_ENTRY_NS 40
+/* A run that seems longer than this was preempted. */
+#define LONGEST_RUN_NS 200000
+
+static __always_inline void end_run(const struct thread *thread)
+{
+	uint64_t ns;
+
+	if (!thread->timed_from || this_family >= FAMILY_COUNT)
+		return;
+	ns = bpf_ktime_get_ns() - thread->timed_from;
+	ns = (ns < LONGEST_RUN_NS ? ns : LONGEST_RUN_NS) + thread->entry_ns;
+	__sync_fetch_and_add(&thread->process->cost_ns[this_family % FAMILY_COUNT],
+			     ns * RUNS_PER_TIMED_RUN);
+}
+
+/* Declares the struct thread of a program. Its run, from watched() on, counts as overhead. */
+#define THREAD(name) struct thread name __attribute__((cleanup(end_run))) = {}
 
 static __always_inline struct control *get_control(void)
 {
@@ -94,8 +119,13 @@ static __always_inline bool watched_task(struct task_struct *task, struct thread
 	thread->control = control;
 	thread->pid = task_pid(control, task);
 	thread->process = bpf_map_lookup_elem(&processes, &thread->pid);
-	if (!thread->process || !thread->process->active)
+	if (!thread->process || !thread->process->active ||
+	    thread->process->shed >> this_family & 1)
 		return false;
+	/* With a constant 0 the verifier would check the whole program twice. */
+	thread->timed_from =
+		bpf_get_prandom_u32() % RUNS_PER_TIMED_RUN ? control->zero : bpf_ktime_get_ns();
+	thread->entry_ns = TRACEPOINT_ENTRY_NS;
 	thread->tid = task->pid;
 	if (control->pid_namespace)
 		thread->tid =

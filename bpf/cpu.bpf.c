@@ -3,6 +3,9 @@
 #include "stack.bpf.h"
 #include "tally.bpf.h"
 
+/* In a virtual machine, where setting the timer and taking its interrupt both leave the guest. */
+#define TIMER_INTERRUPT_NS 5000
+
 /* Off when the samples are only for stalls. */
 const volatile struct event_config cpu_event;
 
@@ -10,11 +13,12 @@ SEC("perf_event")
 int on_sample(void *ctx)
 {
 	struct tick_record tick = {};
-	struct thread thread;
+	THREAD(thread);
 	int half = 0;
 
 	if (!watched(&thread))
 		return 0;
+	thread.entry_ns = TIMER_INTERRUPT_NS;
 	tick.record = record_of(&thread, FAMILY_CORE, RECORD_TICK, bpf_ktime_get_ns());
 	tick.stack = capture_stack(ctx, &thread, CAPTURE_KERNEL);
 	tick.route = current_route();

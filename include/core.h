@@ -43,6 +43,8 @@ struct event_config {
 /* A watched process. PIDs and thread ids, everywhere, are those of nodeprof's own namespace. */
 struct process_state {
 	uint32_t active; /* cleared at exit and exec */
+	uint32_t shed;	 /* a bit for each family that no longer watches it, to save its cost */
+	uint64_t cost_ns[FAMILY_COUNT]; /* of each family's programs, from a sample of their runs */
 	uint64_t lost_stacks;
 	uint64_t drops[FAMILY_COUNT][MAX_DROP_REASONS];
 };
@@ -117,6 +119,11 @@ enum core_tally {
 	TALLY_STACK, /* labels: stack, route, slot << 32 | tid; the sum is its weight */
 };
 
+struct kernel_name_query {
+	uint64_t address;
+	char name[128];
+};
+
 #define WRITER_LANES 64
 
 /* The one entry of the `control` map, which user space has mapped. */
@@ -127,6 +134,7 @@ struct control {
 	uint32_t wake_at_bytes; /* in the ring */
 	uint32_t reports_execs;
 	uint32_t sample_weight;
+	uint32_t zero; /* one that the verifier cannot see through */
 	uint64_t bounds[HISTOGRAM_BUCKETS];
 	/* Programs now writing to each half, spread over cache lines by CPU. */
 	struct {

@@ -84,6 +84,7 @@ static int start_core(struct probe *probe, struct error *error)
 	control->sample_weight = 1;
 	memcpy(control->bounds, histogram_bounds(), sizeof(control->bounds));
 
+	core->stacks.kernel.program_fd = bpf_program__fd(bpf->progs.name_kernel_address);
 	core->processes_fd = bpf_map__fd(bpf->maps.processes);
 	core->tallies = (struct tallies){
 		control, { bpf_map__fd(bpf->maps.tallies_0), bpf_map__fd(bpf->maps.tallies_1) }
@@ -130,12 +131,9 @@ static void on_exit_record(struct tracee *tracee, const struct exit_record *ende
 
 static void on_stack(struct tracee *tracee, const struct stack_record *stack)
 {
-	struct stack_table *table = &tracee->probe->core->stacks;
-
 	/* One that could not be kept is counted as lost wherever its id turns up. */
-	stack_table_learn(table, stack, tracee->symbolizer, &tracee->core->roles);
-	if (stack->kernel_count && !table->kernel)
-		tracee_warn(tracee, "%s", table->kernel_error.message);
+	stack_table_learn(&tracee->probe->core->stacks, stack, tracee->symbolizer,
+			  &tracee->core->roles);
 }
 
 static void on_tick(struct tracee *tracee, const struct tick_record *tick)

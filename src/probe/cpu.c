@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "probe/family.h"
+#include "probe/cpu.h"
 
 #include "cpu.skel.h"
 
@@ -62,6 +62,16 @@ static int start_cpu(struct probe *probe, struct error *error)
 			error, err,
 			"cannot sample the CPUs: perf_event_open gave '%s'. It needs CAP_SYS_ADMIN, and in a container a seccomp profile that allows it.",
 			strerror(-err));
+	return 0;
+}
+
+int cpu_set_period(struct probe *probe, uint64_t period_ns)
+{
+	struct cpu_state *state = probe->states[FAMILY_CPU];
+
+	vec_for_each(timer, &state->timers)
+		if (ioctl(*timer, PERF_EVENT_IOC_PERIOD, &period_ns))
+			return -errno;
 	return 0;
 }
 

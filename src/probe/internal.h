@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/family.h"
+#include "probe/overhead.h"
 #include "probe/process_readings.h"
 #include "probe/stack_table.h"
 #include "probe/tallies.h"
@@ -23,7 +24,7 @@ struct probe_core {
 	struct strings warnings;       /* given already */
 	uint64_t unix_minus_monotonic;
 	uint64_t flushed_at, next_flush;
-	uint64_t agent_cpu_ns; /* as of the last flush */
+	struct overhead overhead;
 };
 
 struct tracee_entry {
@@ -41,6 +42,7 @@ struct tracee_core {
 	struct thread_roles roles;
 	struct process_readings readings;
 	struct process_state counted; /* what of BPF's counts is in the recordings */
+	struct costs costs;	      /* since overhead_account() last looked */
 	size_t module_count;	      /* that the families have heard of */
 	struct strings notes, hook_names;
 	VEC(struct hook_status) hooks;
@@ -61,6 +63,8 @@ struct tracee *tracee_find(const struct probe *probe, uint32_t pid);
 void tracee_poll(struct tracee *tracee, uint64_t now);
 void tracee_stop(struct tracee *tracee);
 void tracee_flush(struct tracee *tracee, uint64_t now);
+/* Takes a family off this process for good, because of its cost. */
+void tracee_shed(struct tracee *tracee, enum family_id id, const struct error *why);
 void tracee_free(struct tracee *tracee);
 
 /* tracee_output.c */
@@ -71,6 +75,3 @@ void tracee_publish_hooks(struct tracee *tracee, bool up);
 void tracee_add_tick(struct tracee *tracee, const struct tick_record *tick);
 void tracee_add_stack_tally(struct tracee *tracee, const struct tally_key *key,
 			    const struct tally *tally);
-
-/* overhead.c */
-void overhead_account(struct probe *probe, uint64_t now);

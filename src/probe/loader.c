@@ -123,9 +123,11 @@ static int open_family(struct probe *probe, const struct family *family, struct 
 		err = family->open(probe, &load->skeleton, error);
 	if (err)
 		load->skeleton = NULL;
-	if (load->skeleton)
-		hooks_prepare(*load->skeleton->obj);
-	return err;
+	if (!load->skeleton)
+		return err;
+	hooks_prepare(*load->skeleton->obj);
+	return bpf_map__set_initial_value(find_map(load->skeleton, ".rodata.family"),
+					  &(uint8_t){ family->id }, 1);
 }
 
 static int start_family(struct probe *probe, const struct family *family, struct load *load,

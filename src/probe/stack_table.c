@@ -34,6 +34,7 @@ void stack_table_init(struct stack_table *table)
 	array_for_each(generation, table->generations)
 		generation_init(generation);
 	set_young(table, table->generations);
+	kernel_names_init(&table->kernel);
 }
 
 void stack_table_free(struct stack_table *table)
@@ -43,7 +44,7 @@ void stack_table_free(struct stack_table *table)
 	stack_importer_free(&table->rejuvenator);
 	stack_importer_free(&table->exporter);
 	vec_free(&table->locations);
-	kernel_symbols_free(table->kernel);
+	kernel_names_free(&table->kernel);
 }
 
 static void age_if_full(struct stack_table *table)
@@ -79,14 +80,9 @@ static bool add_user_locations(struct stack_table *table, const struct stack_rec
 static void push_kernel_frames(struct stack_table *table, const struct stack_record *record,
 			       struct known_stack *known)
 {
-	if (record->kernel_count && !table->kernel && !table->kernel_error.message[0])
-		kernel_symbols_load(&table->kernel, &table->kernel_error);
-
 	for (size_t i = record->kernel_count; i-- > 0;) {
 		/* A return address may be the first byte of the next function. */
-		const char *name = table->kernel ? kernel_symbols_find(table->kernel,
-								       record->kernel[i] - (i > 0))
-						 : NULL;
+		const char *name = kernel_names_find(&table->kernel, record->kernel[i] - (i > 0));
 
 		known->unnamed_frames += !name;
 		known->stack = stacks_push(

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "model/stacks.h"
-#include "sym/kernel.h"
+#include "probe/kernel_names.h"
 #include "sym/symbolizer.h"
 #include "sym/thread_role.h"
 
@@ -20,8 +20,7 @@ struct stack_table {
 	struct stack_generation generations[2], *young, *old;
 	struct stack_importer rejuvenator, exporter;
 	VEC(uint32_t) locations; /* of the stack being named */
-	struct kernel_symbols *kernel;
-	struct error kernel_error; /* why there are none, once that has been tried */
+	struct kernel_names kernel;
 };
 
 struct known_stack {

@@ -206,6 +206,8 @@ int probe_attach(struct probe *probe, struct target *target, const char *service
 	if (!probe->recording->start)
 		probe->recording->start = probe->recording->metrics.now =
 			probe_unix_time(probe, tracee->attached_at);
+	if (!probe->core->overhead.agent_ns)
+		overhead_begin(probe, tracee->attached_at);
 	tracee_introduce(tracee);
 	process_readings_update(&tracee->core->readings, target, tracee->attached_at);
 	process_readings_publish(&tracee->core->readings, tracee);
@@ -232,7 +234,7 @@ void tracee_stop(struct tracee *tracee)
 	TELL_FAMILIES(tracee, stop);
 }
 
-static void count_losses(struct tracee *tracee)
+static void read_process_state(struct tracee *tracee)
 {
 	struct process_state *counted = &tracee->core->counted, current;
 
@@ -241,6 +243,10 @@ static void count_losses(struct tracee *tracee)
 	tracee_add(tracee, SERIES(METRIC_LOST_SAMPLES, tracee->service),
 		   current.lost_stacks - counted->lost_stacks);
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
+		uint64_t cost_ns = current.cost_ns[id] - counted->cost_ns[id];
+
+		tracee->core->costs.family_ns[id] += cost_ns;
+		tracee_add(tracee, SERIES(METRIC_OVERHEAD, tracee->service), to_seconds(cost_ns));
 		for (size_t reason = 0; reason < MAX_DROP_REASONS; reason++) {
 			uint64_t count = current.drops[id][reason] - counted->drops[id][reason];
 
@@ -254,13 +260,33 @@ static void count_losses(struct tracee *tracee)
 	*counted = current;
 }
 
+void tracee_shed(struct tracee *tracee, enum family_id id, const struct error *why)
+{
+	const struct event_set *set = &tracee->probe->options.events;
+	struct tracee_core *core = tracee->core;
+
+	read_process_state(tracee);
+	core->counted.shed |= 1U << id;
+	bpf_map_update_elem(tracee->probe->core->processes_fd, &tracee->pid, &core->counted,
+			    BPF_EXIST);
+	vec_for_each(hook, &core->hooks) {
+		if (!(family_by_id(id)->events & EVENT_BIT(set->events[hook->slot].id)))
+			continue;
+		hooks_detach_labelled(tracee, strings_text(&core->hook_names, hook->name));
+		hook->up = false;
+	}
+	detach_family(tracee, id);
+	report_family_down(tracee, family_by_id(id), why);
+}
+
 void tracee_flush(struct tracee *tracee, uint64_t now)
 {
 	struct process_readings *readings = &tracee->core->readings;
 	uint64_t virtual_bytes = readings->stat.virtual_bytes;
 	uint64_t cpu_ns = process_readings_update(readings, tracee->target, now);
 
-	count_losses(tracee);
+	tracee->core->costs.target_ns += cpu_ns;
+	read_process_state(tracee);
 	/* Loading a library changes the size of the address space. */
 	if (readings->stat.virtual_bytes != virtual_bytes && !tracee->core->is_stopped)
 		modules_refresh(symbolizer_modules(tracee->symbolizer));

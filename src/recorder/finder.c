@@ -75,7 +75,7 @@ static bool look_at(struct finder *finder, pid_t pid, bool may_be_loading)
 	if (!scope_contains(finder->scope, pid))
 		return false;
 	err = target_open(pid, &target, NULL);
-	if (err && err != -EINVAL && err != -EACCES)
+	if (err && err != -EINVAL && err != -EACCES && err != -ENOEXEC)
 		return may_be_loading && err != -ESRCH;
 	if (!err && target_may_be_node(target)) {
 		err = finder->attach(finder->context, target);

@@ -21,8 +21,7 @@ static bool take_hex(const char **text, uint64_t *number)
 
 bool perf_map_line_parse(const char *text, struct perf_map_line *line)
 {
-	if (text_starts_with(text, "\xef\xbb\xbf"))
-		text += 3;
+	text += text_bom_length(text);
 	text += strspn(text, " \t");
 	if (!take_hex(&text, &line->start) || !take_hex(&text, &line->size))
 		return false;

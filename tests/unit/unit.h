@@ -1,0 +1,12 @@
+/* cmocka, with the headers that must come before it. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+/* base/error.h has a fail() of its own. */
+#undef fail
