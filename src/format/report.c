@@ -10,7 +10,7 @@
 #include "model/words.h"
 
 #define MAX_SHOWN_FINDINGS 10
-#define MAX_SHOWN_PROCESSES 3
+
 
 static bool wants_colour(FILE *out)
 {
@@ -29,20 +29,9 @@ void report_heading(const struct report *report, const char *title, const char *
 static void write_title(const struct report *report)
 {
 	const struct recording *recording = report->recording;
-	size_t count = recording->processes.count;
 	uint64_t duration = recording_duration(recording), cpu = targets_cpu_time(recording);
 
-	fputs(report->dim, report->out);
-	if (!count || count > MAX_SHOWN_PROCESSES)
-		fputs(count ? plural_words(count, "process").text : "Profile", report->out);
-	for (size_t i = 0; count <= MAX_SHOWN_PROCESSES && i < count; i++) {
-		const struct process *process = &recording->processes.items[i];
-
-		fprintf(report->out, "%s%s (pid %u%s%s)", i ? ", " : "",
-			*process->service ? safe_words(process->service).text : "node",
-			process->pid, *process->version ? ", Node " : "",
-			safe_words(process->version).text);
-	}
+	fprintf(report->out, "%s%s", report->dim, recording->processes.count ? subject_words(recording).text : "Profile");
 	if (duration)
 		fprintf(report->out, ", %s", duration_text(duration).text);
 	if (duration && cpu)

@@ -7,6 +7,7 @@
 #include "model/words.h"
 
 #define MAX_ROWS 10
+#define MAX_ERROR_ROWS 20
 
 struct section {
 	const char *title;
@@ -17,8 +18,6 @@ struct section {
 	void (*describe)(const struct recording *recording, struct words *detail);
 };
 
-#define SAY(words, ...) snprintf((words)->text, sizeof((words)->text), __VA_ARGS__)
-
 static struct words first_label(const char *const *labels)
 {
 	return safe_words(labels[0]);
@@ -26,20 +25,12 @@ static struct words first_label(const char *const *labels)
 
 static struct words served_request(const char *const *labels)
 {
-	struct words words;
-
-	SAY(&words, "%.300s %.20s", route_words(labels[0], labels[1]).text,
-	    safe_words(labels[2]).text);
-	return words;
+	return words_of("%s %s", route_words(labels[0], labels[1]).text, labels[2]);
 }
 
 static struct words made_request(const char *const *labels)
 {
-	struct words words;
-
-	SAY(&words, "%.120s %.240s %.20s", safe_words(labels[0]).text,
-	    peer_words(labels[2], labels[3]).text, safe_words(labels[1]).text);
-	return words;
+	return words_of("%s %s %s", labels[0], peer_words(labels[2], labels[3]).text, labels[1]);
 }
 
 static struct words peer(const char *const *labels)
@@ -57,7 +48,7 @@ static void describe_gc(const struct recording *recording, struct words *detail)
 	double share = share_of_time_in_gc(recording);
 
 	if (share >= 0)
-		SAY(detail, "%.16s of the time", percent_words(share).text);
+		*detail = words_of("%s of the time", percent_words(share).text);
 }
 
 static void describe_served(const struct recording *recording, struct words *detail)
@@ -67,7 +58,7 @@ static void describe_served(const struct recording *recording, struct words *det
 	uint64_t duration = recording_duration(recording);
 
 	if (duration)
-		SAY(detail, "%.40s, %.*f a second", plural_words(count, "request").text,
+		*detail = words_of("%s, %.*f a second", plural_words(count, "request").text,
 		    (double)count < 10 * to_seconds(duration),
 		    (double)count / to_seconds(duration));
 }
@@ -87,7 +78,7 @@ static void describe_loop(const struct recording *recording, struct words *detai
 		}
 	}
 	if (loops)
-		SAY(detail, "%sbusy %.16s of the time", loops > 1 ? "the busiest loop was " : "",
+		*detail = words_of("%sbusy %s of the time", loops > 1 ? "the busiest loop was " : "",
 		    percent_words(busiest).text);
 }
 
@@ -104,7 +95,8 @@ static const struct section sections[] = {
 
 static void write_duration(FILE *out, uint64_t ns)
 {
-	struct time_text time = duration_text(ns);
+	/* What has no duration, such as a single probe, has only its count. */
+	struct time_text time = ns ? duration_text(ns) : (struct time_text){ "-" };
 
 	/* printf pads by bytes, and a micro sign has two. */
 	fprintf(out, " %*s", 8 + (strstr(time.text, "µ") != NULL), time.text);
@@ -152,6 +144,26 @@ static int write_section(const struct report *report, const struct section *sect
 	}
 	vec_free(&latencies.rows);
 	return err;
+}
+
+static void write_errors(const struct report *report)
+{
+	const struct metrics *metrics = &report->recording->metrics;
+	size_t rows = 0;
+
+	table_for_each(const struct series, series, &metrics->series) {
+		struct series_name name = metrics_name(metrics, series);
+
+		if (name.metric != METRIC_EVENT_ERRORS || series->value <= 0)
+			continue;
+		if (!rows++)
+			report_heading(report, "Calls that failed", "");
+		if (rows <= MAX_ERROR_ROWS)
+			fprintf(report->out, "  %9s  %s: %s\n", count_words((uint64_t)series->value).text,
+				traced_call(name.labels).text, safe_words(name.labels[2]).text);
+	}
+	if (rows > MAX_ERROR_ROWS)
+		fprintf(report->out, "  and %zu more, which -o FILE.prom holds\n", rows - MAX_ERROR_ROWS);
 }
 
 static struct words counter(const struct metrics *metrics, enum metric_id metric, const char *label)
@@ -203,6 +215,7 @@ int report_metrics(const struct report *report)
 		if (err)
 			return err;
 	}
+	write_errors(report);
 	write_network(report);
 	return 0;
 }

@@ -85,13 +85,10 @@ static void write_summary(const struct report *report, const struct profile *pro
 			  const struct profile_summary *summary, bool is_first)
 {
 	bool is_cpu = strcmp(profile->event, "cpu") == 0;
-	struct words event = safe_words(profile->event);
-	char title[sizeof(event.text) + 32];
+	struct words title = words_of("Hottest functions%s%s", is_cpu ? "" : " for ", is_cpu ? "" : profile->event);
 	size_t rows;
 
-	snprintf(title, sizeof(title), "Hottest functions%s%s", is_cpu ? "" : " for ",
-		 is_cpu ? "" : event.text);
-	report_heading(report, title, weight_words(summary->total, profile->unit).text);
+	report_heading(report, title.text, weight_words(summary->total, profile->unit).text);
 	rows = write_functions(report, summary, true, is_first ? MAX_ROWS : MAX_MINOR_ROWS,
 			       "JavaScript, with the native code that it calls");
 	/* Every stack of any other event ends in the same hook, which says nothing. */

@@ -1,6 +1,7 @@
 #include "model/findings.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -276,17 +277,70 @@ static void find_repeated_deopts(const struct recording *recording, struct findi
 	profile_summary_free(&summary);
 }
 
+static void say_memory_trend(const struct metrics *metrics, struct findings *findings,
+			     struct finding *finding, uint32_t pid)
+{
+	const struct point *first = NULL, *last = NULL;
+	struct words label = words_of("%u", pid);
+
+	table_for_each(const struct point, point, &metrics->timeline.points) {
+		const struct series *series = table_at(&metrics->series, point->key.series);
+
+		if (series->key.metric != METRIC_PROCESS_RESIDENT_MEMORY || point->value <= 0 ||
+		    strcmp(metrics_name(metrics, series).labels[0], label.text) != 0)
+			continue;
+		if (!first || point->key.time < first->key.time)
+			first = point;
+		if (!last || point->key.time > last->key.time)
+			last = point;
+	}
+	if (first != last)
+		finding_say(findings, finding, "its memory went from %s to %s in the %s before",
+			    bytes_words(first->value).text, bytes_words(last->value).text,
+			    duration_text(last->key.time - first->key.time).text);
+}
+
+/* "" for an orderly end. */
+static struct words death_words(const struct event *event)
+{
+	const struct field *killed = field_named(event, "out_of_memory", FIELD_BOOLEAN);
+	const struct field *signal = field_named(event, "signal", FIELD_TEXT);
+	const struct field *status = field_named(event, "status", FIELD_INTEGER);
+
+	if (killed && killed->number)
+		return words_of("ran out of memory and was killed");
+	if (signal && strcmp(signal->text, "SIGTERM") != 0 && strcmp(signal->text, "SIGINT") != 0)
+		return words_of("died of %s", signal->text);
+	if (status && status->number)
+		return words_of("exited with status %lld", (long long)status->number);
+	return (struct words){ "" };
+}
+
 static void find_deaths(const struct recording *recording, struct findings *findings)
 {
-	vec_for_each(event, &recording->events) {
-		const struct field *killed = field_named(event, "out_of_memory", FIELD_BOOLEAN);
+	const struct event *latest = NULL;
+	struct finding *finding;
+	uint64_t count = 0;
 
-		if (killed && killed->number && strcmp(event->name, "exit") == 0)
-			finding_say(findings,
-				    findings_add(findings, SEVERITY_CRITICAL, 3, event->stack),
-				    "Process %u ran out of memory and ended at %s", event->pid,
-				    timestamp_text(event->time).text);
+	vec_for_each(event, &recording->events) {
+		if (strcmp(event->name, "exit") == 0 && *death_words(event).text) {
+			latest = event;
+			count++;
+		}
 	}
+	if (!latest)
+		return;
+
+	const struct process *process = recording_find_process(recording, latest->pid);
+
+	finding = findings_add(findings, SEVERITY_CRITICAL, INFINITY, STACK_EMPTY);
+	finding_say(findings, finding, "%s %s at %s",
+		    process_words(process ?: &(struct process){ latest->pid, "", "" }).text,
+		    death_words(latest).text, timestamp_text(latest->time).text);
+	say_memory_trend(&recording->metrics, findings, finding, latest->pid);
+	if (count > 1)
+		finding_say(findings, finding, "%s failed before it",
+			    plural_words(count - 1, "other process").text);
 }
 
 static int compare_findings(const void *left, const void *right)

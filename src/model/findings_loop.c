@@ -116,31 +116,26 @@ static struct words loop_words(const struct survey *survey, const struct loop *l
 	const struct process *process = recording_find_process(survey->recording, loop->key.pid);
 	const char *thread = strings_text(&survey->names, loop->key.thread);
 	bool is_worker = *thread && strcmp(thread, "main") != 0;
-	struct words words;
-	int length = snprintf(words.text, sizeof(words.text), "Event loop%s%.200s",
-			      is_worker ? " of " : "", is_worker ? safe_words(thread).text : "");
+	struct words words = words_of("Event loop%s%s", is_worker ? " of " : "", is_worker ? safe_words(thread).text : "");
 
-	if (process && survey->recording->processes.count > 1)
-		snprintf(words.text + length, sizeof(words.text) - length, " in %.200s (%u)",
-			 safe_words(process->service).text, process->pid);
-	return words;
+	if (!process || survey->recording->processes.count == 1)
+		return words;
+	return words_of("%s in %s (%u)", words.text, safe_words(process->service).text, process->pid);
 }
 
 static void say_victims(struct survey *survey, struct finding *finding, const struct loop *loop)
 {
 	const struct stall *stall = loop->blocked.longest->stall;
 	uint64_t others = loop->blocked.delayed - stall->delayed_count;
-	char wait[64] = "", rest[96] = "";
+	struct words wait = { "" }, rest = { "" };
 
 	if (stall->listed_count)
-		snprintf(wait, sizeof(wait), ", by up to %s",
-			 duration_text(stall->delayed[0].queue_ns).text);
+		wait = words_of(", by up to %s", duration_text(stall->delayed[0].queue_ns).text);
 	if (others)
-		snprintf(rest, sizeof(rest), "; the other stalls delayed %.40s",
-			 count_words(others).text);
+		rest = words_of("; the other stalls delayed %s", count_words(others).text);
 	if (stall->delayed_count)
 		finding_say(survey->findings, finding, "it delayed %s%s%s",
-			    plural_words(stall->delayed_count, "request").text, wait, rest);
+			    plural_words(stall->delayed_count, "request").text, wait.text, rest.text);
 	else if (others)
 		finding_say(survey->findings, finding, "the other stalls delayed %s",
 			    plural_words(others, "request").text);
@@ -180,14 +175,14 @@ static void report_stalls(struct survey *survey, const struct loop *loop)
 	struct finding *finding =
 		findings_add(survey->findings, is_critical ? SEVERITY_CRITICAL : SEVERITY_WARNING,
 			     1 + share, longest->stack);
-	char of_all[96] = "";
+	struct words of_all = { "" };
 
 	if (duration)
-		snprintf(of_all, sizeof(of_all), " (%.8s of %s)", percent_words(share).text,
+		of_all = words_of(" (%s of %s)", percent_words(share).text,
 			 duration_text(duration).text);
 	finding_say(survey->findings, finding, "%s blocked %s, %s in all%s%s",
 		    loop_words(survey, loop).text, times_words(loop->blocked.count).text,
-		    duration_text(loop->blocked.total_ns).text, of_all,
+		    duration_text(loop->blocked.total_ns).text, of_all.text,
 		    loop->ongoing ? ", and is still blocked" : "");
 	finding_say(survey->findings, finding, "longest %s%s, %s",
 		    longest->stall->began_before_attach || longest->stall->ongoing ? "at least "

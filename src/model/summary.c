@@ -126,48 +126,14 @@ uint64_t recording_duration(const struct recording *recording)
 	return recording->end > recording->start ? recording->end - recording->start : 0;
 }
 
-/* How far the readings of a process's counter rose, summed over the processes. */
-static double counter_increase(const struct metrics *metrics, enum metric_id metric)
-{
-	struct range {
-		uint32_t series;
-		bool is_set;
-		double low, high;
-	};
-	struct table ranges = TABLE_OF(struct range, series);
-	double increase = 0;
-
-	table_for_each(const struct point, point, &metrics->timeline.points) {
-		const struct series *series = table_at(&metrics->series, point->key.series);
-		struct range *range;
-
-		if (series->key.metric != metric)
-			continue;
-		range = table_get(&ranges, &point->key.series);
-		if (!range) {
-			table_free(&ranges);
-			return 0;
-		}
-		range->low = range->is_set ? MIN(range->low, point->value) : point->value;
-		range->high = MAX(range->high, point->value);
-		range->is_set = true;
-	}
-	table_for_each(const struct range, range, &ranges)
-		increase += range->high - range->low;
-	table_free(&ranges);
-	return increase;
-}
-
 uint64_t targets_cpu_time(const struct recording *recording)
 {
-	uint64_t read = counter_increase(&recording->metrics, METRIC_PROCESS_CPU) * SECOND;
+	const struct series_name *used = SERIES(METRIC_TARGET_CPU, NULL);
 	int cpu = recording_find_profile(recording, "cpu");
 
-	if (cpu < 0)
-		return read;
-	/* Readings miss the first step, and the last of a process that exits. Samples do not. */
-	return MAX(read, recording_total_weight(recording, cpu) *
-				 recording->profiles.items[cpu].period_ns);
+	if (metrics_has(&recording->metrics, used) || cpu < 0)
+		return (uint64_t)(metrics_sum(&recording->metrics, used) * SECOND);
+	return recording_total_weight(recording, cpu) * recording->profiles.items[cpu].period_ns;
 }
 
 double share_of_time_in_gc(const struct recording *recording)

@@ -10,18 +10,36 @@
 
 #define MAX_NAME_BYTES 100
 #define MAX_PATH_BYTES 130
+#define MAX_NAMED_PROCESSES 3
 
-/* Adds to `words`. What does not fit is cut at a whole character. */
-static PRINTF_LIKE(2, 3) void append(struct words *words, const char *format, ...)
+/* What does not fit is cut at a whole character. */
+static void append_list(struct words *words, const char *format, va_list arguments)
 {
 	size_t used = strlen(words->text);
 	char piece[2 * sizeof(words->text)];
+
+	vsnprintf(piece, sizeof(piece), format, arguments);
+	text_escape(words->text + used, sizeof(words->text) - used, piece, "");
+}
+
+static PRINTF_LIKE(2, 3) void append(struct words *words, const char *format, ...)
+{
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(piece, sizeof(piece), format, arguments);
+	append_list(words, format, arguments);
 	va_end(arguments);
-	text_escape(words->text + used, sizeof(words->text) - used, piece, "");
+}
+
+struct words words_of(const char *format, ...)
+{
+	struct words words = { "" };
+	va_list arguments;
+
+	va_start(arguments, format);
+	append_list(&words, format, arguments);
+	va_end(arguments);
+	return words;
 }
 
 struct words count_words(uint64_t count)
@@ -96,6 +114,23 @@ struct words safe_words(const char *text)
 		text_escape(words.text, MAX_NAME_BYTES, text, "");
 		append(&words, "...");
 	}
+	return words;
+}
+
+struct words process_words(const struct process *process)
+{
+	return words_of("%s (pid %u%s%s)", *process->service ? safe_words(process->service).text : "node",
+			process->pid, *process->version ? ", Node " : "", process->version);
+}
+
+struct words subject_words(const struct recording *recording)
+{
+	struct words words = { "" };
+
+	if (recording->processes.count > MAX_NAMED_PROCESSES)
+		return plural_words(recording->processes.count, "process");
+	vec_for_each(process, &recording->processes)
+		append(&words, "%s%s", *words.text ? ", " : "", process_words(process).text);
 	return words;
 }
 

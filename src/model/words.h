@@ -4,11 +4,15 @@
  */
 #pragma once
 
+#include "base/macros.h"
 #include "model/recording.h"
 
 struct words {
 	char text[512];
 };
+
+/* As printf would, but escaped. */
+struct words words_of(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* "12,345". */
 struct words count_words(uint64_t count);
@@ -24,6 +28,9 @@ struct words bytes_words(double bytes);
 struct words weight_words(uint64_t weight, enum weight_unit unit);
 
 struct words safe_words(const char *text);
+/* "shop (pid 4242, Node 22.1.0)"; and that for all of a recording's, or their count. */
+struct words process_words(const struct process *process);
+struct words subject_words(const struct recording *recording);
 /* "GET /users/:id", "[::1]:6379". */
 struct words route_words(const char *method, const char *route);
 struct words peer_words(const char *address, const char *port);

@@ -157,6 +157,21 @@ static void each_rule_speaks_only_past_its_threshold(void **state)
 	assert_true(strstr(text, findings[0]) < strstr(text, findings[1]));
 }
 
+static void tells_of_a_death_with_the_memory_before_it(void **state)
+{
+	struct field fields[] = { INTEGER_FIELD("status", 0), BOOLEAN_FIELD("out_of_memory", false) };
+	struct event event = { "exit", SHOP_START, .pid = SHOP_PID, .field_count = 2, .fields = fields };
+
+	(void)state;
+	recording_add_event(recording, &event);
+	omits("its memory");
+	fields[0] = TEXT_FIELD("signal", "SIGKILL");
+	fields[1].number = true;
+	recording_add_event(recording, &event);
+	says("ran out of memory and was killed at 2026-03-01T10:15:00.000Z\n"
+	     "  its memory went from 80 MB to 89 MB in the 9.0 s before\n\nEvent loop");
+}
+
 static void keeps_a_targets_text_harmless(void **state)
 {
 	uint32_t stack = shop_call(recording, STACK_EMPTY, HOSTILE_NAME, HOSTILE_NAME, 3);
@@ -206,6 +221,7 @@ int main(void)
 		TEST(names_the_application_line_behind_a_library),
 		TEST(blames_no_function_for_saturation),
 		TEST(each_rule_speaks_only_past_its_threshold),
+		TEST(tells_of_a_death_with_the_memory_before_it),
 		TEST(keeps_a_targets_text_harmless),
 		TEST(reads_well_with_stacks_alone),
 		TEST(spells_numbers),
