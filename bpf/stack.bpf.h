@@ -92,6 +92,7 @@ static __always_inline void begin_walk(struct walk *walk, struct task_struct *ta
 	walk->has_js = false;
 	/* A thread that only ever runs in the kernel, such as io_uring's, has no registers. */
 	walk->is_whole = !walk->at.pc;
+	walk->first_sp = walk->at.sp;
 	walk->block_address = 1;
 	walk->hash = 0;
 	mix(walk,
@@ -104,11 +105,6 @@ static __always_inline struct unwind_process *process_of(const struct walk *walk
 	uint32_t pid = walk->stack.record.pid;
 
 	return bpf_map_lookup_elem(&unwind_processes, &pid);
-}
-
-static long step_current(uint32_t index, struct walk_context *context)
-{
-	return !unwind_step(context->walk, NULL, context->process);
 }
 
 static long step_task(uint32_t index, struct walk_context *context)
@@ -135,8 +131,8 @@ static __always_inline void note_isolate(struct walk *walk, const struct unwind_
  * When JavaScript calls native code, V8 leaves an exit frame and notes it in the isolate. A walk
  * that got lost in that code can go on from there, after a frame that stands for what it missed.
  */
-static __noinline bool resume_at_exit_frame(struct walk *walk, const struct unwind_process *process,
-					    uint64_t sp)
+static __always_inline bool resume_at_exit_frame(struct walk *walk,
+						 const struct unwind_process *process, uint64_t sp)
 {
 	const struct known_isolate *isolate = isolate_of(walk);
 	uint64_t fp;
@@ -169,16 +165,24 @@ static __always_inline void report_new_code(const struct walk *walk, struct unwi
 		process->code_pages = code_pages;
 }
 
-static long walk_current(uint32_t attempt, struct walk_context *context)
+/* For a walk that found no next frame. Returns whether it can go on after all. */
+__noinline int unwind_recover(struct walk *walk, struct unwind_process *process)
 {
-	uint64_t sp = context->walk->at.sp;
+	uint64_t first_sp;
 
-	bpf_loop(MAX_USER_FRAMES, step_current, context, 0);
-	if (attempt || context->walk->is_whole ||
-	    context->walk->stack.user_count >= MAX_USER_FRAMES)
-		return 1;
-	report_new_code(context->walk, context->process);
-	return !resume_at_exit_frame(context->walk, context->process, sp);
+	if (!walk || !process || walk->is_whole || !walk->first_sp ||
+	    walk->stack.user_count >= MAX_USER_FRAMES)
+		return false;
+	first_sp = walk->first_sp;
+	walk->first_sp = 0;
+	report_new_code(walk, process);
+	return resume_at_exit_frame(walk, process, first_sp);
+}
+
+static long step_current(uint32_t index, struct walk_context *context)
+{
+	return !unwind_step(context->walk, NULL, context->process) &&
+	       !unwind_recover(context->walk, context->process);
 }
 
 __noinline int unwind_current(struct walk *walk)
@@ -192,7 +196,7 @@ __noinline int unwind_current(struct walk *walk)
 	if (!context.process || walk->is_whole)
 		return 0;
 	note_isolate(walk, context.process);
-	bpf_loop(2, walk_current, &context, 0);
+	bpf_loop(2 * MAX_USER_FRAMES, step_current, &context, 0);
 	return 0;
 }
 
@@ -239,9 +243,12 @@ static __always_inline uint64_t end_walk(struct walk *walk)
 	return id;
 }
 
-/* Returns the stack's id, or 0 when it could not be kept. Works from any kind of program. */
-static __noinline __attribute__((unused)) uint64_t
-capture_stack(void *ctx, const struct thread *thread, uint32_t flags)
+/*
+ * Returns the stack's id, or 0 when it could not be kept. Works from any kind of program. It needs
+ * 192 of the 512 bytes of stack that a program has, and 5 of its 8 nested calls.
+ */
+static __always_inline uint64_t capture_stack(void *ctx, const struct thread *thread,
+					      uint32_t flags)
 {
 	struct walk *walk = take_walk(thread);
 
@@ -257,8 +264,8 @@ capture_stack(void *ctx, const struct thread *thread, uint32_t flags)
 }
 
 /* The same for another task, which must be asleep, from a sleepable iterator. No kernel frames. */
-static __noinline __attribute__((unused)) uint64_t capture_task_stack(struct task_struct *task,
-								      const struct thread *thread)
+static __always_inline uint64_t capture_task_stack(struct task_struct *task,
+						   const struct thread *thread)
 {
 	struct walk_context context = { take_walk(thread), NULL, task };
 

@@ -25,7 +25,8 @@
 /* Aligned, so a block never reaches into a page that the stack does not have. */
 #define STACK_BLOCK_SIZE 1024
 #define XOL_AREA_SIZE 4096
-#define MAX_PENDING_RETURNS 64 /* the kernel's own limit */
+/* Between two frames: the return just used, and those of its tail calls. */
+#define MAX_PASSED_RETURNS 6
 
 #define FRAME_POINTER_RULE                                                                         \
 	((struct unwind_rule){ .kind = UNWIND_FP, .offset = 2, .fp_slot = -2, .return_slot = -1 })
@@ -41,6 +42,7 @@ struct walk {
 	bool has_live_registers; /* V8's are still as the innermost frame had them */
 	bool has_exact_sp;
 	bool has_js, is_whole;
+	uint64_t first_sp;   /* 0 once the walk has been resumed */
 	uint64_t trampoline; /* of uretprobes, or 0 */
 	struct return_instance *pending_return;
 	uint64_t block_address;
@@ -78,17 +80,9 @@ static __always_inline void mix(struct walk *walk, uint64_t word)
 	walk->hash = hash ^ hash >> 32;
 }
 
-/* Drops the pending returns of frames that have been passed. */
-static long skip_passed_return(uint32_t index, struct walk **context)
+static __always_inline uint64_t sp_after_return(struct return_instance *pending)
 {
-	struct walk *walk = *context;
-	struct return_instance *pending = walk->pending_return;
-
-	if (!pending ||
-	    BPF_CORE_READ(pending, stack) + (HAS_LINK_REGISTER ? 0 : WORD) >= walk->at.sp)
-		return 1;
-	walk->pending_return = BPF_CORE_READ(pending, next);
-	return 0;
+	return BPF_CORE_READ(pending, stack) + (HAS_LINK_REGISTER ? 0 : WORD);
 }
 
 /* A uretprobe replaces a return address with its trampoline, and the kernel keeps the real one. */
@@ -98,8 +92,11 @@ __noinline int unwind_undo_uretprobe(struct walk *walk)
 
 	if (!walk)
 		return 0;
-	bpf_loop(MAX_PENDING_RETURNS, skip_passed_return, &walk, 0);
 	pending = walk->pending_return;
+#pragma nounroll
+	for (int i = 0; i < MAX_PASSED_RETURNS && sp_after_return(pending) < walk->at.sp; i++)
+		pending = BPF_CORE_READ(pending, next);
+	walk->pending_return = pending;
 	walk->at.pc = BPF_CORE_READ(pending, orig_ret_vaddr) & CODE_ADDRESS_MASK;
 	return 0;
 }
@@ -123,7 +120,7 @@ static __always_inline void note_uprobes(struct walk *walk, struct task_struct *
 		struct return_instance *pending = walk->pending_return;
 
 		walk->at.pc = BPF_CORE_READ(pending, orig_ret_vaddr) & CODE_ADDRESS_MASK;
-		walk->at.sp = BPF_CORE_READ(pending, stack) + (HAS_LINK_REGISTER ? 0 : WORD);
+		walk->at.sp = sp_after_return(pending);
 	} else {
 		walk->at.pc += BPF_CORE_READ(state, vaddr) - BPF_CORE_READ(state, xol_vaddr);
 	}

@@ -46,6 +46,34 @@ static bool demangle(const char *name, struct output *output)
 	return cplus_demangle_v3_callback(name, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append, output);
 }
 
+/* Past the parenthesis that closes the one at `text`, or NULL. */
+static char *skip_parentheses(char *text)
+{
+	for (int depth = 0; *text; text++) {
+		depth += (*text == '(') - (*text == ')');
+		if (!depth)
+			return text + 1;
+	}
+	return NULL;
+}
+
+/* The name of a lambda or a local class includes its function's, with parameters. */
+static void cut_inner_parameters(char *name)
+{
+	static const char constant[] = " const";
+
+	for (char *open = strchr(name, '('); open; open = strchr(open + 1, '(')) {
+		char *end = skip_parentheses(open);
+
+		if (!end || text_starts_with(open, "(anonymous namespace)"))
+			continue;
+		if (text_starts_with(end, constant))
+			end += strlen(constant);
+		if (text_starts_with(end, "::"))
+			memmove(open, end, strlen(end) + 1);
+	}
+}
+
 /* Cuts a symbol's version, and what compilers add to the parts and copies of a function. */
 static void cut_suffixes(char *name)
 {
@@ -71,5 +99,8 @@ char *symbol_demangle(const char *name)
 	output.text[0] = '\0';
 	text_copy(plain, sizeof(plain), name);
 	cut_suffixes(plain);
-	return strdup(plain[0] == '_' && demangle(plain, &output) ? output.text : plain);
+	if (plain[0] != '_' || !demangle(plain, &output))
+		return strdup(plain);
+	cut_inner_parameters(output.text);
+	return strdup(output.text);
 }

@@ -7,7 +7,7 @@
 #include "sym/unwind/infer.h"
 
 /* A shorter gap between two functions is there to align the second. */
-#define MIN_GAP 64
+#define MIN_GAP 16
 
 struct builder {
 	struct binary *binary;
