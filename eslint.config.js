@@ -8,7 +8,7 @@ module.exports = [
   js.configs.recommended,
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
   { ignores: ['src/format/page/**'], languageOptions: { globals: globals.node } },
-  { files: ['src/format/page/**'], languageOptions: { sourceType: 'script' } },
+  { files: ['src/format/page/**'], languageOptions: { sourceType: 'module' } },
   // Tests hand functions to the browser.
   { files: ['src/format/page/**', 'tests/e2e/*page*'], languageOptions: { globals: globals.browser } },
 ];

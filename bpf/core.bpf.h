@@ -13,8 +13,6 @@
 
 #include "core.h"
 
-#define MAX_PID_NAMESPACE_DEPTH 32
-
 #define READ_ONCE(x) (*(const volatile __typeof__(x) *)&(x))
 
 /* Sizes left out here are set in src/probe/loader.c. */
@@ -83,30 +81,36 @@ static __always_inline struct control *get_control(void)
 	return bpf_map_lookup_elem(&control, &zero);
 }
 
-/* 0 where the namespace cannot see it. */
-static __noinline uint32_t id_in_namespace(struct pid *pid, uint32_t namespace)
+struct id_search {
+	void *numbers;
+	uint32_t namespace, id;
+};
+
+static long check_level(uint32_t level, struct id_search *search)
 {
-	void *numbers = __builtin_preserve_access_index(&pid->numbers);
-	uint32_t level = BPF_CORE_READ(pid, level);
+	struct upid *number = search->numbers + level * bpf_core_type_size(struct upid);
 
-#pragma nounroll
-	for (uint32_t i = 1; i <= MAX_PID_NAMESPACE_DEPTH && i <= level; i++) {
-		struct upid *number = numbers + i * bpf_core_type_size(struct upid);
+	if (BPF_CORE_READ(number, ns, ns.inum) != search->namespace)
+		return 0;
+	search->id = BPF_CORE_READ(number, nr);
+	return 1;
+}
 
-		if (BPF_CORE_READ(number, ns, ns.inum) == namespace) {
-			uint32_t id = BPF_CORE_READ(number, nr);
+/* Of a struct pid; 0 where the namespace cannot see it. Global, so that it is verified once. */
+__noinline int id_in_namespace(uint64_t address, uint32_t namespace)
+{
+	struct pid *pid = (struct pid *)address;
+	struct id_search search = { __builtin_preserve_access_index(&pid->numbers), namespace };
 
-			return id;
-		}
-	}
-	return 0;
+	bpf_loop(BPF_CORE_READ(pid, level) + 1, check_level, &search, 0);
+	return search.id;
 }
 
 static __always_inline uint32_t task_pid(const struct control *control, struct task_struct *task)
 {
 	if (!control->pid_namespace)
 		return task->tgid;
-	return id_in_namespace(BPF_CORE_READ(task, group_leader, thread_pid),
+	return id_in_namespace((uint64_t)BPF_CORE_READ(task, group_leader, thread_pid),
 			       control->pid_namespace);
 }
 
@@ -128,8 +132,8 @@ static __always_inline bool watched_task(struct task_struct *task, struct thread
 	thread->entry_ns = TRACEPOINT_ENTRY_NS;
 	thread->tid = task->pid;
 	if (control->pid_namespace)
-		thread->tid =
-			id_in_namespace(BPF_CORE_READ(task, thread_pid), control->pid_namespace);
+		thread->tid = id_in_namespace((uint64_t)BPF_CORE_READ(task, thread_pid),
+					      control->pid_namespace);
 	return true;
 }
 

@@ -44,12 +44,17 @@ static __always_inline bool add_to(void *map, const struct tally_key *key, const
 __noinline int write_tally(const struct tally_key *key, const struct tally *more)
 {
 	struct control *control = get_control();
+	struct tally_key own_key;
+	struct tally own_more;
 	uint64_t *writers;
 	uint32_t half;
 	bool added;
 
 	if (!control || !key || !more)
 		return -1;
+	/* Linux 6.1 takes no argument of a global function as a map's key or value. */
+	own_key = *key;
+	own_more = *more;
 	writers = control->writers[bpf_get_smp_processor_id() % WRITER_LANES].count;
 	half = READ_ONCE(control->half) & 1;
 	__sync_fetch_and_add(&writers[half], 1);
@@ -58,7 +63,8 @@ __noinline int write_tally(const struct tally_key *key, const struct tally *more
 		__sync_fetch_and_add(&writers[half], -1);
 		half ^= 1;
 	}
-	added = half ? add_to(&tallies_1, key, more) : add_to(&tallies_0, key, more);
+	added = half ? add_to(&tallies_1, &own_key, &own_more)
+		     : add_to(&tallies_0, &own_key, &own_more);
 	__sync_fetch_and_add(&writers[half], -1);
 	return added ? half : -1;
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing on Debian or Ubuntu: tools/setup.sh [build] [demo] [test] [lint]
+# Installs what is missing on Debian or Ubuntu, for each group of PACKAGES that is named.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,7 +13,10 @@ declare -A PACKAGES=(
 	[demo]="wrk"
 	[test]="g++ libcmocka-dev libclang-rt-dev systemtap-sdt-dev wrk nghttp2-client curl openssl
 		prometheus libdevel-nytprof-perl libxml2-utils golang-go chromium fonts-dejavu-core
-		redis-server tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio"
+		redis-server tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio
+		musl-tools xz-utils systemd"
+	[vm]="qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
+	[package]="debhelper lintian mandoc umoci runc debootstrap"
 	[lint]="clang-format clang-tidy shellcheck git"
 )
 

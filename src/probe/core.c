@@ -138,9 +138,19 @@ static void on_stack(struct tracee *tracee, const struct stack_record *stack)
 
 static void on_tick(struct tracee *tracee, const struct tick_record *tick)
 {
+	const struct chosen_event *cpu = probe_event(tracee->probe, EVENT_CPU);
+
 	TELL_FAMILIES(tracee, on_tick, tick);
-	if (probe_event(tracee->probe, EVENT_CPU) && !vec_push(&tracee->probe->core->ticks, *tick))
+	if (!cpu)
+		return;
+	if (!vec_push(&tracee->probe->core->ticks, *tick))
 		tracee_count_drops(tracee, DROP_NO_MEMORY, 1);
+	if (cpu->config.lines)
+		tracee_add_line(tracee,
+				&(struct line_record){ tick->record, 0,
+						       cpu->config.stacks ? tick->stack : 0,
+						       cpu->config.slot },
+				NULL, 0);
 }
 
 static void on_record(struct tracee *tracee, const struct record *record, size_t size)
