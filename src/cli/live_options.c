@@ -8,8 +8,6 @@
 #include "probe/routes.h"
 #include "target/service_name.h"
 
-#pragma weak route_pattern_check
-
 #define MAX_FREQUENCY 10000
 #define MIN_STALL MILLISECOND
 

@@ -97,6 +97,8 @@ void tracee_add_line(struct tracee *tracee, const struct line_record *line,
 /* Sets nodeprof_probe_up, in this recording and all later ones. `hook` is copied. */
 void tracee_set_hook_up(struct tracee *tracee, const struct chosen_event *event, const char *hook,
 			bool up);
+/* For a hook that was detached because it is not needed: neither up nor down. */
+void tracee_forget_hook(struct tracee *tracee, const char *hook);
 /* A warning now and a note in the report, each only once. */
 void tracee_warn(struct tracee *tracee, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The note alone. */

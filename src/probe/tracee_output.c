@@ -8,8 +8,6 @@
 
 #define MAX_DISTINCT_WARNINGS 1000
 
-#pragma weak routes_find
-
 static struct recording *recording_of(const struct tracee *tracee)
 {
 	return tracee->probe->recording;
@@ -195,6 +193,17 @@ void tracee_set_hook_up(struct tracee *tracee, const struct chosen_event *event,
 	}
 	if (status.name == STRING_FAILED || !vec_push(&tracee->core->hooks, status))
 		count_failure(tracee, -ENOMEM);
+}
+
+void tracee_forget_hook(struct tracee *tracee, const char *hook)
+{
+	uint32_t name = strings_find(&tracee->core->hook_names, hook);
+	size_t kept = 0;
+
+	vec_for_each(known, &tracee->core->hooks)
+		if (known->name != name)
+			tracee->core->hooks.items[kept++] = *known;
+	tracee->core->hooks.count = kept;
 }
 
 void tracee_publish_hooks(struct tracee *tracee, bool up)

@@ -95,6 +95,9 @@ static int add_lines(struct perf_map *map, char *text, size_t size, uint64_t wri
 	char *end = text + size, *newline;
 	int err = 0;
 
+	/* The edges of a hole read as zeroes. */
+	for (; text < end && !*text; text++)
+		map->offset++;
 	for (; (newline = memchr(text, '\n', end - text)); text = newline + 1) {
 		*newline = '\0';
 		err = add_line(map, text, written_by) ?: err;
