@@ -6,7 +6,8 @@
  * address that it gives follows a call.
  *
  * All state is in a map, and whatever reads no memory is a global function, so the verifier sees
- * little and sees it once.
+ * little and sees it once. Whatever takes a `task` is inlined: a program that must not sleep may
+ * not reach the helper that reads another task, even in dead code.
  */
 #pragma once
 
@@ -53,8 +54,8 @@ struct walk {
 	struct stack_record stack;
 };
 
-/* 0 where it cannot be read. */
-static __noinline uint64_t stack_word(struct walk *walk, struct task_struct *task, uint64_t address)
+static __always_inline uint64_t read_stack_word(struct walk *walk, struct task_struct *task,
+						uint64_t address)
 {
 	uint64_t block_address = address & -STACK_BLOCK_SIZE;
 
@@ -63,6 +64,18 @@ static __noinline uint64_t stack_word(struct walk *walk, struct task_struct *tas
 		read_user(task, walk->block, sizeof(walk->block), block_address);
 	}
 	return walk->block[address % STACK_BLOCK_SIZE / WORD];
+}
+
+__noinline uint64_t unwind_own_stack_word(struct walk *walk, uint64_t address)
+{
+	return walk ? read_stack_word(walk, NULL, address) : 0;
+}
+
+/* 0 where it cannot be read. */
+static __always_inline uint64_t stack_word(struct walk *walk, struct task_struct *task,
+					   uint64_t address)
+{
+	return task ? read_stack_word(walk, task, address) : unwind_own_stack_word(walk, address);
 }
 
 static __always_inline uint64_t code_before(struct task_struct *task, uint64_t address)
@@ -137,7 +150,7 @@ static __always_inline bool leads_to_a_call(struct walk *walk, struct task_struc
 	return unwind_ends_in_call(code_before(task, address));
 }
 
-static __noinline void choose_v8_rule(struct walk *walk, struct task_struct *task)
+static __always_inline void choose_v8_rule(struct walk *walk, struct task_struct *task)
 {
 	if (walk->code_kind == CODE_GENERATED && walk->was_interrupted) {
 		read_user(task, &walk->code, sizeof(walk->code.bytes), walk->at.pc - CODE_BEFORE);
@@ -147,7 +160,7 @@ static __noinline void choose_v8_rule(struct walk *walk, struct task_struct *tas
 		walk->found.rule = FRAME_POINTER_RULE;
 }
 
-static __noinline void choose_native_rule(struct walk *walk, struct task_struct *task)
+static __always_inline void choose_native_rule(struct walk *walk, struct task_struct *task)
 {
 	struct unwind_rule *rule = &walk->found.rule;
 
@@ -163,7 +176,7 @@ static __noinline void choose_native_rule(struct walk *walk, struct task_struct 
 		*rule = ENTRY_RULE;
 }
 
-static __noinline void describe_v8_site(struct walk *walk, struct task_struct *task)
+static __always_inline void describe_v8_site(struct walk *walk, struct task_struct *task)
 {
 	struct v8_site *site = &walk->site;
 	uint64_t address = walk->at.fp - sizeof(site->slots);
@@ -228,7 +241,7 @@ __noinline uint64_t unwind_rule_base(const struct walk *walk)
 	}
 }
 
-static __noinline bool leave_signal_frame(struct walk *walk, struct task_struct *task)
+static __always_inline bool leave_signal_frame(struct walk *walk, struct task_struct *task)
 {
 	uint64_t context = walk->at.sp;
 
@@ -240,7 +253,7 @@ static __noinline bool leave_signal_frame(struct walk *walk, struct task_struct 
 	return walk->at.pc;
 }
 
-static __noinline bool leave_frame(struct walk *walk, struct task_struct *task)
+static __always_inline bool leave_frame(struct walk *walk, struct task_struct *task)
 {
 	const struct unwind_rule *rule = &walk->found.rule;
 	uint64_t cfa = unwind_rule_base(walk), fp_address;
