@@ -14,12 +14,15 @@
 
 /* A process that has just started, or been told to at run time, may make its map later. */
 #define PERF_MAP_RETRY SECOND
+#define STARTUP_TIME (2 * SECOND)
 /* Code that belongs to nothing known has the mappings read again, less often while that is vain. */
 #define MIN_REFRESH_DELAY (10 * MILLISECOND)
 #define MAX_REFRESH_DELAY SECOND
 /* What exists only once Node has started is looked for this often, at doubling intervals. */
 #define MAX_STARTUP_LOOKS 16
 #define FIRST_STARTUP_DELAY (10 * MILLISECOND)
+/* Packages are often published without their maps, so there can be hundreds. */
+#define MAX_SOURCE_MAP_WARNINGS 5
 
 struct symbolizer {
 	struct target *target;
@@ -31,11 +34,13 @@ struct symbolizer {
 	char version[MAX_NODE_VERSION];
 	struct v8_builtins builtins;
 	struct v8_bpf_layout bpf_layout;
+	uint64_t started_by; /* V8 will have, if the process was new at attach */
 	unsigned startup_looks;
 	uint64_t next_startup_look;
 
 	struct v8_namer *namer;	 /* NULL where the heap is not read */
 	enum v8_ability ability; /* as last told to the user */
+	unsigned source_map_warnings;
 
 	bool wants_perf_map;
 	struct perf_map *perf_map;
@@ -94,8 +99,33 @@ static void report_ability(struct symbolizer *symbolizer)
 		     symbolizer->target->id.pid);
 }
 
+static struct source_map *open_source_map(void *context, const struct generated_script *script)
+{
+	struct symbolizer *symbolizer = context;
+	struct source_map *map;
+	struct error error;
+	int err;
+
+	if (text_starts_with(script->path, "node:"))
+		return NULL;
+	err = source_map_open(symbolizer->target, script, symbolizer->options.source_map_directory,
+			      &map, &error);
+	if (!err)
+		return map;
+	if (err == -ENOENT || symbolizer->source_map_warnings > MAX_SOURCE_MAP_WARNINGS)
+		return NULL;
+	if (symbolizer->source_map_warnings++ < MAX_SOURCE_MAP_WARNINGS)
+		warn(symbolizer, "%s", error.message);
+	else
+		warn(symbolizer,
+		     "more scripts of %d have no usable source map, and show generated positions.",
+		     symbolizer->target->id.pid);
+	return NULL;
+}
+
 static int open_heap(struct symbolizer *symbolizer)
 {
+	struct v8_map_source maps = { open_source_map, symbolizer };
 	struct v8_bytecode_sizes sizes;
 	v8_constants constants = {};
 	struct v8_layout layout;
@@ -112,8 +142,7 @@ static int open_heap(struct symbolizer *symbolizer)
 		return 0;
 	}
 	v8_bytecode_sizes_read(symbolizer->node->binary, &sizes);
-	symbolizer->namer = v8_namer_new(&symbolizer->target->memory, &layout, &sizes,
-					 (struct v8_map_source){});
+	symbolizer->namer = v8_namer_new(&symbolizer->target->memory, &layout, &sizes, maps);
 	if (!symbolizer->namer)
 		return -ENOMEM;
 	v8_layout_for_bpf(&layout, &symbolizer->bpf_layout);
@@ -156,6 +185,8 @@ int symbolizer_open(struct target *target, const struct symbolizer_options *opti
 	}
 	symbolizer->target = target;
 	symbolizer->options = *options;
+	if (proc_age_ns(target->id.start_ticks) < STARTUP_TIME)
+		symbolizer->started_by = clock_monotonic() + STARTUP_TIME;
 	symbolizer->node = node_module_find(symbolizer->modules);
 	if (!symbolizer->node) {
 		symbolizer_close(symbolizer);
@@ -207,12 +238,13 @@ const struct v8_bpf_layout *symbolizer_bpf_layout(struct symbolizer *symbolizer)
 
 void symbolizer_catch_up(struct symbolizer *symbolizer, uint64_t captured_at)
 {
+	uint64_t delay =
+		symbolizer->perf_map || captured_at < symbolizer->started_by ? 0 : PERF_MAP_RETRY;
+
 	look_for_startup(symbolizer);
 	if (symbolizer->namer)
 		report_ability(symbolizer);
-	if (symbolizer->wants_perf_map &&
-	    captured_at >=
-		    symbolizer->perf_map_checked_at + (symbolizer->perf_map ? 0 : PERF_MAP_RETRY))
+	if (symbolizer->wants_perf_map && captured_at >= symbolizer->perf_map_checked_at + delay)
 		read_perf_map(symbolizer);
 }
 
@@ -308,15 +340,15 @@ size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record 
 		if (symbolizer->namer)
 			count = v8_name_generated(symbolizer->namer, &sample, frames,
 						  MAX_INLINED_FRAMES);
-		if (count && (frames->kind != FRAME_JS || frames->tier != TIER_UNKNOWN))
+		if (count)
 			return count;
-		if (!count && name_from_perf_map(symbolizer, &sample, frames))
+		if (name_from_perf_map(symbolizer, &sample, frames))
 			return 1;
-		range = find_new_range(symbolizer, &sample);
+		if (sample.frame.kind != V8_FRAME_FUNCTION)
+			range = find_new_range(symbolizer, &sample);
 	}
 	if (range)
 		return name_in_file(symbolizer, range, &sample, frames);
-	if (!count)
-		frames[count++] = (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
-	return count;
+	*frames = (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
+	return 1;
 }

@@ -96,7 +96,7 @@ static void sweep_scripts(struct v8_cache *cache, bool keep_used)
 			continue;
 		}
 		if (entry->script->map)
-			cache->maps.close(entry->script->map);
+			source_map_close(entry->script->map);
 		v8_script_free(entry->script);
 		table_remove(&cache->scripts, entry);
 	}

@@ -16,8 +16,6 @@
 /* Gives scripts their source maps. */
 struct v8_map_source {
 	struct source_map *(*open)(void *context, const struct generated_script *script);
-	__typeof__(source_map_apply) *apply;
-	__typeof__(source_map_close) *close;
 	void *context;
 };
 

@@ -255,8 +255,8 @@ static struct v8_code *find_code(struct v8_namer *namer, struct v8_function *fun
 	return has_same_instructions(namer) ? code : NULL;
 }
 
-static struct frame function_frame(const struct v8_namer *namer, const struct v8_function *function,
-				   uint32_t script_offset, enum tier tier, bool inlined)
+static struct frame function_frame(const struct v8_function *function, uint32_t script_offset,
+				   enum tier tier, bool inlined)
 {
 	struct source_position executing;
 	struct frame frame = { .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
@@ -275,13 +275,12 @@ static struct frame function_frame(const struct v8_namer *namer, const struct v8
 		.inlined = inlined,
 	};
 	if (function->script->map)
-		namer->cache.maps.apply(function->script->map, function->defined_at, executing,
-					&frame);
+		source_map_apply(function->script->map, function->defined_at, executing, &frame);
 	return frame;
 }
 
-static size_t compiled_frames(const struct v8_namer *namer, const struct v8_code *code,
-			      uint64_t address, struct frame *frames, size_t limit)
+static size_t compiled_frames(const struct v8_code *code, uint64_t address, struct frame *frames,
+			      size_t limit)
 {
 	struct v8_position position = v8_positions_find(&code->positions, address - code->start);
 	size_t count = 0;
@@ -294,15 +293,14 @@ static size_t compiled_frames(const struct v8_namer *namer, const struct v8_code
 		const struct v8_inlining *inlining = &code->inlinings.items[position.inlining];
 
 		if (count < limit - 1)
-			frames[count++] = function_frame(namer, inlining->function,
-							 position.script_offset, code->tier, true);
+			frames[count++] = function_frame(inlining->function, position.script_offset,
+							 code->tier, true);
 		else
 			frames[count - 1] =
 				(struct frame){ .name = NAME_TRUNCATED, .kind = FRAME_MARKER };
 		position = inlining->call;
 	}
-	frames[count++] =
-		function_frame(namer, code->function, position.script_offset, code->tier, false);
+	frames[count++] = function_frame(code->function, position.script_offset, code->tier, false);
 	return count;
 }
 
@@ -314,8 +312,8 @@ static struct frame interpreted_frame(struct v8_namer *namer, struct v8_function
 	if (offset && namer->layout.can_read_code)
 		need_bytecode_positions(namer, function);
 	if (!v8_bytecode_position(&namer->layout, function, offset, &position))
-		return function_frame(namer, function, V8_NO_OFFSET, TIER_UNKNOWN, false);
-	return function_frame(namer, function, position.script_offset, TIER_INTERPRETER, false);
+		return function_frame(function, V8_NO_OFFSET, TIER_UNKNOWN, false);
+	return function_frame(function, position.script_offset, TIER_INTERPRETER, false);
 }
 
 static bool begin(struct v8_namer *namer, const struct v8_sample *sample)
@@ -349,8 +347,7 @@ size_t v8_name_generated(struct v8_namer *namer, const struct v8_sample *sample,
 	if (code) {
 		code->is_used = true;
 		if (code->kind == FRAME_JS) {
-			count = compiled_frames(namer, code, code_address(sample), frames,
-						limit - 1);
+			count = compiled_frames(code, code_address(sample), frames, limit - 1);
 		} else if (code->kind != FRAME_NATIVE) {
 			frames[count++] =
 				(struct frame){ code->name, code->file, .kind = code->kind };
@@ -361,8 +358,7 @@ size_t v8_name_generated(struct v8_namer *namer, const struct v8_sample *sample,
 	}
 	/* Either its code is lost, or the pc is in a callee that has not yet made its own frame. */
 	if (function && (!code || code->function != function))
-		frames[count++] =
-			function_frame(namer, function, V8_NO_OFFSET, TIER_UNKNOWN, false);
+		frames[count++] = function_frame(function, V8_NO_OFFSET, TIER_UNKNOWN, false);
 	return count;
 }
 
@@ -373,8 +369,7 @@ bool v8_name_function(struct v8_namer *namer, const struct v8_sample *sample,
 
 	if (!function)
 		return false;
-	*frame = may_be_interpreter
-			 ? interpreted_frame(namer, function)
-			 : function_frame(namer, function, V8_NO_OFFSET, TIER_UNKNOWN, false);
+	*frame = may_be_interpreter ? interpreted_frame(namer, function)
+				    : function_frame(function, V8_NO_OFFSET, TIER_UNKNOWN, false);
 	return true;
 }

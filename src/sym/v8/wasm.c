@@ -25,12 +25,11 @@
 /* Listing code again may take about a twentieth of the time. */
 #define RELIST_DELAY_PER_CODE (30 * MICROSECOND)
 
-/* In a WasmCode. Its function's index is one of the ints that follow its size. */
+/* In a WasmCode. Its size and its function's index are among the ints, whose places vary. */
 enum {
 	CODE_START = 8,
-	CODE_SIZE = 32,
-	CODE_FIRST_INT = 36,
-	CODE_INTS = 8
+	CODE_FIRST_INT = 24,
+	CODE_INTS = 12
 };
 /* In a node of libstdc++'s std::map. */
 enum {
@@ -51,6 +50,7 @@ struct wasm_module {
 	struct wasm_names names;
 	VEC(struct listed_code) codes; /* by address */
 	uint64_t relist_at;
+	int size_field;
 	unsigned index_fields; /* a bit for each int that may be the index */
 };
 
@@ -166,6 +166,20 @@ static int compare_starts(const void *left, const void *right)
 		       ((const struct listed_code *)right)->start);
 }
 
+/* The size comes first, unless that would make code overlap: then a pointer is before it. */
+static int find_size_field(struct v8_heap *heap, const struct wasm_module *module)
+{
+	const struct listed_code *codes = module->codes.items;
+
+	for (size_t i = 0; i + 1 < MIN(module->codes.count, TABLE_SAMPLES); i++) {
+		uint64_t room = codes[i + 1].start - codes[i].start;
+
+		if (room && int_field(heap, codes[i].code, 0) - 1 >= room)
+			return WORD / sizeof(uint32_t);
+	}
+	return 0;
+}
+
 static void list_codes(struct v8_heap *heap, struct wasm_module *module, uint64_t now)
 {
 	module->codes.count = 0;
@@ -180,6 +194,7 @@ static void list_codes(struct v8_heap *heap, struct wasm_module *module, uint64_
 		module->index_fields |= find_index_fields(heap, module, word);
 	}
 	vec_sort(&module->codes, compare_starts);
+	module->size_field = find_size_field(heap, module);
 	module->relist_at = now + module->codes.count * RELIST_DELAY_PER_CODE;
 }
 
@@ -252,7 +267,7 @@ static uint64_t find_listed(struct v8_heap *heap, const struct wasm_module *modu
 		listed += listed[count / 2].start <= address ? count / 2 : 0;
 	if (!is_code(heap, module, listed->code) ||
 	    v8_word_at(heap, listed->code + CODE_START) != listed->start ||
-	    address - listed->start >= v8_u32_at(heap, listed->code + CODE_SIZE))
+	    address - listed->start >= int_field(heap, listed->code, module->size_field))
 		return 0;
 	return listed->code;
 }
@@ -293,7 +308,7 @@ struct v8_code *v8_wasm_find_code(struct v8_wasm *wasm, struct v8_heap *heap, ui
 	if (index < 0)
 		return NULL;
 	code = v8_code_new(heap, found, v8_word_at(heap, found + CODE_START),
-			   v8_u32_at(heap, found + CODE_SIZE));
+			   int_field(heap, found, module->size_field));
 	if (!code)
 		return NULL;
 	code->kind = FRAME_WASM;
