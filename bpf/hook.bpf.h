@@ -23,6 +23,16 @@ static __always_inline uint32_t hook_cookie(void *ctx)
 	return whole_cookie(ctx).own;
 }
 
+/* The stack pointer, as it was at the function's entry: also from a hook at its end. */
+static __always_inline uint64_t hook_entry_sp(struct pt_regs *ctx)
+{
+#ifdef __TARGET_ARCH_x86
+	return PT_REGS_SP(ctx) - 8ULL * whole_cookie(ctx).is_after_return;
+#else
+	return PT_REGS_SP(ctx);
+#endif
+}
+
 /* False once the budget is spent. Threads may race here, and then pay a little less. */
 static __always_inline bool hook_charge(void *ctx, uint64_t now, uint64_t cost_ns)
 {
@@ -49,6 +59,11 @@ static __always_inline bool hook_hit(void *ctx, struct thread *thread)
 /* A walk that seems longer than this was preempted, which the hook is not to blame for. */
 #define LONGEST_WALK_NS 200000
 
+static __always_inline uint64_t walk_cost(uint64_t elapsed_ns)
+{
+	return elapsed_ns < LONGEST_WALK_NS ? elapsed_ns : LONGEST_WALK_NS;
+}
+
 /* capture_stack(), which costs many traps, charged to the budget. */
 static __always_inline uint64_t hook_stack(void *ctx, const struct thread *thread)
 {
@@ -56,6 +71,6 @@ static __always_inline uint64_t hook_stack(void *ctx, const struct thread *threa
 	uint64_t stack = capture_stack(ctx, thread, 0);
 	uint64_t end = bpf_ktime_get_ns();
 
-	hook_charge(ctx, end, end - start < LONGEST_WALK_NS ? end - start : LONGEST_WALK_NS);
+	hook_charge(ctx, end, walk_cost(end - start));
 	return stack;
 }

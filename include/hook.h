@@ -18,7 +18,9 @@ union hook_cookie {
 	uint64_t bits;
 	struct {
 		uint32_t own; /* the family's */
-		uint16_t budget, usdt_spec;
+		uint16_t budget;
+		uint16_t usdt_spec : 15;
+		uint16_t is_after_return : 1;
 	};
 };
 

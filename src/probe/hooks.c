@@ -6,6 +6,7 @@
 #include "probe/hook_maps.h"
 #include "probe/uprobe.h"
 #include "probe/uprobe_link.h"
+#include "sym/exits.h"
 #include "sym/usdt.h"
 
 /* A default event's hooks follow the traffic, and must last through a peak of it. */
@@ -86,7 +87,9 @@ static int add_link(struct tracee *tracee, const struct hook *hook, struct uprob
 	uint32_t label = strings_intern(&hooks->labels, hook->label);
 	int budget = budget_of(hooks, hook->event);
 	int spec_index = spec ? hook_usdt_spec_add(tracee->probe, spec) : 0;
-	union hook_cookie cookie = { .own = hook->cookie, budget, spec_index };
+	union hook_cookie cookie = {
+		.own = hook->cookie, budget, spec_index, request->kind == UPROBE_RETURN
+	};
 	int fd;
 
 	if (budget < 0 || spec_index < 0)
@@ -115,7 +118,7 @@ static const char *explain(int code)
 	case EKERNEL_UNSUPPORTED:
 		return "the kernel cannot probe its first instruction. Trace a caller instead";
 	case EDEADLK:
-		return "V8 reads its return address, which timing it would replace. Trace a function that it calls";
+		return "it has no plain return to hook, and V8 or an exception may need the return address that a return probe replaces. Trace a function that it calls";
 	case ENOTRECOVERABLE:
 		return "the process runs under seccomp, and on this kernel a return probe could then kill it. Update the kernel, or use syscall: or usdt:";
 	case EDQUOT:
@@ -137,14 +140,15 @@ struct hook_point {
 	uint64_t address;
 	const char *provider, *name;
 	const struct usdt_spec *spec;
+	uint64_t exit_address;
 };
 
 static int hook_at(struct tracee *tracee, const struct hook *hook, const struct hook_point *point,
 		   struct error *error)
 {
 	const struct mapping *mapping = &point->module->mapping;
-	struct uprobe_request request = { point->kind, tracee->target->id, mapping->start,
-					  mapping->end, point->address };
+	struct uprobe_request request = { point->kind,	tracee->target->id, mapping->start,
+					  mapping->end, point->address,	    point->exit_address };
 	int result = open_hooks(tracee);
 
 	if (strlen(point->name) >= sizeof(request.name) ||
@@ -165,10 +169,33 @@ static int hook_at(struct tracee *tracee, const struct hook *hook, const struct 
 int hook_function(struct tracee *tracee, const struct hook *hook, const struct module *module,
 		  const struct symbol *symbol, struct error *error)
 {
-	struct hook_point point = { hook->on_return ? UPROBE_RETURN : UPROBE_ENTRY, module,
-				    symbol->address, "", symbol->name };
+	struct hook_point point = { UPROBE_ENTRY, module, symbol->address, "", symbol->name };
 
 	return hook_at(tracee, hook, &point, error);
+}
+
+int hook_function_end(struct tracee *tracee, const struct hook *hook, const struct module *module,
+		      const struct symbol *symbol, struct error *error)
+{
+	struct hook_point point = { UPROBE_RETURN, module, symbol->address, "", symbol->name };
+	struct exits exits;
+	int result = 0;
+
+	if (exits_find(module->binary, symbol, &exits))
+		exits.count = 0;
+	if (!exits.count || exits.has_tail_call) {
+		result = hook_at(tracee, hook, &point, error);
+		/* Where that is unsafe, the calls that do end here are better than none. */
+		if (result != -EDEADLK || !exits.count)
+			return result;
+		result = 0;
+	}
+	point.kind = UPROBE_EXIT;
+	for (size_t i = 0; !result && i < exits.count; i++) {
+		point.exit_address = exits.addresses[i];
+		result = hook_at(tracee, hook, &point, error);
+	}
+	return result;
 }
 
 /* A search through one module after another, hooking what it finds. */
@@ -190,7 +217,7 @@ static int collect_clone(const struct symbol *symbol, void *context)
 
 	if (!symbol->is_function || strncmp(symbol->name, search->name, length) != 0 ||
 	    (symbol->name[length] && symbol->name[length] != '.') ||
-	    !uprobe_is_entry(symbol->name) || table_find(&search->hooked, &symbol->address))
+	    !symbol_is_called(symbol->name) || table_find(&search->hooked, &symbol->address))
 		return 0;
 	if (!table_get(&search->hooked, &symbol->address))
 		return fail_no_memory(search->error);
@@ -270,6 +297,15 @@ int hook_usdt(struct tracee *tracee, const struct hook *hook, const char *provid
 	return result == -ENOMEM ? fail_no_memory(error) : result ?: search.count;
 }
 
+bool hooks_are_over_budget(const struct tracee *tracee, const struct chosen_event *event)
+{
+	const struct hooks *hooks = tracee->hooks;
+	uint8_t slot = event->config.slot;
+
+	return hooks && hooks->budgeted_slots & 1U << slot &&
+	       hook_budget_is_spent(hooks->budgets[slot]);
+}
+
 /* The last link takes its place. */
 static void detach_link(struct hooks *hooks, size_t index)
 {
@@ -294,11 +330,11 @@ void hooks_poll(struct tracee *tracee, uint64_t now)
 	for (size_t i = hooks ? hooks->links.count : 0; i-- > 0;) {
 		const struct link *link = &hooks->links.items[i];
 
-		if (!hook_budget_is_spent(hooks->budgets[link->event->config.slot]))
+		if (!hooks_are_over_budget(tracee, link->event))
 			continue;
 		tracee_warn(
 			tracee,
-			"%s was detached from process %u: it fired so often that it went over its rate budget, %u%% of a core. Its counts end there; choose something that happens less often.",
+			"%s: its uprobes fired too often, and were detached from process %u for going over their rate budget of %u%% of a core. What they measured ends there. Choose something that happens less often.",
 			link->event->text, tracee->pid, 100 / budget_divisor(link->event));
 		tracee_set_hook_up(tracee, link->event, link->label, false);
 		detach_link(hooks, i);

@@ -9,12 +9,17 @@ struct hook {
 	const struct chosen_event *event;
 	const char *label; /* for nodeprof_probe_up */
 	uint32_t cookie;   /* for hook_cookie() in BPF */
-	bool on_return;	   /* never for a default event */
 };
 
 /* At `symbol` of `module`. */
 int hook_function(struct tracee *tracee, const struct hook *hook, const struct module *module,
 		  const struct symbol *symbol, struct error *error);
+/*
+ * Where `symbol` ends: on its return instructions, which leaves its stack alone; or, if it can end
+ * in a tail call, by a return probe where that is safe.
+ */
+int hook_function_end(struct tracee *tracee, const struct hook *hook, const struct module *module,
+		      const struct symbol *symbol, struct error *error);
 /*
  * At the function with that mangled name, and its clones, in the first module that has it.
  * Returns how many it hooked, or -ENOENT.
@@ -26,6 +31,7 @@ int hook_function_named(struct tracee *tracee, const struct hook *hook, const ch
 int hook_usdt(struct tracee *tracee, const struct hook *hook, const char *provider,
 	      const char *name, size_t first_module, struct error *error);
 
+bool hooks_are_over_budget(const struct tracee *tracee, const struct chosen_event *event);
 /* Detaches those with this label, without waiting. */
 void hooks_detach_labelled(struct tracee *tracee, const char *label);
 

@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "probe/uprobe_link.h"
+#include "sym/exits.h"
 #include "sym/usdt.h"
 #include "target/procfs.h"
 
@@ -21,54 +22,101 @@ int uprobe_attach(const struct uprobe_request *request, int program_fd)
 	return attach(request, program_fd);
 }
 
-bool uprobe_is_entry(const char *symbol)
-{
-	return !strstr(symbol, ".cold");
-}
-
-/*
- * V8 looks up the code at each return address into its own, in every collection, and aborts at one
- * that it does not know. So its builtins, and the C++ that they call, must keep theirs.
- */
-bool uprobe_may_hook_return(const char *symbol)
+/* Whether something may read the return address, which a return probe replaces. */
+static bool return_address_is_read(const char *name)
 {
 	static const char *const marks[] = {
+		/* V8 looks up each one into its own code in a collection, and aborts at a stranger.
+		 */
 		"Builtins_",
 		"Builtin_",
 		"Runtime_",
 		"FunctionCallbackInfo",
 		"PropertyCallbackInfo",
-		"11Deoptimizer3New",
 		"CheckStackGuardState",
 		"MatchForCallFromJs",
+		/* These return twice, or elsewhere, or ask who called. */
+		"setjmp",
+		"longjmp",
+		"vfork",
+		"getcontext",
+		"swapcontext",
+		"setcontext",
+		"_Unwind_",
+		"__cxa_",
+		"_dl_",
+		"dlopen",
+		"dlmopen",
+		"dlsym",
+		"dlvsym",
+		"__restore_rt",
+		"__start_context",
+		"__libc_start",
+		"mcount",
+		"__morestack",
 	};
 
 	array_for_each(mark, marks)
-		if (strstr(symbol, *mark))
-			return false;
-	return true;
+		if (strstr(name, *mark))
+			return true;
+	return !strcmp(name, "_start");
 }
 
-static bool is_requested(const struct symbol *symbol, const struct uprobe_request *request)
+/* An exception cannot unwind past a return probe. Node itself throws none, but addons do. */
+static bool may_unwind(struct binary *binary)
 {
-	return symbol->is_function && symbol->address == request->address &&
-	       !strcmp(symbol->name, request->name);
+	static const char catcher[] = "__cxa_begin_catch", unwinder[] = "_Unwind_RaiseException";
+	struct symbol symbol;
+	void *names;
+	size_t size;
+	bool found;
+
+	if (!binary_find_symbol(binary, SYMBOLS_EXPORTED, "node_module_register", &symbol))
+		return false;
+	if (binary_read_section(binary, ".dynstr", &names, &size, NULL))
+		return true;
+	found = memmem(names, size, catcher, sizeof(catcher)) ||
+		memmem(names, size, unwinder, sizeof(unwinder));
+	free(names);
+	return found;
 }
 
-static int visit_symbol(const struct symbol *symbol, void *request)
+struct function_search {
+	const struct uprobe_request *request;
+	struct symbol found;
+};
+
+static int visit_symbol(const struct symbol *symbol, void *context)
 {
-	return is_requested(symbol, request);
+	struct function_search *search = context;
+
+	search->found = *symbol;
+	search->found.name = search->request->name;
+	return symbol->is_function && symbol->address == search->request->address &&
+	       !strcmp(symbol->name, search->request->name);
 }
 
-static bool starts_function(struct binary *binary, const struct uprobe_request *request)
+static bool find_function(struct binary *binary, struct function_search *search)
 {
 	struct symbol symbol;
 
-	if (!binary_find_symbol(binary, SYMBOLS_EXPORTED, request->name, &symbol) &&
-	    is_requested(&symbol, request))
-		return true;
+	if (binary_find_symbol(binary, SYMBOLS_ALL, search->request->name, &symbol))
+		return false;
 	/* Local functions may share a name. */
-	return binary_for_each_symbol(binary, SYMBOLS_ALL, visit_symbol, (void *)request) > 0;
+	return visit_symbol(&symbol, search) ||
+	       binary_for_each_symbol(binary, SYMBOLS_ALL, visit_symbol, search) > 0;
+}
+
+static bool is_exit(struct binary *binary, const struct symbol *function, uint64_t address)
+{
+	struct exits exits;
+
+	if (exits_find(binary, function, &exits))
+		return false;
+	for (size_t i = 0; i < exits.count; i++)
+		if (exits.addresses[i] == address)
+			return true;
+	return false;
 }
 
 /* The kernel must step over an endbr64, but emulates the push after it, at a quarter of the cost.
@@ -93,12 +141,12 @@ static uint64_t cheapest_entry(const struct binary *binary, uint64_t address)
 	return address;
 }
 
-static int check_return_probe(const struct uprobe_request *request)
+static int check_return_probe(struct binary *binary, const struct uprobe_request *request)
 {
 	struct proc_status status;
 	int result;
 
-	if (!uprobe_may_hook_return(request->name))
+	if (return_address_is_read(request->name) || may_unwind(binary))
 		return -EDEADLK;
 	result = proc_status_read(request->process.pid, &status);
 	if (result)
@@ -109,12 +157,19 @@ static int check_return_probe(const struct uprobe_request *request)
 static int locate_function(struct binary *binary, const struct uprobe_request *request,
 			   struct uprobe_place *place)
 {
-	if (!uprobe_is_entry(request->name) || !starts_function(binary, request) ||
-	    !binary_address_to_offset(binary, cheapest_entry(binary, request->address),
-				      &place->offset))
+	struct function_search search = { request };
+	uint64_t address = request->exit_address;
+
+	if (!symbol_is_called(request->name) || !find_function(binary, &search))
+		return -ENOENT;
+	if (request->kind != UPROBE_EXIT)
+		address = cheapest_entry(binary, request->address);
+	else if (!is_exit(binary, &search.found, address))
+		return -ENOENT;
+	if (!binary_address_to_offset(binary, address, &place->offset))
 		return -ENOENT;
 	place->on_return = request->kind == UPROBE_RETURN;
-	return place->on_return ? check_return_probe(request) : 0;
+	return place->on_return ? check_return_probe(binary, request) : 0;
 }
 
 struct site_search {

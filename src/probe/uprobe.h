@@ -14,7 +14,8 @@
 
 enum uprobe_kind {
 	UPROBE_ENTRY,
-	UPROBE_RETURN,
+	UPROBE_RETURN, /* replaces the return address */
+	UPROBE_EXIT,   /* on one return instruction */
 	UPROBE_USDT,
 };
 
@@ -23,6 +24,7 @@ struct uprobe_request {
 	struct process_id process;
 	uint64_t start, end; /* of a mapping of the file */
 	uint64_t address;    /* in the file's own terms: of the function, or of the probe's site */
+	uint64_t exit_address;
 	uint64_t cookie;
 	char provider[MAX_UPROBE_PROVIDER]; /* of a USDT probe */
 	char name[MAX_UPROBE_NAME];	    /* a mangled symbol, or a USDT probe */
@@ -31,15 +33,11 @@ struct uprobe_request {
 /*
  * Both return a link, whose closing removes the uprobe and lowers its semaphore, or a negative
  * errno: those of access_open(), -ENOENT where `address` is not what `name` says, -EDEADLK where
- * V8 would not survive a return probe there, and -ENOTRECOVERABLE where seccomp would not let it.
+ * the target might not survive a return probe there, and -ENOTRECOVERABLE where seccomp would not
+ * let it.
  */
 int uprobe_attach(const struct uprobe_request *request, int program_fd);
 int uprobe_attach_directly(const struct uprobe_request *request, int program_fd);
 
 /* From now on uprobe_attach() asks `delegate`. */
 void uprobe_delegate_to(int (*delegate)(const struct uprobe_request *request, int program_fd));
-
-/* False for the part of a function that the compiler moved away: it is jumped to, not called. */
-bool uprobe_is_entry(const char *symbol);
-/* False where V8 may read the return address, which a return probe replaces. */
-bool uprobe_may_hook_return(const char *symbol);

@@ -1,0 +1,31 @@
+/* What the families built on bpf/call.bpf.h do alike. */
+#pragma once
+
+#include "call.h"
+#include "probe/family.h"
+
+#define for_each_event_of(type, event, probe)                                                      \
+	for (const struct chosen_event *event = calls_next_event(probe, type, NULL); event;        \
+	     event = calls_next_event(probe, type, event))
+
+/* The next event of that type after `previous`, which may be NULL; NULL past the last. */
+const struct chosen_event *calls_next_event(const struct probe *probe, enum event_id id,
+					    const struct chosen_event *previous);
+const struct chosen_event *calls_event_in(const struct probe *probe, uint64_t slot);
+
+/* Fills in a skeleton's call_events. Returns whether any of `events` (EVENT_BITs) takes stacks. */
+bool calls_configure(const struct probe *probe, uint32_t events,
+		     struct event_config configs[MAX_SLOTS]);
+
+/* A TALLY_CALL, or with the name of its `error` a TALLY_CALL_ERROR. */
+void calls_add_tally(struct tracee *tracee, const struct tally_key *key, const struct tally *tally,
+		     const char *name, const char *error);
+
+/* Deletes what a process left in a map of open calls. */
+void calls_forget(const struct tracee *tracee, const struct bpf_map *map);
+
+/*
+ * Reads the process's mappings again, for an event that waits for a library. The probe itself
+ * notices one only within a second.
+ */
+void calls_look_for_modules(struct tracee *tracee);
