@@ -56,8 +56,10 @@ static struct words possible_hooks(const char *event)
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
 		const struct family *family = family_by_id(id);
 
-		if (family && family->hooks && family->events != ALL_EVENTS && (family->events & bit))
-			words = words_of("%s%s%s", words.text, *words.text ? "; " : "", family->hooks);
+		if (family && family->hooks && family->events != ALL_EVENTS &&
+		    (family->events & bit))
+			words = words_of("%s%s%s", words.text, *words.text ? "; " : "",
+					 family->hooks);
 	}
 	return words;
 }
@@ -71,7 +73,8 @@ static size_t count_verdicts(const struct examination *examination, enum verdict
 
 	array_for_each(checks, all)
 		vec_for_each(check, &(*checks)->list)
-			count += check->verdict == verdict && (check->is_essential || !only_essential);
+			count += check->verdict == verdict &&
+				 (check->is_essential || !only_essential);
 	return count;
 }
 
@@ -81,8 +84,8 @@ static void print_checks(const struct checks *checks)
 		struct words hooks = { "" };
 
 		vec_for_each(hook, &check->hooks)
-			hooks = words_of("%s%s%s%s", hooks.text, *hooks.text ? ", " : "", hook->name,
-					 hook->is_up ? "" : " (down)");
+			hooks = words_of("%s%s%s%s", hooks.text, *hooks.text ? ", " : "",
+					 hook->name, hook->is_up ? "" : " (down)");
 		printf("  %-8s %-*s%s\n",
 		       check->verdict == VERDICT_FAILED ? "FAILED" : verdict_names[check->verdict],
 		       *hooks.text ? 13 : 0, check->name, hooks.text);
@@ -110,12 +113,13 @@ static void print_text(const struct examination *examination, const struct utsna
 		putchar('\n');
 		print_checks(&examination->target);
 	}
-	puts(examination->processes.count ?
-		     "\nEvents, and the hooks that each attached" :
-		     "\nEvents: whether the kernel accepts each one's programs. -p PID tries its hooks too.");
+	puts(examination->processes.count
+		     ? "\nEvents, and the hooks that each attached"
+		     : "\nEvents: whether the kernel accepts each one's programs. -p PID tries its hooks too.");
 	print_checks(&examination->events);
 	if (failed || partly)
-		printf("\n%zu failed and %zu only partly work. The remedies are above.\n", failed, partly);
+		printf("\n%zu failed and %zu only partly work. The remedies are above.\n", failed,
+		       partly);
 	else
 		puts("\nEverything that was tried works.");
 }

@@ -74,11 +74,13 @@ static bool check_host(struct examination *examination)
 {
 	bool all_met = true;
 
-	for (const struct requirement *requirement = requirements; requirement->name; requirement++) {
+	for (const struct requirement *requirement = requirements; requirement->name;
+	     requirement++) {
 		struct check check = { requirement->name, .is_essential = true };
 		struct error why;
 
-		/* Without privilege the kernel refuses BPF, which would be blamed on the wrong cause. */
+		/* Without privilege the kernel refuses BPF, which would be blamed on the wrong
+		 * cause. */
 		if (!all_met && strcmp(requirement->name, "BPF") == 0)
 			check.verdict = VERDICT_UNTRIED;
 		else if (requirement->check(&why))
@@ -147,8 +149,9 @@ static void judge_names(struct examination *examination, const struct recording 
 	examination->out_of_memory |= summarize_profile(recording, 0, &summary) != 0;
 	if (summary.total)
 		say(examination, check,
-		    share_of(summary.unnamed, summary.total) > TOLERATED_UNNAMED_SHARE ? VERDICT_PARTLY :
-											 VERDICT_OK,
+		    share_of(summary.unnamed, summary.total) > TOLERATED_UNNAMED_SHARE
+			    ? VERDICT_PARTLY
+			    : VERDICT_OK,
 		    words_of("of %s, %s have a named JavaScript frame and %s an unnamed frame.",
 			     plural_words(summary.total, "sample").text,
 			     percent_words(1 - share_of(summary.outside_js, summary.total)).text,
@@ -183,7 +186,8 @@ static struct recording *try_recording(struct examination *examination,
 	if (recorder_load(options, &recorder, &why) || recorder_attach(recorder, &why)) {
 		say(examination, check, VERDICT_FAILED, why.message);
 	} else {
-		for (uint64_t end = clock_monotonic() + duration; live_continues(recorder, end, -1);)
+		for (uint64_t end = clock_monotonic() + duration;
+		     live_continues(recorder, end, -1);)
 			;
 		recorder_stop(recorder);
 		recording = recorder_take(recorder);
@@ -252,7 +256,8 @@ int examine(const struct recorder_options *options, struct examination *examinat
 	can_load = check_host(examination);
 	has_target = can_load && has_target && check_target(examination, &trial);
 	for (enum event_id id = 0; id < EVENT_COUNT; id++) {
-		struct check check = { event_types[id].name, can_load ? VERDICT_OK : VERDICT_UNTRIED,
+		struct check check = { event_types[id].name,
+				       can_load ? VERDICT_OK : VERDICT_UNTRIED,
 				       event_types[id].by_default };
 
 		log_status("nodeprof: trying %s", check.name);

@@ -122,13 +122,14 @@ static int run(void *argument, const struct operands *operands, struct error *er
 	if (live_require_targets(&settings->recorder.targets, operands, error))
 		return EXIT_USAGE;
 	for (size_t slot = 0; slot < events->count; slot++)
-		events->events[slot].config.stacks = slot == 0 || events->events[slot].id == EVENT_STALL;
+		events->events[slot].config.stacks =
+			slot == 0 || events->events[slot].id == EVENT_STALL;
 	console = calloc(1, sizeof(*console));
 	if (!console) {
 		fail_no_memory(error);
 		return EXIT_FAILURE;
 	}
-	
+
 	status = live_start(&settings->recorder, &console->recorder, error);
 	if (!status) {
 		console->shares_terminal = recorder_command_pid(console->recorder) != 0;

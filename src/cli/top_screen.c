@@ -28,7 +28,8 @@ static struct {
 static void hold_warning(enum log_level level, const char *line)
 {
 	if (level == LOG_LEVEL_WARNING)
-		terminal.warnings[terminal.warning_count++ % MAX_HELD_WARNINGS] = words_of("%s", line);
+		terminal.warnings[terminal.warning_count++ % MAX_HELD_WARNINGS] =
+			words_of("%s", line);
 }
 
 static void choose_colours(void)
@@ -133,7 +134,8 @@ static const char *put(int row, int column, int end, attr_t style, const char *t
 /* The file's name and line matter most, so a line that is too long loses directories first. */
 static struct words fitted(struct words words, int width)
 {
-	for (char *path = words.text; (int)strlen(words.text) > width && (path = strstr(path, " /"));) {
+	for (char *path = words.text;
+	     (int)strlen(words.text) > width && (path = strstr(path, " /"));) {
 		char *end = strchrnul(++path, ' '), *slash = memchr(path + 1, '/', end - path - 1);
 
 		if (!memchr(path, ':', end - path) || memmem(path, end - path, "/:", 2))
@@ -245,7 +247,8 @@ static void draw_footer(const struct top_view *view)
 	if (terminal.warning_count)
 		put(LINES - 2, 0, COLS, terminal.alarm,
 		    words_of("warning: %s",
-			     terminal.warnings[(terminal.warning_count - 1) % MAX_HELD_WARNINGS].text)
+			     terminal.warnings[(terminal.warning_count - 1) % MAX_HELD_WARNINGS]
+				     .text)
 			    .text);
 }
 
@@ -261,7 +264,9 @@ void top_screen_draw(const struct top_view *view, bool is_paused, bool from_scra
 		    is_paused ? " PAUSED " : time_of_day_words(view->time).text);
 		draw_banner(view);
 		line = draw_rows(view, 3) + 1;
-		stall_lines = view->stall_count ? MIN((int)view->stall_count + 1, (end - line) * 2 / 5) : 0;
+		stall_lines = view->stall_count
+				      ? MIN((int)view->stall_count + 1, (end - line) * 2 / 5)
+				      : 0;
 		draw_functions(view, line, end - MAX(stall_lines, 0));
 		if (stall_lines > 1)
 			draw_stalls(view, end - stall_lines, end);

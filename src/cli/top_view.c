@@ -24,8 +24,8 @@ static void note_stall(struct top_view *view, const struct recording *recording,
 	bool is_main = !thread || strcmp(thread, "main") == 0;
 	size_t index = 0;
 
-	while (index < view->stall_count &&
-	       (view->stalls[index].id != event->stall->id || view->stalls[index].tid != event->tid))
+	while (index < view->stall_count && (view->stalls[index].id != event->stall->id ||
+					     view->stalls[index].tid != event->tid))
 		index++;
 	/* It moves to the front from its old place, or pushes the oldest out. */
 	if (index == view->stall_count && view->stall_count < TOP_STALLS)
@@ -45,14 +45,16 @@ static void note_stall(struct top_view *view, const struct recording *recording,
 		.text = stall_words(&recording->stacks, event),
 	};
 	if (!is_main || recording->processes.count > 1)
-		view->stalls[0].loop = words_of("%s of %u: ", view->stalls[0].thread.text, event->pid);
+		view->stalls[0].loop =
+			words_of("%s of %u: ", view->stalls[0].thread.text, event->pid);
 }
 
 /* Before its first report, a stall's function is known only from the thread's latest sample. */
-static struct words latest_place(const struct recording *recording, uint64_t pid, const char *thread,
-				 uint64_t since)
+static struct words latest_place(const struct recording *recording, uint64_t pid,
+				 const char *thread, uint64_t since)
 {
-	for (size_t i = recording->ticks.count; i-- > 0 && recording->ticks.items[i].time >= since;) {
+	for (size_t i = recording->ticks.count;
+	     i-- > 0 && recording->ticks.items[i].time >= since;) {
 		const struct sample *sample =
 			table_at(&recording->samples, recording->ticks.items[i].sample);
 
@@ -150,8 +152,8 @@ int top_view_update(struct top_view *view, struct recording *recording)
 	recording_free(*slot);
 	*slot = recording;
 	view->time = recording->end;
-	view->subject = recording->processes.count ? subject_words(recording) :
-						     words_of("no Node.js process yet");
+	view->subject = recording->processes.count ? subject_words(recording)
+						   : words_of("no Node.js process yet");
 	view->lost += (uint64_t)metrics_sum(metrics, SERIES(METRIC_LOST_SAMPLES, NULL));
 	top_rows_update(view->rows, recording);
 	for (size_t i = 0; i < view->stall_count; i++)
@@ -174,7 +176,8 @@ struct words top_stall_words(const struct top_stall *stall)
 	struct words delayed = { "" };
 
 	if (stall->delayed_count)
-		delayed = words_of("; delayed %s", plural_words(stall->delayed_count, "request").text);
+		delayed = words_of("; delayed %s",
+				   plural_words(stall->delayed_count, "request").text);
 	return words_of("%s%s %s%s%s", duration_text(stall->duration_ns).text,
 			stall->is_ongoing ? " so far," : "", stall->loop.text, stall->text.text,
 			delayed.text);

@@ -11,7 +11,6 @@
 
 #define MAX_SHOWN_FINDINGS 10
 
-
 static bool wants_colour(FILE *out)
 {
 	const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
@@ -31,7 +30,8 @@ static void write_title(const struct report *report)
 	const struct recording *recording = report->recording;
 	uint64_t duration = recording_duration(recording), cpu = targets_cpu_time(recording);
 
-	fprintf(report->out, "%s%s", report->dim, recording->processes.count ? subject_words(recording).text : "Profile");
+	fprintf(report->out, "%s%s", report->dim,
+		recording->processes.count ? subject_words(recording).text : "Profile");
 	if (duration)
 		fprintf(report->out, ", %s", duration_text(duration).text);
 	if (duration && cpu)

@@ -59,8 +59,8 @@ static void describe_served(const struct recording *recording, struct words *det
 
 	if (duration)
 		*detail = words_of("%s, %.*f a second", plural_words(count, "request").text,
-		    (double)count < 10 * to_seconds(duration),
-		    (double)count / to_seconds(duration));
+				   (double)count < 10 * to_seconds(duration),
+				   (double)count / to_seconds(duration));
 }
 
 static void describe_loop(const struct recording *recording, struct words *detail)
@@ -78,8 +78,9 @@ static void describe_loop(const struct recording *recording, struct words *detai
 		}
 	}
 	if (loops)
-		*detail = words_of("%sbusy %s of the time", loops > 1 ? "the busiest loop was " : "",
-		    percent_words(busiest).text);
+		*detail =
+			words_of("%sbusy %s of the time", loops > 1 ? "the busiest loop was " : "",
+				 percent_words(busiest).text);
 }
 
 /* clang-format off */
@@ -159,11 +160,13 @@ static void write_errors(const struct report *report)
 		if (!rows++)
 			report_heading(report, "Calls that failed", "");
 		if (rows <= MAX_ERROR_ROWS)
-			fprintf(report->out, "  %9s  %s: %s\n", count_words((uint64_t)series->value).text,
+			fprintf(report->out, "  %9s  %s: %s\n",
+				count_words((uint64_t)series->value).text,
 				traced_call(name.labels).text, safe_words(name.labels[2]).text);
 	}
 	if (rows > MAX_ERROR_ROWS)
-		fprintf(report->out, "  and %zu more, which -o FILE.prom holds\n", rows - MAX_ERROR_ROWS);
+		fprintf(report->out, "  and %zu more, which -o FILE.prom holds\n",
+			rows - MAX_ERROR_ROWS);
 }
 
 static struct words counter(const struct metrics *metrics, enum metric_id metric, const char *label)

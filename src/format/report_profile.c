@@ -85,7 +85,8 @@ static void write_summary(const struct report *report, const struct profile *pro
 			  const struct profile_summary *summary, bool is_first)
 {
 	bool is_cpu = strcmp(profile->event, "cpu") == 0;
-	struct words title = words_of("Hottest functions%s%s", is_cpu ? "" : " for ", is_cpu ? "" : profile->event);
+	struct words title = words_of("Hottest functions%s%s", is_cpu ? "" : " for ",
+				      is_cpu ? "" : profile->event);
 	size_t rows;
 
 	report_heading(report, title.text, weight_words(summary->total, profile->unit).text);

@@ -116,11 +116,13 @@ static struct words loop_words(const struct survey *survey, const struct loop *l
 	const struct process *process = recording_find_process(survey->recording, loop->key.pid);
 	const char *thread = strings_text(&survey->names, loop->key.thread);
 	bool is_worker = *thread && strcmp(thread, "main") != 0;
-	struct words words = words_of("Event loop%s%s", is_worker ? " of " : "", is_worker ? safe_words(thread).text : "");
+	struct words words = words_of("Event loop%s%s", is_worker ? " of " : "",
+				      is_worker ? safe_words(thread).text : "");
 
 	if (!process || survey->recording->processes.count == 1)
 		return words;
-	return words_of("%s in %s (%u)", words.text, safe_words(process->service).text, process->pid);
+	return words_of("%s in %s (%u)", words.text, safe_words(process->service).text,
+			process->pid);
 }
 
 static void say_victims(struct survey *survey, struct finding *finding, const struct loop *loop)
@@ -135,7 +137,8 @@ static void say_victims(struct survey *survey, struct finding *finding, const st
 		rest = words_of("; the other stalls delayed %s", count_words(others).text);
 	if (stall->delayed_count)
 		finding_say(survey->findings, finding, "it delayed %s%s%s",
-			    plural_words(stall->delayed_count, "request").text, wait.text, rest.text);
+			    plural_words(stall->delayed_count, "request").text, wait.text,
+			    rest.text);
 	else if (others)
 		finding_say(survey->findings, finding, "the other stalls delayed %s",
 			    plural_words(others, "request").text);
@@ -179,7 +182,7 @@ static void report_stalls(struct survey *survey, const struct loop *loop)
 
 	if (duration)
 		of_all = words_of(" (%s of %s)", percent_words(share).text,
-			 duration_text(duration).text);
+				  duration_text(duration).text);
 	finding_say(survey->findings, finding, "%s blocked %s, %s in all%s%s",
 		    loop_words(survey, loop).text, times_words(loop->blocked.count).text,
 		    duration_text(loop->blocked.total_ns).text, of_all.text,

@@ -119,7 +119,8 @@ struct words safe_words(const char *text)
 
 struct words process_words(const struct process *process)
 {
-	return words_of("%s (pid %u%s%s)", *process->service ? safe_words(process->service).text : "node",
+	return words_of("%s (pid %u%s%s)",
+			*process->service ? safe_words(process->service).text : "node",
 			process->pid, *process->version ? ", Node " : "", process->version);
 }
 

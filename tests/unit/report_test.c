@@ -159,8 +159,10 @@ static void each_rule_speaks_only_past_its_threshold(void **state)
 
 static void tells_of_a_death_with_the_memory_before_it(void **state)
 {
-	struct field fields[] = { INTEGER_FIELD("status", 0), BOOLEAN_FIELD("out_of_memory", false) };
-	struct event event = { "exit", SHOP_START, .pid = SHOP_PID, .field_count = 2, .fields = fields };
+	struct field fields[] = { INTEGER_FIELD("status", 0),
+				  BOOLEAN_FIELD("out_of_memory", false) };
+	struct event event = { "exit", SHOP_START, .pid = SHOP_PID, .field_count = 2,
+			       .fields = fields };
 
 	(void)state;
 	recording_add_event(recording, &event);

@@ -36,10 +36,13 @@ static void run(struct recording *recording, const char *thread, const char *rou
 static void add_stall(struct recording *recording, uint32_t stack)
 {
 	const struct delayed_request victim = { "GET", "/users/:id", 990 * MILLISECOND };
-	struct stall stall = { .id = 1, .ongoing = true, .thread = "main", .method = "GET",
-			       .route = "/report/:id" };
-	struct event event = { "stall",	 SHOP_START + 2 * SECOND, 900 * MILLISECOND, SHOP_PID,
-			       SHOP_PID, stack,			  .stall = &stall };
+	struct stall stall = {
+		.id = 1, .ongoing = true, .thread = "main", .method = "GET", .route = "/report/:id"
+	};
+	struct event event = { "stall",		  SHOP_START + 2 * SECOND,
+			       900 * MILLISECOND, SHOP_PID,
+			       SHOP_PID,	  stack,
+			       .stall = &stall };
 
 	must(recording_add_event(recording, &event));
 	event.duration_ns = SECOND;
@@ -55,7 +58,8 @@ static void add_stacks(struct recording *recording)
 	uint32_t loop = shop_call(recording, STACK_EMPTY, "uv_run", NULL, 0);
 	uint32_t entry = shop_call(recording, loop, "Builtins_JSEntry", NULL, 0);
 	uint32_t emit = shop_call(recording, entry, "emit", "node:events", 500);
-	uint32_t handle = shop_call(recording, emit, "handle", "/srv/app/node_modules/web/a.js", 95);
+	uint32_t handle =
+		shop_call(recording, emit, "handle", "/srv/app/node_modules/web/a.js", 95);
 	uint32_t median = shop_call(recording, handle, "median", "/srv/app/stats.js", 9);
 	uint32_t hostile = shop_call(recording, handle, HOSTILE_NAME, "/srv/app/odd.js", 3);
 	uint32_t render = shop_call(recording, hostile, "render", "/srv/app/view.js", 22);
@@ -90,7 +94,8 @@ static void add_metrics(struct metrics *metrics)
 	for (int second = 0; second < 10; second++) {
 		metrics->now = SHOP_START + second * SECOND;
 		observe(metrics,
-			SERIES(METRIC_HTTP_SERVER_DURATION, "shop", "GET", "/users/:id", "200", "http"),
+			SERIES(METRIC_HTTP_SERVER_DURATION, "shop", "GET", "/users/:id", "200",
+			       "http"),
 			2 * MILLISECOND, 100);
 		observe(metrics, SERIES(METRIC_GC_DURATION, "shop", "minor"), MILLISECOND, 5);
 		must(metrics_set(metrics, SERIES(METRIC_PROCESS_RESIDENT_MEMORY, "shop", "4242"),

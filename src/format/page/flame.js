@@ -72,12 +72,12 @@ function layOutFlame(width) {
  */
 function drawLabel(pen, { box: { fn }, left, width }, top) {
   const file = fn.isScript && fn.file ? `  ${placeText(fn).replace(/.*\//, '')}` : '';
-  pen.save();
-  pen.beginPath();
-  pen.rect(left, top, width - 4, ROW);
-  pen.clip();
-  pen.fillText((fn.name + file).slice(0, width / 3), left + 4, top + ROW / 2);
-  pen.restore();
+  const label = fn.name + file;
+  const room = width - 8;
+  const fitting = Math.floor((label.length * room) / pen.measureText(label).width);
+  // The file goes before the name is cut. What the estimate gets wrong, fillText squeezes in.
+  const short = fitting >= fn.name.length ? fn.name : `${fn.name.slice(0, Math.max(1, fitting - 1))}…`;
+  pen.fillText(fitting >= label.length ? label : short, left + 4, top + ROW / 2, room);
 }
 
 function drawFlame() {
@@ -97,7 +97,7 @@ function drawFlame() {
     pen.fillRect(left, top, width > 3 ? width - 1 : width, ROW - 1);
     pen.globalAlpha = isFaded ? 0.7 : 1;
     pen.fillStyle = isFaded ? ink : boxInk;
-    if (width > 24) drawLabel(pen, placed, top);
+    if (width > 32) drawLabel(pen, placed, top);
     if (hasKeyboard ? box === cursorBox : box.fn.key === state.fn) {
       pen.strokeStyle = ink;
       pen.lineWidth = 2;

@@ -15,7 +15,7 @@ import { listenToTimeline, renderTimeline } from './timeline.js';
 const embeddedData = document.getElementById('data');
 /** @type {import('./data.js').Recording | undefined} */
 let shownRecording;
-const [lastRecording, lastSelection] = [0, 0].map(lastResult);
+const [lastRecording, lastSelection, lastFunctions, lastTimeline] = [0, 0, 0, 0].map(lastResult);
 
 /** @param {import('./data.js').Recording} recording */
 function renderRecording(recording) {
@@ -30,8 +30,8 @@ function renderRecording(recording) {
     renderHistograms(recording);
     return selected;
   }));
-  renderFunctions(selection);
-  renderTimeline(recording);
+  lastFunctions([selection, stateOf('fn', 'sort', 'search', 'native')], () => renderFunctions(selection));
+  lastTimeline([selection, innerWidth, document.documentElement.dataset.theme], () => renderTimeline(recording));
   renderFlame(selection);
   // The button that had the keyboard has been replaced by its like.
   const successor = /** @type {HTMLElement | null} */ (document.querySelector(`[data-focus="${focused}"]`));

@@ -138,6 +138,7 @@ export function listenToTimeline() {
     const range = draggedRange(event);
     const stall = stallAt(event);
     dragStart = null;
+    drawTimeline(chosenRange(recording));
     if (range) {
       update({ stall: '', from: (recording.start + range.from).toFixed(), to: (recording.start + range.to).toFixed() });
     } else if (stall) {
