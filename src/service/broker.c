@@ -1,16 +1,10 @@
 #include "service/broker.h"
 
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-
-/* Where the systemd unit binds /proc/kallsyms, which its hardening hides. */
-#define BOUND_KERNEL_SYMBOLS "/run/nodeprof/kallsyms"
 
 static bool is_one_of(const char *name, const char *const *names)
 {
@@ -68,8 +62,6 @@ static int judge_open(struct permits *permits, const struct access_request *requ
 	if (!memchr(request->path, '\0', sizeof(request->path)))
 		return -ENAMETOOLONG;
 	switch (request->kind) {
-	case ACCESS_KERNEL_SYMBOLS:
-		return 0;
 	case ACCESS_PROC_FILE:
 		return judge_proc_file(permits, request);
 	case ACCESS_MAPPED_FILE:
@@ -95,17 +87,6 @@ int broker_judge(struct permits *permits, const struct request *request)
 	return -EOPNOTSUPP;
 }
 
-static int open_for_worker(const struct access_request *request)
-{
-	struct statfs filesystem;
-	int fd = -1;
-
-	if (request->kind == ACCESS_KERNEL_SYMBOLS && !statfs(BOUND_KERNEL_SYMBOLS, &filesystem) &&
-	    filesystem.f_type == PROC_SUPER_MAGIC)
-		fd = open(BOUND_KERNEL_SYMBOLS, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 ? fd : access_open_directly(request);
-}
-
 static int carry_out(struct permits *permits, const struct request *request, int received_fd)
 {
 	int err = broker_judge(permits, request);
@@ -116,7 +97,7 @@ static int carry_out(struct permits *permits, const struct request *request, int
 	if (err)
 		return err;
 	return request->type == REQUEST_OPEN
-		       ? open_for_worker(&request->open)
+		       ? access_open_directly(&request->open)
 		       : uprobe_attach_directly(&request->uprobe, received_fd);
 }
 

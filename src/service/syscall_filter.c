@@ -35,7 +35,7 @@ static const char *const always_allowed[] = {
 	"clock_nanosleep", "sched_yield", "timerfd_create", "timerfd_settime", "restart_syscall",
 	/* itself */
 	"brk", "munmap", "mremap", "madvise", "memfd_create", "rt_sigaction", "rt_sigprocmask",
-	"rt_sigreturn", "set_robust_list", "rseq", "exit", "exit_group", "getpid", "getppid",
+	"rt_sigreturn", "sigaltstack", "set_robust_list", "rseq", "exit", "exit_group", "getpid", "getppid",
 	"gettid", "getuid", "geteuid", "getgid", "getegid", "getrusage", "getrandom",
 	"clock_gettime", "clock_getres", "gettimeofday", "sched_getaffinity", "sysinfo", "uname",
 };
@@ -77,6 +77,7 @@ static const struct {
 	{ "bpf", 0, INT_MASK, BPF_OBJ_GET_INFO_BY_FD },
 	{ "bpf", 0, INT_MASK, BPF_LINK_CREATE }, /* to run a task iterator */
 	{ "bpf", 0, INT_MASK, BPF_ITER_CREATE },
+	{ "bpf", 0, INT_MASK, BPF_PROG_TEST_RUN }, /* to name kernel frames */
 };
 
 static int allow(scmp_filter_ctx filter, const char *name, const struct scmp_arg_cmp *condition)
