@@ -22,7 +22,7 @@ $(BUILD)/fuzz/%.needs: $(BUILD)/fuzz/obj/tests/fuzz/%_fuzz.o $(BUILD)/sanitized/
 		rm $@.o $@.trace
 
 $(FUZZERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/obj/tests/fuzz/%_fuzz.o \
-		$$(file <$(BUILD)/fuzz/$$*.needs)
+		$$(strip $$(file <$(BUILD)/fuzz/$$*.needs))
 	$(call step,LINK) $(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -lcmocka -o $@
 
 fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%.needs)

@@ -24,7 +24,7 @@ for name; do
 
 	if "$directory/$name" -runs="$runs" -max_total_time="$seconds" -seed="$seed" -timeout=25 \
 		-print_funcs=0 -artifact_prefix="$directory/$name-" "$corpus" "$seeds" >"$log" 2>&1; then
-		printf 'ok    %-16s %s\n' "$name" "$(grep -a '^#[0-9]*.DONE' "$log" | cut -d' ' -f1-6)"
+		printf 'ok    %-16s %s\n' "$name" "$(grep -a '^#[0-9]*.DONE' "$log" | tr -s '\t ' ' ' | cut -d' ' -f1,3-6)"
 	else
 		printf 'FAIL  %s; the end of %s:\n' "$name" "$log"
 		tail -n 60 "$log"

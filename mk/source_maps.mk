@@ -1,0 +1,7 @@
+# What the tests of source maps use to ask about every position of a script.
+
+TEST_PROGRAMS += $(BUILD)/fixtures/source_map_lookup
+
+$(BUILD)/fixtures/source_map_lookup: $(BUILD)/sanitized/tests/fixtures/source_map_lookup.o \
+		$(BUILD)/sanitized/all.a
+	$(LINK_UNIT_TEST)

@@ -1,0 +1,199 @@
+// TypeScript, compiled and bundled by the real tools. The truth is the source text, and Node's own
+// SourceMap class.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { execFileSync, spawnSync } = require('node:child_process');
+const fs = require('node:fs');
+const { SourceMap } = require('node:module');
+const path = require('node:path');
+const { test } = require('node:test');
+const esbuild = require('esbuild');
+const typescript = require('typescript');
+const { attach } = require('./lib/nodeprof');
+const { matrix } = require('./lib/nodes');
+const { weigh } = require('./lib/parse');
+const { ROOT, fixture, scratch, sleep, startWorkload } = require('./lib/process');
+
+// Outermost first, each with the text that its definition starts with.
+const CALLS = [
+  ['asyncArrow', 'main.ts', 'const asyncArrow'],
+  ['Basket', 'shapes.ts', 'constructor('],
+  ['method', 'shapes.ts', '  method('],
+  ['#hidden', 'shapes.ts', '  #hidden('],
+  ['(anonymous)', 'shapes.ts', '(item) =>'],
+  ['expression', 'shapes.ts', 'const expression'],
+  ['bareArrow', 'shapes.ts', 'const bareArrow'],
+  ['arrow', 'shapes.ts', 'const arrow'],
+  ['declared', 'shapes.ts', 'function declared'],
+  ['spin', 'spin.ts', 'function spin'],
+];
+
+const read = (file) => fs.readFileSync(file, 'utf8');
+const lineOf = (file, text) => read(fixture(`typescript/${file}`)).split('\n').findIndex((line) => line.includes(text)) + 1;
+const expectedFrames = (root) => CALLS.map(([name, file, text]) => `${name} ${root}/src/${file}:${lineOf(file, text)}`);
+
+function project(t) {
+  const root = fs.realpathSync(scratch(t));
+  fs.cpSync(fixture('typescript'), `${root}/src`, { recursive: true });
+  return root;
+}
+
+function bundle(root, name, options = {}) {
+  const outfile = `${root}/dist/${name}`;
+  esbuild.buildSync({
+    entryPoints: [`${root}/src/main.ts`], outfile, bundle: true, minify: true, sourcemap: true,
+    platform: 'node', charset: 'utf8', target: 'node16', ...options,
+  });
+  return outfile;
+}
+
+function compile(root) {
+  fs.mkdirSync(`${root}/lib`);
+  for (const name of ['main', 'shapes', 'spin']) {
+    const { outputText, sourceMapText } = typescript.transpileModule(read(`${root}/src/${name}.ts`), {
+      fileName: `${name}.ts`,
+      compilerOptions: { target: 'es2022', module: 'commonjs', sourceMap: true, sourceRoot: '../src', newLine: 'crlf' },
+    });
+    fs.writeFileSync(`${root}/lib/${name}.js`, outputText);
+    fs.writeFileSync(`${root}/lib/${name}.js.map`, sourceMapText);
+  }
+  return `${root}/lib/main.js`;
+}
+
+function lookUp(script, queries, { directory = '', text = read(script) } = {}) {
+  const url = text.match(/^\/\/# sourceMappingURL=(\S*)/m)?.[1] ?? '';
+  const input = [url, ...queries.map((query) => query.join(' ')), ''].join('\n');
+  const program = path.join(ROOT, 'build/fixtures/source_map_lookup');
+  const { status, stdout, stderr } = spawnSync(program, [script, String(text.length), directory], { input, encoding: 'utf8' });
+  assert.ok(status === 0 || status === 1, stderr);
+  return { warning: stderr, answers: stdout.split('\n').filter(Boolean).map((line) => JSON.parse(line)) };
+}
+
+function assertAgreesWithNode(script, payload, sourceDirectory, options) {
+  const oracle = new SourceMap(payload);
+  const queries = read(script).split('\n').slice(0, -2)
+    .flatMap((text, line) => Array.from({ length: text.length }, (_, column) => [line + 1, column + 1, 'x']));
+  const { warning, answers } = lookUp(script, queries, options);
+  assert.equal(warning, '');
+  assert.ok(answers.filter((answer) => answer.file).length > 100);
+  queries.forEach(([line, column], index) => {
+    const entry = oracle.findEntry(line - 1, column - 1);
+    // Node lets a mapping run on into the next lines, which the standard does not.
+    const expected = entry.generatedLine === line - 1
+      ? [path.resolve(sourceDirectory, entry.originalSource), entry.originalLine + 1, entry.originalColumn + 1]
+      : [null, 0, 0];
+    const answer = answers[index];
+    assert.deepEqual([answer.file, answer.line, answer.column], expected, `${script}:${line}:${column}`);
+  });
+}
+
+test('every position maps as in Node: adjacent, inline, unannounced, indexed, and from a directory', (t) => {
+  const root = project(t);
+  const adjacent = bundle(root, 'a b.js');
+  const payload = JSON.parse(read(`${adjacent}.map`));
+  assertAgreesWithNode(adjacent, payload, `${root}/dist`);
+  assertAgreesWithNode(bundle(root, 'inline.js', { sourcemap: 'inline' }), payload, `${root}/dist`);
+
+  compile(root);
+  const [spin, shapes] = ['spin', 'shapes'].map((name) => ({
+    text: read(`${root}/lib/${name}.js`).replace(/\/\/# source.*/, ''),
+    map: JSON.parse(read(`${root}/lib/${name}.js.map`)),
+  }));
+  assertAgreesWithNode(`${root}/lib/shapes.js`, shapes.map, `${root}/src`);
+
+  const indexed = {
+    version: 3,
+    sections: [
+      { offset: { line: 0, column: 0 }, map: spin.map },
+      { offset: { line: spin.text.split('\n').length - 1, column: 0 }, map: shapes.map },
+    ],
+  };
+  fs.writeFileSync(`${root}/lib/both.js`, spin.text + shapes.text);
+  fs.writeFileSync(`${root}/lib/both.js.map`, `\ufeff${JSON.stringify(indexed, null, 2)}`);
+  assertAgreesWithNode(`${root}/lib/both.js`, indexed, `${root}/src`);
+
+  fs.mkdirSync(`${root}/maps/dist`, { recursive: true });
+  fs.renameSync(`${adjacent}.map`, `${root}/maps/dist/a b.js.map`);
+  assertAgreesWithNode(adjacent, payload, `${root}/dist`, { directory: path.relative('.', `${root}/maps`) });
+});
+
+test('minified functions get their names back, from where V8 says that they start', (t) => {
+  const root = project(t);
+  const script = bundle(root, 'min.js');
+  execFileSync(process.execPath, ['--cpu-prof', '--cpu-prof-name=p', '--no-opt', script, '200'], { cwd: root });
+  const queries = JSON.parse(read(`${root}/p`)).nodes.map((node) => node.callFrame)
+    .filter((frame) => frame.url.endsWith('min.js'))
+    .map((frame) => [frame.lineNumber + 1, frame.columnNumber + 1, frame.functionName || '(anonymous)']);
+  assert.ok(!queries.some(([, , name]) => name === 'declared'));
+  const found = lookUp(script, queries).answers.map(({ name, file, line }) => `${name} ${file}:${line}`);
+  for (const frame of expectedFrames(root)) assert.ok(found.includes(frame), `${frame} in ${found.join('\n')}`);
+});
+
+test('a map that is missing, stale, broken or no file is refused, with the reason', (t) => {
+  const root = project(t);
+  const script = bundle(root, 'app.js');
+  const [text, map] = [read(script), read(`${script}.map`)];
+  const warningWith = (content) => {
+    fs.writeFileSync(`${script}.map`, content);
+    return lookUp(script, [], { text }).warning;
+  };
+  assert.equal(warningWith(map), '');
+  assert.match(warningWith(map.slice(0, 200)), /app\.js\.map.*cut short at byte 200/);
+  assert.match(warningWith(map.replace('"mappings": "', '$&!')), /mappings are broken for line 1/);
+  assert.match(warningWith(JSON.stringify({ ...JSON.parse(map), sources: [] })), /mappings are broken/);
+  assert.match(warningWith('{"version":2,"mappings":""}'), /version 3/);
+
+  fs.writeFileSync(`${root}/src/spin.ts`, read(`${root}/src/spin.ts`).replace('= 0', '= 12345'));
+  assert.match(warningWith(read(`${bundle(root, 'newer.js')}.map`)), /another build/);
+  bundle(root, 'app.js');
+  assert.match(lookUp(script, [], { text }).warning, /changed since the process loaded it/);
+
+  fs.rmSync(`${script}.map`);
+  assert.match(lookUp(script, []).warning, /is missing.*--source-maps/);
+  execFileSync('mkfifo', [`${script}.map`]);
+  assert.match(lookUp(script, []).warning, /not a regular file/);
+  assert.equal(lookUp(`${root}/src/main.ts`, []).warning, 'it has no map');
+});
+
+const withoutSuffix = (frame) => frame.replace(/_\[[ji]\]$/, '');
+
+async function profile(t, script, node, args = []) {
+  const workload = await startWorkload(t, script, { node });
+  const nodeprof = await attach(t, workload, ['-e', 'cpu', '-F', '499', ...args], { outputs: ['folded', 'cpuprofile'] });
+  await sleep(500);
+  const results = await nodeprof.stop();
+  await workload.kill();
+  return results;
+}
+
+function assertOriginalStack({ stacks, file }, root) {
+  const expected = expectedFrames(root);
+  const inSpin = stacks.filter(({ frames }) => frames.some((frame) => frame.startsWith('spin ')));
+  assert.ok(weigh(inSpin) > 0);
+  const heaviest = inSpin.reduce((a, b) => (b.weight > a.weight ? b : a));
+  assert.deepEqual(heaviest.frames.filter((frame) => frame.includes(root)).map(withoutSuffix), expected);
+  const lines = JSON.parse(read(file('cpuprofile'))).nodes
+    .filter((node) => node.callFrame.functionName === 'spin').flatMap((node) => node.positionTicks ?? []);
+  assert.equal(lines.reduce((a, b) => (b.ticks > a.ticks ? b : a)).line, lineOf('spin.ts', 'for ('));
+}
+
+for (const node of matrix) {
+  test(`a live minified bundle shows what its author wrote: ${node.name}`, async (t) => {
+    const root = project(t);
+    const script = node.major % 4 ? bundle(root, 'app.mjs', { format: 'esm', sourcemap: 'inline' }) : bundle(root, 'app.js');
+    assertOriginalStack(await profile(t, script, node), root);
+  });
+}
+
+test('live TypeScript, with maps that were not deployed', async (t) => {
+  const root = project(t);
+  const script = compile(root);
+  fs.mkdirSync(`${root}/maps`);
+  for (const name of ['main', 'shapes', 'spin']) fs.renameSync(`${root}/lib/${name}.js.map`, `${root}/maps/${name}.js.map`);
+  assertOriginalStack(await profile(t, script, undefined, ['--source-maps', `${root}/maps`]), root);
+
+  const { stacks, stderr } = await profile(t, script);
+  assert.ok(weigh(stacks, /^spin .*\/lib\/spin\.js:\d+_/) > 0);
+  assert.equal(stderr.match(/--source-maps/g).length, 1, stderr);
+});
