@@ -31,7 +31,7 @@ static int open_core(struct probe *probe, struct bpf_object_skeleton **skeleton,
 {
 	struct core_state *state = probe->states[FAMILY_CORE];
 
-	state->bpf = core_bpf__open();
+	state->bpf = core_bpf__open_opts(probe_open_options(probe));
 	if (!state->bpf)
 		return fail_no_memory(error);
 	bpf_map__set_max_entries(state->bpf->maps.processes, MAX_TARGETS);

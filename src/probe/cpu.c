@@ -18,7 +18,7 @@ static int open_cpu(struct probe *probe, struct bpf_object_skeleton **skeleton, 
 {
 	struct cpu_state *state = probe->states[FAMILY_CPU];
 
-	state->bpf = cpu_bpf__open();
+	state->bpf = cpu_bpf__open_opts(probe_open_options(probe));
 	if (!state->bpf)
 		return fail_no_memory(error);
 	state->bpf->rodata->cpu_event = probe_event_config(probe, EVENT_CPU);

@@ -28,6 +28,11 @@ struct family {
 	/* Called if open() was, whatever failed. */
 	void (*close)(struct probe *probe);
 
+	/*
+	 * Work for attach() that needs no BPF and can be done while the programs are still loading.
+	 * It has no tracee state yet, and attach() may never follow.
+	 */
+	void (*prepare)(struct tracee *tracee);
 	/* Nothing is counted until all have attached. A failure disables it for this process. */
 	int (*attach)(struct tracee *tracee, struct error *error);
 	/* Counting has begun: BPF knows the process from now on. */
@@ -77,6 +82,8 @@ struct tracee {
 const struct chosen_event *probe_event(const struct probe *probe, enum event_id id);
 /* For a skeleton's rodata. All false where it was not chosen. */
 struct event_config probe_event_config(const struct probe *probe, enum event_id id);
+/* For NAME_bpf__open_opts(). */
+const struct bpf_object_open_opts *probe_open_options(const struct probe *probe);
 /* A map of any loaded object, or NULL. */
 struct bpf_map *probe_map(const struct probe *probe, const char *name);
 uint64_t probe_unix_time(const struct probe *probe, uint64_t monotonic);

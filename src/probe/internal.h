@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/family.h"
+#include "probe/loader.h"
 #include "probe/overhead.h"
 #include "probe/process_readings.h"
 #include "probe/stack_table.h"
@@ -11,8 +12,7 @@
 #define DROP_NO_MEMORY "out_of_memory"
 
 struct probe_core {
-	struct bpf_object_skeleton *skeletons[FAMILY_COUNT];
-	struct error load_errors[FAMILY_COUNT]; /* empty unless it was wanted and failed */
+	struct loader loader;
 	struct control *control;
 	int processes_fd;
 	struct ring_buffer *ring;
@@ -53,10 +53,6 @@ struct tracee_core {
 	for (enum family_id told = 0; told < FAMILY_COUNT; told++)                                 \
 		if ((tracee)->states[told] && family_by_id(told)->callback)                        \
 	family_by_id(told)->callback(tracee, ##__VA_ARGS__)
-
-/* loader.c */
-int loader_load(struct probe *probe, struct error *error);
-void loader_unload(struct probe *probe);
 
 /* tracee.c */
 struct tracee *tracee_find(const struct probe *probe, uint32_t pid);

@@ -1,23 +1,13 @@
-/*
- * Loads the families that the chosen events need. Each is a BPF object of its own, so one that the
- * kernel refuses disables only itself, and they are verified side by side.
- */
-#include <pthread.h>
-#include <semaphore.h>
-#include <string.h>
+#include "probe/loader.h"
 
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
 #include "base/log.h"
 #include "probe/hooks.h"
 #include "probe/internal.h"
-
-struct load {
-	struct bpf_object_skeleton *skeleton;
-	struct load *all; /* by family */
-	pthread_t thread;
-	bool has_thread;
-	sem_t done;
-	int result;
-};
+#include "probe/kernel_types.h"
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -31,17 +21,24 @@ static struct bpf_map *find_map(const struct bpf_object_skeleton *skeleton, cons
 
 struct bpf_map *probe_map(const struct probe *probe, const char *name)
 {
-	struct bpf_map *map = NULL;
+	array_for_each(load, probe->core->loader.loads) {
+		struct bpf_map *map = load->result ? NULL : find_map(load->skeleton, name);
 
-	for (enum family_id id = 0; id < FAMILY_COUNT && !map; id++)
-		map = find_map(probe->core->skeletons[id], name);
-	return map;
+		if (map)
+			return map;
+	}
+	return NULL;
+}
+
+const struct bpf_object_open_opts *probe_open_options(const struct probe *probe)
+{
+	return &probe->core->loader.open_options;
 }
 
 /* The map of that name in the first earlier object that loads, which this waits for. */
 static struct bpf_map *find_shared_map(struct load *load, const char *name)
 {
-	for (struct load *earlier = load->all; earlier < load; earlier++) {
+	for (struct load *earlier = load->loader->loads; earlier < load; earlier++) {
 		struct bpf_map *map = find_map(earlier->skeleton, name);
 
 		if (!map)
@@ -78,20 +75,39 @@ static void *load_object(void *argument)
 	return NULL;
 }
 
-static void load_objects(struct load loads[FAMILY_COUNT])
+/* False where there was no thread to be had, and the work is done already. */
+static bool run_aside(pthread_t *thread, void *(*work)(void *), void *argument)
 {
-	for (struct load *load = loads; load < loads + FAMILY_COUNT; load++) {
+	if (!pthread_create(thread, NULL, work, argument))
+		return true;
+	work(argument);
+	return false;
+}
+
+static void *load_objects(void *argument)
+{
+	struct bpf_object *objects[FAMILY_COUNT] = { 0 };
+	struct loader *loader = argument;
+	size_t count = 0;
+	int err;
+
+	array_for_each(load, loader->loads)
+		if (load->skeleton)
+			objects[count++] = *load->skeleton->obj;
+	err = kernel_types_write(loader->types_fd, objects, count);
+
+	array_for_each(load, loader->loads) {
 		if (!load->skeleton)
 			continue;
-		load->all = loads;
+		load->loader = loader;
+		load->result = err;
 		sem_init(&load->done, 0, 0);
-		load->has_thread = !pthread_create(&load->thread, NULL, load_object, load);
-		if (!load->has_thread)
-			load_object(load);
+		load->has_thread = run_aside(&load->thread, load_object, load);
 	}
-	for (struct load *load = loads; load < loads + FAMILY_COUNT; load++)
+	array_for_each(load, loader->loads)
 		if (load->has_thread)
 			pthread_join(load->thread, NULL);
+	return NULL;
 }
 
 static bool is_wanted(const struct probe *probe, const struct family *family)
@@ -108,85 +124,112 @@ static void close_family(struct probe *probe, enum family_id id)
 		family_by_id(id)->close(probe);
 	free(probe->states[id]);
 	probe->states[id] = NULL;
-	probe->core->skeletons[id] = NULL;
+	probe->core->loader.loads[id].skeleton = NULL;
 }
 
-static int open_family(struct probe *probe, const struct family *family, struct load *load,
-		       struct error *error)
+static int open_family(struct probe *probe, const struct family *family, struct load *load)
 {
 	int err = 0;
 
 	probe->states[family->id] = calloc(1, family->state_size ?: 1);
 	if (!probe->states[family->id])
-		return fail_no_memory(error);
+		return fail_no_memory(&load->failure);
 	if (family->open)
-		err = family->open(probe, &load->skeleton, error);
-	if (err)
-		load->skeleton = NULL;
-	if (!load->skeleton)
+		err = family->open(probe, &load->skeleton, &load->failure);
+	if (err || !load->skeleton)
 		return err;
 	hooks_prepare(*load->skeleton->obj);
 	return bpf_map__set_initial_value(find_map(load->skeleton, ".rodata.family"),
 					  &(uint8_t){ family->id }, 1);
 }
 
-static int start_family(struct probe *probe, const struct family *family, struct load *load,
-			struct error *error)
+int loader_begin(struct probe *probe, struct error *error)
+{
+	struct loader *loader = &probe->core->loader;
+
+	libbpf_set_print(print_libbpf);
+	loader->types_fd = memfd_create("kernel-types", MFD_CLOEXEC);
+	if (loader->types_fd < 0)
+		return fail(error, -errno, "cannot start: %s.", strerror(errno));
+	snprintf(loader->types_path, sizeof(loader->types_path), "/proc/self/fd/%d",
+		 loader->types_fd);
+	loader->open_options.sz = sizeof(loader->open_options);
+	loader->open_options.btf_custom_path = loader->types_path;
+
+	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
+		struct load *load = &loader->loads[id];
+		int err = is_wanted(probe, family_by_id(id))
+				  ? open_family(probe, family_by_id(id), load)
+				  : 0;
+
+		if (err == -EINVAL)
+			return fail(error, err, "%s", load->failure.message);
+		if (err)
+			close_family(probe, id);
+		else
+			load->failure.message[0] = '\0';
+	}
+	loader->has_thread = run_aside(&loader->thread, load_objects, loader);
+	return 0;
+}
+
+static void wait_for_objects(struct loader *loader)
+{
+	if (loader->has_thread)
+		pthread_join(loader->thread, NULL);
+	loader->has_thread = false;
+	file_close(&loader->types_fd);
+}
+
+static int start_family(struct probe *probe, const struct family *family, struct load *load)
 {
 	int err = load->result;
 
 	if (!err && load->skeleton)
 		err = bpf_object__attach_skeleton(load->skeleton);
+	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+		return fail(
+			&load->failure, err,
+			"cannot load nodeprof's %s programs: %s. Raise the limit, or watch fewer events.",
+			family->name, strerror(-err));
 	if (err)
 		return fail(
-			error, err,
+			&load->failure, err,
 			"the kernel refused nodeprof's %s programs: %s. --verbose shows why; please report that, with the output of 'nodeprof doctor --json'.",
 			family->name, strerror(-err));
-	probe->core->skeletons[family->id] = load->skeleton;
-	return family->start ? family->start(probe, error) : 0;
+	return family->start ? family->start(probe, &load->failure) : 0;
 }
 
-static int settle(struct probe *probe, enum family_id id, int err, const struct error *why)
+int loader_finish(struct probe *probe, struct error *error)
 {
-	if (err) {
-		probe->core->load_errors[id] = *why;
-		close_family(probe, id);
-	}
-	return err;
-}
+	struct loader *loader = &probe->core->loader;
+	const char *first_failure = NULL;
 
-int loader_load(struct probe *probe, struct error *error)
-{
-	struct load loads[FAMILY_COUNT] = { 0 };
-	struct error why = { "" };
-	bool measures_something = false;
-
-	libbpf_set_print(print_libbpf);
-	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
-		if (!is_wanted(probe, family_by_id(id)))
+	wait_for_objects(loader);
+	for (enum family_id id = 0; id < FAMILY_COUNT && !loader->is_finished; id++) {
+		if (!probe->states[id])
 			continue;
-		if (settle(probe, id, open_family(probe, family_by_id(id), &loads[id], &why),
-			   &why) == -EINVAL)
-			return fail(error, -EINVAL, "%s", why.message);
+		if (!probe->states[FAMILY_CORE] ||
+		    start_family(probe, family_by_id(id), &loader->loads[id]))
+			close_family(probe, id);
+		else
+			loader->loads[id].failure.message[0] = '\0';
 	}
-	load_objects(loads);
-	for (enum family_id id = 0; id < FAMILY_COUNT && probe->states[FAMILY_CORE]; id++) {
-		if (probe->states[id] &&
-		    !settle(probe, id, start_family(probe, family_by_id(id), &loads[id], &why),
-			    &why))
-			measures_something |= family_by_id(id)->events != ALL_EVENTS;
-	}
-	if (measures_something)
-		return 0;
+	loader->is_finished = true;
 
-	array_for_each(failure, probe->core->load_errors)
-		if (failure->message[0])
-			return fail(error, -EOPNOTSUPP, "%s", failure->message);
-	return fail(error, -EOPNOTSUPP, "this build of nodeprof has none of those events.");
+	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
+		if (probe->states[id] && family_by_id(id)->events != ALL_EVENTS)
+			return 0;
+		if (!first_failure && loader->loads[id].failure.message[0])
+			first_failure = loader->loads[id].failure.message;
+	}
+	return fail(error, -EOPNOTSUPP, "%s",
+		    first_failure ?: "none of those events can be watched.");
 }
 
 void loader_unload(struct probe *probe)
 {
+	wait_for_objects(&probe->core->loader);
 	for (enum family_id id = FAMILY_COUNT; id-- > 0;)
 		close_family(probe, id);
 }

@@ -77,13 +77,18 @@ int probe_load(const struct probe_options *options, struct probe **loaded, struc
 	strings_init(&core->warnings);
 	record_into(probe, recording);
 
-	err = loader_load(probe, error);
+	err = loader_begin(probe, error);
 	if (err) {
 		probe_unload(probe);
 		return err;
 	}
 	*loaded = probe;
 	return 0;
+}
+
+int probe_finish_loading(struct probe *probe, struct error *error)
+{
+	return loader_finish(probe, error);
 }
 
 void probe_unload(struct probe *probe)

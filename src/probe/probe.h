@@ -22,7 +22,7 @@ struct probe_options {
 	double max_overhead;  /* percent of the targets' CPU time; 0 for no limit */
 	bool expects_many;    /* processes: maps are sized for a whole host */
 	bool reports_exits;   /* as "exit" events, with `status` or `signal`, and `out_of_memory` */
-	bool loses_privilege; /* after probe_load(), so nothing can be loaded later */
+	bool loses_privilege; /* once loaded, so nothing can be loaded later */
 	/* Called when any process execs, if set. */
 	void (*on_exec)(void *context, pid_t pid);
 	void *context;
@@ -31,8 +31,10 @@ struct probe_options {
 struct probe;
 struct tracee;
 
-/* A family that cannot be loaded disables only itself, with a note. `options` is copied. */
+/* Starts loading. A family that cannot be loaded disables only itself. `options` is copied. */
 int probe_load(const struct probe_options *options, struct probe **probe, struct error *error);
+/* Must come before all else but probe_attach(), which calls it as late as it can. */
+int probe_finish_loading(struct probe *probe, struct error *error);
 void probe_unload(struct probe *probe);
 
 /* Takes `target`, whatever the result. -ENOEXEC where it is not Node. `service` may be NULL. */

@@ -53,9 +53,10 @@ void tracee_free(struct tracee *tracee)
 	struct probe_core *probe = tracee->probe->core;
 	struct tracee_entry *entry = table_find(&probe->tracees, &tracee->pid);
 
-	if (entry)
+	if (entry) {
 		table_remove(&probe->tracees, entry);
-	bpf_map_delete_elem(probe->processes_fd, &tracee->pid);
+		bpf_map_delete_elem(probe->processes_fd, &tracee->pid);
+	}
 	for (enum family_id id = FAMILY_COUNT; id-- > 0;)
 		detach_family(tracee, id);
 	hooks_detach_all(tracee);
@@ -119,10 +120,10 @@ static int attach_families(struct tracee *tracee, struct error *error)
 	bool measures_something = false;
 	enum family_id last_failed = 0;
 
-	memcpy(failures, tracee->probe->core->load_errors, sizeof(failures));
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
 		struct error why = { "" };
 
+		failures[id] = tracee->probe->core->loader.loads[id].failure;
 		if (tracee->probe->states[id] && attach_family(tracee, family_by_id(id), &why))
 			failures[id] = why;
 		if (failures[id].message[0] && is_essential(tracee->probe, family_by_id(id)))
@@ -176,7 +177,10 @@ static int set_up(struct tracee *tracee, const char *service, struct error *erro
 		return err;
 	log_debug("read symbols in %s", duration_text(clock_monotonic() - start).text);
 	tracee->core->module_count = modules_count(symbolizer_modules(tracee->symbolizer));
-	return attach_families(tracee, error) ?: activate(tracee, error);
+	for (enum family_id id = 0; id < FAMILY_COUNT; id++)
+		if (tracee->probe->states[id] && family_by_id(id)->prepare)
+			family_by_id(id)->prepare(tracee);
+	return loader_finish(tracee->probe, error) ?: attach_families(tracee, error) ?: activate(tracee, error);
 }
 
 int probe_attach(struct probe *probe, struct target *target, const char *service,

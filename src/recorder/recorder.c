@@ -100,6 +100,9 @@ int recorder_load(const struct recorder_options *options, struct recorder **load
 	probe->context = recorder;
 	raise_descriptor_limit();
 	err = probe_load(probe, &recorder->probe, error);
+	/* A process that is named and running can be read meanwhile. */
+	if (!err && (probe->loses_privilege || probe->on_exec || !options->targets.pid_count))
+		err = probe_finish_loading(recorder->probe, error);
 	if (err) {
 		recorder_free(recorder);
 		return err;

@@ -1,0 +1,35 @@
+/*
+ * Loads the families that the chosen events need. Each is a BPF object of its own, so one that the
+ * kernel refuses disables only itself. They are verified side by side, on threads of their own,
+ * while the caller goes on to read the target's symbols.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "probe/family.h"
+
+struct load {
+	struct bpf_object_skeleton *skeleton; /* NULL unless the family has one, and is open */
+	struct loader *loader;
+	pthread_t thread;
+	bool has_thread;
+	sem_t done;
+	int result;
+	struct error failure; /* empty unless the family was wanted and failed */
+};
+
+struct loader {
+	struct load loads[FAMILY_COUNT];
+	struct bpf_object_open_opts open_options;
+	int types_fd;
+	char types_path[32];
+	pthread_t thread;
+	bool has_thread, is_finished;
+};
+
+int loader_begin(struct probe *probe, struct error *error);
+/* Waits for the rest. It may be called again. */
+int loader_finish(struct probe *probe, struct error *error);
+void loader_unload(struct probe *probe);
