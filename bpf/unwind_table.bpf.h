@@ -134,7 +134,9 @@ __noinline int unwind_locate(const struct unwind_process *process, uint64_t pc,
 	if (range->table != process->v8_table)
 		return CODE_NATIVE;
 	if (!process->builtins_size)
-		return found->rule.is_inferred ? CODE_BUILTIN : CODE_NATIVE;
+		return found->rule.is_inferred && found->rule.kind != UNWIND_OUTERMOST
+			       ? CODE_BUILTIN
+			       : CODE_NATIVE;
 	return address - process->builtins_address < process->builtins_size ? CODE_BUILTIN
 									    : CODE_NATIVE;
 }

@@ -4,10 +4,8 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
-#include <setjmp.h>
-#include <stdarg.h>
 
-#include <cmocka.h>
+#include "unit.h"
 
 #include "base/macros.h"
 #include "sym/unwind/eh_frame.h"
@@ -141,7 +139,7 @@ static void inferred_rules_agree_with_the_compiler(void **state)
 		same += finds_same_caller(rule_at(&inferred, code.address + at),
 					  rule_at(&known, code.address + at));
 	print_message("%zu of %zu addresses agree\n", same, total);
-	assert_true(same > total * 0.9);
+	assert_true(same > total * 0.95);
 	free(bytes);
 	vec_free(&known);
 	vec_free(&inferred);

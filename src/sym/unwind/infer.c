@@ -116,7 +116,7 @@ static bool seems_to_start_function(const struct sweep *sweep)
 	if (sweep->last_flow == FLOW_CALL ||
 	    (sweep->last_flow == FLOW_PADDING && sweep->shape.fp_depth))
 		return false;
-	return looks_like_a_prologue(sweep) || (!sweep->has_switch && sweep->furthest_target < at);
+	return sweep->furthest_target < at && (!sweep->has_switch || looks_like_a_prologue(sweep));
 }
 
 /* After a call too, as that may be one that never returns. */
