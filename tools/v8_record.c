@@ -76,7 +76,7 @@ static void record_stack(struct v8_recording *recording, struct target *target,
 	struct error error;
 
 	require(!v8_layout_derive(&recording->constants, &layout, &error), error.message);
-	namer = v8_namer_new(&recording->memory, &layout, &recording->sizes,
+	namer = v8_namer_new(&recording->memory, &layout, &recording->tables,
 			     (struct v8_map_source){});
 	require(namer, "out of memory");
 	for (size_t named = 0; named < recording->expected.count; fp = word_at(target, fp)) {
@@ -122,7 +122,7 @@ int main(int argc, char **argv)
 		require(vec_push(&recording.expected, strndup(line, strcspn(line, "\n"))),
 			"out of memory");
 	require(!v8_constants_read(node->binary, &recording.constants), "cannot read its symbols");
-	v8_bytecode_sizes_read(node->binary, &recording.sizes);
+	v8_tables_read(node->binary, &recording.tables);
 	record_stack(&recording, target, modules);
 	require(v8_recording_save(&recording, argv[2]), "cannot write the recording");
 

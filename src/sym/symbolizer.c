@@ -126,7 +126,7 @@ static struct source_map *open_source_map(void *context, const struct generated_
 static int open_heap(struct symbolizer *symbolizer)
 {
 	struct v8_map_source maps = { open_source_map, symbolizer };
-	struct v8_bytecode_sizes sizes;
+	struct v8_tables tables;
 	v8_constants constants = {};
 	struct v8_layout layout;
 	struct error error;
@@ -141,8 +141,8 @@ static int open_heap(struct symbolizer *symbolizer)
 		give_up_heap(symbolizer, error.message);
 		return 0;
 	}
-	v8_bytecode_sizes_read(symbolizer->node->binary, &sizes);
-	symbolizer->namer = v8_namer_new(&symbolizer->target->memory, &layout, &sizes, maps);
+	v8_tables_read(symbolizer->node->binary, &tables);
+	symbolizer->namer = v8_namer_new(&symbolizer->target->memory, &layout, &tables, maps);
 	if (!symbolizer->namer)
 		return -ENOMEM;
 	v8_layout_for_bpf(&layout, &symbolizer->bpf_layout);

@@ -105,9 +105,15 @@ static bool parse_line(struct v8_recording *recording, char *rest)
 		return rest && vec_push(&recording->constants, constant);
 	}
 	if (strcmp(kind, "sizes") == 0) {
-		recording->sizes.count =
-			parse_hex(rest, recording->sizes.sizes, sizeof(recording->sizes.sizes)) /
+		recording->tables.bytecode_count =
+			parse_hex(rest, recording->tables.bytecode_sizes,
+				  sizeof(recording->tables.bytecode_sizes)) /
 			V8_OPERAND_SCALES;
+		return true;
+	}
+	if (strcmp(kind, "operands") == 0) {
+		recording->tables.translation_count =
+			parse_hex(rest, recording->tables.translation_operands, V8_MAX_OPCODES);
 		return true;
 	}
 	if (strcmp(kind, "block") == 0) {
@@ -153,7 +159,11 @@ bool v8_recording_save(const struct v8_recording *recording, const char *path)
 	vec_for_each(constant, &recording->constants)
 		gzprintf(file, "constant %s %d\n", constant->name, constant->value);
 	gzputs(file, "sizes ");
-	write_hex_line(file, recording->sizes.sizes, recording->sizes.count * V8_OPERAND_SCALES);
+	write_hex_line(file, recording->tables.bytecode_sizes,
+		       recording->tables.bytecode_count * V8_OPERAND_SCALES);
+	gzputs(file, "operands ");
+	write_hex_line(file, recording->tables.translation_operands,
+		       recording->tables.translation_count);
 	vec_for_each(site, &recording->sites) {
 		gzprintf(file, "site %" PRIx64 " %" PRIx64 " %d", site->pc, site->fp,
 			 site->is_generated);

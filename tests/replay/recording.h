@@ -4,6 +4,7 @@
  *   nodeprof-v8-recording 1
  *   constant NAME VALUE          a v8dbg_* integer
  *   sizes HEX                    V8's table of bytecode sizes
+ *   operands HEX                 and of the translation opcodes' operand counts
  *   site PC FP GENERATED WORD*5  a frame, innermost first
  *   expect TEXT                  a frame as V8 itself reported it
  *   block ADDRESS HEX            V8_BLOCK_SIZE bytes
@@ -30,7 +31,7 @@ struct v8_recording {
 	struct memory memory;
 	struct memory *live; /* while recording: where missing blocks come from */
 	v8_constants constants;
-	struct v8_bytecode_sizes sizes;
+	struct v8_tables tables;
 	VEC(struct recorded_site) sites;
 	VEC(char *) expected;
 	struct table blocks;

@@ -25,9 +25,16 @@ function turbofan(n) {
   n++;
   return outerInlined(n) + n;
 }
+function barrier(n) {
+  return turbofan(n);
+}
+function maglevInlined(n) {
+  n++;
+  return barrier(n) + n;
+}
 function maglev(n) {
   n++;
-  return turbofan(n) + n;
+  return maglevInlined(n) + n;
 }
 function sparkplug(n) {
   n += 70000 * n + 300;
@@ -58,7 +65,8 @@ async function start() {
 
 const hasMaglev = parseInt(process.versions.node) >= 24;
 const tiers = { turbofan: 'turbofan', outerInlined: 'turbofan inlined', innermostInlined: 'turbofan inlined',
-  maglev: hasMaglev ? 'maglev' : 'interpreter', sparkplug: 'sparkplug' };
+  maglev: hasMaglev ? 'maglev' : 'interpreter', maglevInlined: hasMaglev ? 'maglev inlined' : 'interpreter',
+  sparkplug: 'sparkplug' };
 function report(sites) {
   const lines = sites.map((site) => {
     const name = site.getFunctionName();
@@ -71,7 +79,8 @@ function report(sites) {
 }
 
 %NeverOptimizeFunction(計算𠮷);
-for (const f of [maglev, turbofan, outerInlined, innermostInlined]) %PrepareFunctionForOptimization(f);
+%NeverOptimizeFunction(barrier);
+for (const f of [maglev, maglevInlined, turbofan, outerInlined, innermostInlined]) %PrepareFunctionForOptimization(f);
 sparkplug(1);
 sparkplug(1);
 %OptimizeFunctionOnNextCall(turbofan);
@@ -79,7 +88,7 @@ if (hasMaglev) eval('%OptimizeMaglevOnNextCall(maglev)');
 turbofan(1);
 sparkplug(1);
 %CompileBaseline(sparkplug);
-Error.stackTraceLimit = 18;
+Error.stackTraceLimit = 20;
 Error.prepareStackTrace = (error, sites) => sites;
 armed = true;
 start();

@@ -6,7 +6,6 @@
 #include "sym/v8/embedded_blob.h"
 
 #define BUILTIN_PREFIX "Builtins_"
-#define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 #define C_ENTRY_SIZE 160
 
 struct survey {
@@ -111,15 +110,4 @@ const char *v8_builtin_at(const struct v8_builtins *builtins, uint64_t address)
 		builtin = bsearch(&address, builtins->listed.items, builtins->listed.count,
 				  sizeof(*builtin), compare_to_builtin);
 	return builtin ? builtin->name : NULL;
-}
-
-void v8_bytecode_sizes_read(struct binary *binary, struct v8_bytecode_sizes *sizes)
-{
-	struct symbol symbol;
-
-	sizes->count = 0;
-	if (!binary_find_symbol(binary, SYMBOLS_ALL, BYTECODE_SIZES, &symbol) &&
-	    symbol.size <= sizeof(sizes->sizes) && !(symbol.size % V8_OPERAND_SCALES) &&
-	    !binary_read(binary, symbol.address, sizes->sizes, symbol.size))
-		sizes->count = symbol.size / V8_OPERAND_SCALES;
 }

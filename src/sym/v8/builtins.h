@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "base/vec.h"
 #include "sym/modules.h"
-#include "sym/v8/bytecode.h"
 
 struct v8_builtin {
 	uint64_t start;
@@ -27,6 +27,3 @@ void v8_builtins_free(struct v8_builtins *builtins);
 
 /* NULL unless it is listed. */
 const char *v8_builtin_at(const struct v8_builtins *builtins, uint64_t address);
-
-/* Leaves the count 0 where the binary does not name the table. */
-void v8_bytecode_sizes_read(struct binary *binary, struct v8_bytecode_sizes *sizes);

@@ -84,18 +84,19 @@ bool v8_bytecode_position(const struct v8_layout *layout, const struct v8_functi
 }
 
 /* With its prefix. 0 where it is no bytecode. */
-static size_t bytecode_size(const struct v8_bytecode_sizes *sizes, struct v8_bytes code, size_t at)
+static size_t bytecode_size(const struct v8_tables *tables, struct v8_bytes code, size_t at)
 {
 	size_t scale = code.data[at] <= OPCODE_EXTRA_WIDE ? code.data[at] + 1 : 0;
 	size_t prefix = scale ? 1 : 0;
 
-	if (at + prefix >= code.size || code.data[at + prefix] >= sizes->count)
+	if (at + prefix >= code.size || code.data[at + prefix] >= tables->bytecode_count)
 		return 0;
-	return prefix + sizes->sizes[scale * sizes->count + code.data[at + prefix]];
+	return prefix +
+	       tables->bytecode_sizes[scale * tables->bytecode_count + code.data[at + prefix]];
 }
 
 /* `lengths` has the size of the prologue, and then of each bytecode's machine code. */
-static bool move_positions(const struct v8_bytecode_sizes *sizes, struct v8_bytes code,
+static bool move_positions(const struct v8_tables *tables, struct v8_bytes code,
 			   struct v8_bytes lengths, const v8_positions *from, v8_positions *to)
 {
 	const uint8_t *next = lengths.data, *end = next + lengths.size;
@@ -105,7 +106,7 @@ static bool move_positions(const struct v8_bytecode_sizes *sizes, struct v8_byte
 	if (!v8_take_varint(&next, end, &pc))
 		return false;
 	for (; at < code.size; at += size, pc += length) {
-		size = bytecode_size(sizes, code, at);
+		size = bytecode_size(tables, code, at);
 		if (!size || pc > INT32_MAX || !v8_take_varint(&next, end, &length))
 			return false;
 		for (; row < from->count && from->items[row].code_offset <= (int64_t)at; row++)
@@ -116,7 +117,7 @@ static bool move_positions(const struct v8_bytecode_sizes *sizes, struct v8_byte
 	return at == code.size && next == end;
 }
 
-bool v8_baseline_read_positions(struct v8_heap *heap, const struct v8_bytecode_sizes *sizes,
+bool v8_baseline_read_positions(struct v8_heap *heap, const struct v8_tables *tables,
 				const struct v8_function *function, v8_positions *positions)
 {
 	const struct v8_layout *layout = heap->layout;
@@ -124,12 +125,12 @@ bool v8_baseline_read_positions(struct v8_heap *heap, const struct v8_bytecode_s
 	uint64_t baseline = v8_baseline_code(heap, function->address);
 	struct v8_bytes code = {}, lengths = {};
 	bool is_read =
-		bytecode && sizes->count &&
+		bytecode && tables->bytecode_count &&
 		v8_read_bytes(heap, bytecode - 1 + layout->bytecode.data, function->bytecode_length,
 			      &code) &&
 		v8_read_byte_array(heap, v8_field(heap, baseline, layout->code.positions),
 				   &lengths) &&
-		move_positions(sizes, code, lengths, &function->bytecode_positions, positions);
+		move_positions(tables, code, lengths, &function->bytecode_positions, positions);
 
 	free(code.data);
 	free(lengths.data);

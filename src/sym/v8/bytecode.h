@@ -2,15 +2,7 @@
 #pragma once
 
 #include "sym/v8/function.h"
-
-#define V8_OPERAND_SCALES 3
-#define V8_MAX_OPCODES 256
-
-/* V8's own table of how long each bytecode is. */
-struct v8_bytecode_sizes {
-	uint32_t count; /* of opcodes; 0 where the binary does not say */
-	uint8_t sizes[V8_OPERAND_SCALES * V8_MAX_OPCODES];
-};
+#include "sym/v8/tables.h"
 
 /* Fills in the function's bytecode positions, and teaches `heap` how such tables are encoded. */
 bool v8_bytecode_read_positions(struct v8_heap *heap, struct v8_function *function);
@@ -21,5 +13,5 @@ bool v8_bytecode_position(const struct v8_layout *layout, const struct v8_functi
 /* The Sparkplug code of `shared`, or 0. */
 uint64_t v8_baseline_code(struct v8_heap *heap, uint64_t shared);
 /* The function's bytecode positions, moved to the offsets of that code. */
-bool v8_baseline_read_positions(struct v8_heap *heap, const struct v8_bytecode_sizes *sizes,
+bool v8_baseline_read_positions(struct v8_heap *heap, const struct v8_tables *tables,
 				const struct v8_function *function, v8_positions *positions);

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-/* What a source map is taken to cost, for each character of its script. */
-#define MAP_BYTES_PER_CHARACTER 2
 /* Of a table's entry and two allocations. */
 #define ENTRY_OVERHEAD 64
 
@@ -139,8 +137,7 @@ static void open_map(struct v8_cache *cache, struct v8_script *script)
 	/* One large map must not bring on a sweep by itself, or two could evict each other for
 	 * ever. */
 	if (script->map)
-		cache->growth +=
-			MIN(script->length * MAP_BYTES_PER_CHARACTER, V8_CACHE_GROWTH / 16);
+		cache->growth += MIN(source_map_size(script->map), V8_CACHE_GROWTH / 16);
 }
 
 static struct v8_script *get_script(struct v8_cache *cache, struct script_key key, uint64_t object)

@@ -148,6 +148,7 @@ static void derive_code_object(struct deriving *from, struct v8_layout *layout)
 
 	layout->code.deopt_data = optional(from, "class_Code__deoptimization_data__", first);
 	layout->code.positions = layout->code.deopt_data + WORD;
+	layout->code.relocations = layout->type.code_wrapper == V8_NO_TYPE ? 0 : 2 * WORD;
 	if (layout->type.instruction_stream == V8_NO_TYPE) {
 		layout->code.header_size = needed(from, "class_Code__instruction_start__");
 		layout->code.size = needed(from, "class_Code__instruction_size__");
@@ -181,6 +182,9 @@ static void derive_code(struct deriving *from, struct v8_layout *layout)
 
 	layout->deopt.literals = optional(from, "DeoptimizationDataLiteralArrayIndex", 2);
 	layout->deopt.inlinings = optional(from, "DeoptimizationDataInliningPositionsIndex", 7);
+	layout->deopt.exit_start = layout->deopt.inlinings + 1;
+	/* After the counts of eager and lazy exits. */
+	layout->deopt.first_entry = layout->deopt.exit_start + 3;
 	layout->deopt.shared = optional(from, "DeoptimizationDataWrappedSharedFunctionInfoIndex",
 					optional(from, "DeoptimizationDataSharedFunctionInfoIndex",
 						 layout->deopt.inlinings - 1));

@@ -54,13 +54,15 @@ struct v8_layout {
 	} bytecode;
 	struct {
 		int32_t deopt_data, positions, flags, size;
+		int32_t relocations; /* in the InstructionStream; 0 where they are a Code's first
+					field */
 		int32_t start;	     /* 0 where the instructions are in the Code object itself */
 		int32_t header_size; /* of the object that holds the instructions */
 		int32_t kind_mask, kind_shift, baseline_kind, maglev_kind, turbofan_kind;
 	} code;
 	/* Indexes into a Code's deoptimisation data. */
 	struct {
-		int32_t literals, shared, inlinings;
+		int32_t literals, shared, inlinings, exit_start, first_entry;
 	} deopt;
 	struct {
 		int32_t argument, data, source, first_code, last_code;

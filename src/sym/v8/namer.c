@@ -1,6 +1,7 @@
 #include "sym/v8/namer.h"
 
 #include "base/clock.h"
+#include "sym/v8/maglev.h"
 #include "sym/v8/wasm.h"
 
 /*
@@ -20,7 +21,7 @@ struct track_record {
 
 struct v8_namer {
 	struct v8_layout layout;
-	struct v8_bytecode_sizes sizes;
+	struct v8_tables tables;
 	struct v8_heap heap;
 	struct v8_cache cache;
 	struct v8_wasm wasm;
@@ -33,14 +34,14 @@ struct v8_namer {
 };
 
 struct v8_namer *v8_namer_new(struct memory *memory, const struct v8_layout *layout,
-			      const struct v8_bytecode_sizes *sizes, struct v8_map_source maps)
+			      const struct v8_tables *tables, struct v8_map_source maps)
 {
 	struct v8_namer *namer = calloc(1, sizeof(*namer));
 
 	if (!namer)
 		return NULL;
 	namer->layout = *layout;
-	namer->sizes = *sizes;
+	namer->tables = *tables;
 	namer->heap.memory = memory;
 	namer->heap.layout = &namer->layout;
 	v8_cache_init(&namer->cache, &namer->heap, maps);
@@ -134,6 +135,26 @@ static struct v8_function *function_of_code(uint64_t shared, void *context)
 	return function;
 }
 
+static struct v8_function *function_with_lines(uint64_t shared, void *context)
+{
+	struct v8_function *function = function_of_code(shared, context);
+
+	if (function)
+		need_bytecode_positions(context, function);
+	return function;
+}
+
+static bool read_optimized(struct v8_namer *namer, struct v8_code *code, uint64_t object)
+{
+	bool is_read = v8_code_read_optimized(&namer->heap, code, object, function_of_code, namer);
+
+	keep_score(namer, &namer->codes, is_read, code->start);
+	if (is_read && code->tier == TIER_MAGLEV && !code->positions.count)
+		v8_maglev_read_positions(&namer->heap, &namer->tables, code, object,
+					 function_with_lines, namer);
+	return is_read;
+}
+
 /* Sparkplug's code does not say whose it is, but the function knows its code. */
 static bool read_baseline(struct v8_namer *namer, struct v8_code *code, uint64_t object,
 			  struct v8_function *function)
@@ -143,7 +164,7 @@ static bool read_baseline(struct v8_namer *namer, struct v8_code *code, uint64_t
 	code->kind = FRAME_JS;
 	code->function = function;
 	need_bytecode_positions(namer, function);
-	v8_baseline_read_positions(&namer->heap, &namer->sizes, function, &code->positions);
+	v8_baseline_read_positions(&namer->heap, &namer->tables, function, &code->positions);
 	code->is_incomplete = !function->bytecode_positions.count;
 	return true;
 }
@@ -180,9 +201,7 @@ static struct v8_code *read_heap_code(struct v8_namer *namer, struct v8_function
 	if (code->tier == TIER_SPARKPLUG) {
 		is_read = read_baseline(namer, code, object, function);
 	} else if (code->tier != TIER_UNKNOWN) {
-		is_read =
-			v8_code_read_optimized(&namer->heap, code, object, function_of_code, namer);
-		keep_score(namer, &namer->codes, is_read, code->start);
+		is_read = read_optimized(namer, code, object);
 	} else if (frame->kind == V8_FRAME_REGEXP) {
 		is_read = v8_code_read_regexp(&namer->heap, code, object, frame->object);
 	} else {

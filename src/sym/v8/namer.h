@@ -30,7 +30,7 @@ struct v8_namer;
 
 /* NULL when memory ran out. */
 struct v8_namer *v8_namer_new(struct memory *memory, const struct v8_layout *layout,
-			      const struct v8_bytecode_sizes *sizes, struct v8_map_source maps);
+			      const struct v8_tables *tables, struct v8_map_source maps);
 void v8_namer_free(struct v8_namer *namer);
 
 enum v8_ability v8_namer_ability(const struct v8_namer *namer);
