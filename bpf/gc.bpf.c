@@ -75,7 +75,7 @@ int on_pause_start(struct pt_regs *ctx)
 {
 	union gc_cookie cookie = { .bits = hook_cookie(ctx) };
 	struct thread_state *state;
-	struct thread thread;
+	THREAD(thread);
 	struct pause *pause;
 	enum gc_kind kind;
 
@@ -134,7 +134,7 @@ int on_pause_end(struct pt_regs *ctx)
 	struct thread_state *state = thread_state();
 	struct pause *pause = current_pause();
 	uint64_t now = bpf_ktime_get_ns(), start;
-	struct thread thread;
+	THREAD(thread);
 
 	if (!state || !pause || !state->gc_since || pause->attachment != cookie.attachment)
 		return 0;

@@ -81,7 +81,7 @@ static int gc_open(struct probe *probe, struct bpf_object_skeleton **skeleton, s
 {
 	struct gc_state *state = probe->states[FAMILY_GC];
 
-	state->skeleton = gc_bpf__open();
+	state->skeleton = gc_bpf__open_opts(probe_open_options(probe));
 	if (!state->skeleton)
 		return fail_no_memory(error);
 	state->skeleton->rodata->gc_event = probe_event_config(probe, EVENT_GC);
