@@ -4,11 +4,51 @@
 #include "core.h"
 
 enum stall_record {
-	RECORD_STALL_ENDED, /* a stretch_record */
-	RECORD_LOOP_STATUS, /* likewise: the answer to an inspection */
-	RECORD_LOOP_GONE,   /* likewise: the thread exited */
+	RECORD_STALL_ENDED, /* a loop_record */
+	RECORD_LOOP_STATUS, /* likewise: a loop was found or inspected */
+	RECORD_LOOP_GONE,   /* likewise: its thread exited */
 	RECORD_LOOP_WAIT,
 	RECORD_DELAYED,
+};
+
+enum stall_tally {
+	TALLY_STRETCH, /* labels: tid */
+};
+
+enum stall_drop {
+	DROP_LOOP_NO_MEMORY,
+};
+
+/* A loop's busy time, from one poll's return to the next one's entry. The parts may overlap. */
+struct stretch {
+	uint64_t start; /* 0 while the loop is polling */
+	uint64_t gc_ns;
+	uint64_t slept_ns;     /* outside GC; it lasts until the thread runs again */
+	uint64_t preempted_ns; /* in GC too */
+	uint64_t preempted_in_gc_ns;
+	uint64_t queued_ns;	   /* for a CPU, after preemption or sleep; 0 where unknown */
+	uint64_t longest_piece_ns; /* between two of the loop's own reads */
+	bool is_partial;	   /* it was under way when the thread was first seen */
+};
+
+/* Time off the CPU within a stretch. */
+struct loop_wait {
+	uint64_t start, duration_ns;
+	uint64_t stack, route;
+	bool is_sleep; /* else it was preempted */
+};
+
+struct loop_record {
+	struct record record; /* the stretch is given up to its time */
+	struct stretch stretch;
+	struct loop_wait wait; /* the one in progress, if it has a stack */
+	uint64_t idle_ns;      /* since the thread was first seen */
+	uint64_t thread_start;
+};
+
+struct wait_record {
+	struct record record;
+	struct loop_wait wait;
 };
 
 /* A request that may have waited for a stall. Its time is when Node read it. */

@@ -1,0 +1,408 @@
+/*
+ * Event loops. One is busy from a poll's return until it next polls the same descriptor; a poll
+ * with JavaScript on the stack is a second loop, such as execSync's, and so part of the stretch.
+ *
+ * BPF only measures: where each stretch's time went, and the stacks at which it left the CPU. Which
+ * threads run JavaScript, and what to blame, is for src/probe/stall.c.
+ *
+ * Only the threads of a watched process have a struct loop, so all others leave each program after
+ * a test of the system call's number, or one look at their task storage.
+ */
+#include "sleep.bpf.h"
+#include "stall.h"
+#include "tally.bpf.h"
+
+#define NO_DESCRIPTOR (-1)
+
+/* libuv reads a stream from this near to its poll's frame. A read by JavaScript lies deeper. */
+#define LOOP_READ_DEPTH 1024
+
+/* libuv looks without waiting before it waits. So short a gap between the two is no stretch. */
+#define LOOK_AGAIN_NS 20000
+
+/* So a wait of a millisecond earns the next one its stack. */
+#define WAIT_STACK_INTERVAL_NS 1000000
+#define WAIT_STACK_BURST 32
+
+const volatile uint64_t stall_ns;
+
+/* For `inspect`: forget what an earlier attachment, or the program before an exec, left. */
+bool starts_afresh;
+
+enum wait_kind {
+	WAIT_NONE,
+	WAIT_SLEEP,
+	WAIT_SLEEP_IN_GC,
+	WAIT_PREEMPTED,
+	WAIT_PREEMPTED_IN_GC,
+};
+
+struct loop {
+	struct stretch stretch;
+	uint64_t gc_before, queued_before; /* the thread's totals when the stretch began */
+	uint64_t piece_start;
+
+	int descriptor;	       /* of its own poll */
+	uint64_t poll_frame;   /* the stack pointer there */
+	uint64_t nested_frame; /* likewise, at the latest poll of a second loop */
+	uint64_t idle_since;   /* 0 unless it is in a poll that may wait */
+	uint64_t idle_ns;      /* before that */
+	bool found_nothing;    /* in a poll that did not wait */
+	bool is_helper;	       /* it slept with no JavaScript on its stack, and has not polled */
+
+	enum wait_kind wait_kind;
+	struct loop_wait wait;
+	uint64_t stacks_repaid_at;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct loop);
+} loops SEC(".maps");
+
+static __always_inline struct loop *loop_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&loops, task, NULL, 0);
+}
+
+static __always_inline struct thread_state *state_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+static __always_inline uint64_t total_queued(struct task_struct *task)
+{
+	struct task_struct___sched *scheduled = (void *)task;
+
+	return bpf_core_field_exists(scheduled->sched_info) ? scheduled->sched_info.run_delay : 0;
+}
+
+/* Another CPU's reading of the clock may be the later one. */
+static __always_inline uint64_t elapsed(uint64_t since, uint64_t now)
+{
+	return since && since < now ? now - since : 0;
+}
+
+static __always_inline void start_stretch(struct loop *loop, struct task_struct *task, uint64_t now)
+{
+	loop->stretch = (struct stretch){ .start = now };
+	loop->piece_start = now;
+	loop->queued_before = total_queued(task);
+}
+
+static __always_inline struct loop *new_loop(struct task_struct *task, const struct thread *thread)
+{
+	const uint64_t create = BPF_LOCAL_STORAGE_GET_F_CREATE;
+	struct thread_state *state = bpf_task_storage_get(&threads, task, NULL, create);
+	struct loop *loop = state ? bpf_task_storage_get(&loops, task, NULL, create) : NULL;
+
+	if (!loop) {
+		count_drop(thread, FAMILY_STALL, DROP_LOOP_NO_MEMORY);
+		return NULL;
+	}
+	*loop = (struct loop){ .descriptor = NO_DESCRIPTOR, .gc_before = state->gc_total_ns };
+	start_stretch(loop, task, bpf_ktime_get_ns());
+	loop->stretch.is_partial = true;
+	return loop;
+}
+
+static __always_inline void add_wait(struct stretch *stretch, enum wait_kind kind, uint64_t ns)
+{
+	if (kind == WAIT_SLEEP)
+		stretch->slept_ns += ns;
+	if (kind == WAIT_PREEMPTED || kind == WAIT_PREEMPTED_IN_GC)
+		stretch->preempted_ns += ns;
+	if (kind == WAIT_PREEMPTED_IN_GC)
+		stretch->preempted_in_gc_ns += ns;
+}
+
+static __always_inline void end_piece(struct stretch *stretch, uint64_t start, uint64_t now)
+{
+	if (elapsed(start, now) > stretch->longest_piece_ns)
+		stretch->longest_piece_ns = now - start;
+}
+
+static __noinline void send_loop(const struct thread *thread, struct task_struct *task,
+				 const struct loop *loop, enum stall_record type, uint64_t now)
+{
+	const struct thread_state *state = state_of(task);
+	struct loop_record report = {
+		.record = record_of(thread, FAMILY_STALL, type, now),
+		.stretch = loop->stretch,
+		.idle_ns = loop->idle_ns + elapsed(loop->idle_since, now),
+		.thread_start = task->start_time,
+	};
+
+	if (state)
+		report.stretch.gc_ns =
+			state->gc_total_ns - loop->gc_before + elapsed(state->gc_since, now);
+	report.stretch.queued_ns = total_queued(task) - loop->queued_before;
+	end_piece(&report.stretch, loop->piece_start, now);
+	if (loop->wait_kind != WAIT_NONE) {
+		report.wait = loop->wait;
+		report.wait.duration_ns = elapsed(report.wait.start, now);
+		add_wait(&report.stretch, loop->wait_kind, report.wait.duration_ns);
+	}
+	send(thread, &report, sizeof(report));
+}
+
+/*
+ * For a poll that is not known to be the thread's own. Where JavaScript frames cannot be seen, a
+ * second loop may pass for it, until one further out on the stack takes its place.
+ */
+static __always_inline bool is_own_poll(void *ctx, struct pt_regs *regs, struct loop *loop,
+					const struct thread *thread)
+{
+	if (regs->sp == loop->nested_frame ||
+	    (loop->descriptor != NO_DESCRIPTOR && regs->sp < loop->poll_frame))
+		return false;
+	/* This stack also tells user space the thread's role. */
+	if (!stack_has_js(capture_stack(ctx, thread, 0)))
+		return true;
+	loop->nested_frame = regs->sp;
+	return false;
+}
+
+static __always_inline void count_stretch(const struct thread *thread, struct task_struct *task,
+					  struct loop *loop, struct thread_state *state,
+					  uint64_t now)
+{
+	uint64_t duration = now - loop->stretch.start;
+
+	if (duration >= stall_ns) {
+		state->stall_start = loop->stretch.start;
+		state->stall_end = now;
+		send_loop(thread, task, loop, RECORD_STALL_ENDED, now);
+	}
+	if (!loop->stretch.is_partial)
+		tally_duration(thread, TALLY_KEY(thread, FAMILY_STALL, TALLY_STRETCH, thread->tid),
+			       duration);
+}
+
+static __always_inline void end_stretch(const struct thread *thread, bool is_watched,
+					struct task_struct *task, struct loop *loop, bool may_wait)
+{
+	struct thread_state *state = state_of(task);
+	uint64_t now = bpf_ktime_get_ns(), start = loop->stretch.start;
+	bool looks_again = loop->found_nothing && may_wait && now - start < LOOK_AGAIN_NS;
+
+	if (!state)
+		return;
+	if (is_watched && start && !looks_again)
+		count_stretch(thread, task, loop, state, now);
+	loop->stretch.start = 0;
+	/* As for eventLoopUtilization(), a poll that cannot wait is not idle time. */
+	loop->idle_since = may_wait ? now : 0;
+	loop->gc_before = state->gc_total_ns;
+	state->gc_since = 0;
+	state->route = 0;
+	state->polls++;
+}
+
+static __always_inline void enter_poll(void *ctx, struct pt_regs *regs, long number)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	int descriptor = CALL_FIRST_ARGUMENT(regs), timeout = CALL_FOURTH_ARGUMENT(regs);
+	struct loop *loop = loop_of(task);
+	THREAD(thread);
+	bool is_watched = watched_task(task, &thread);
+
+	if (!loop || loop->descriptor != descriptor) {
+		if (!is_watched)
+			return;
+		loop = loop ?: new_loop(task, &thread);
+		if (!loop || !is_own_poll(ctx, regs, loop, &thread))
+			return;
+		loop->descriptor = descriptor;
+		loop->poll_frame = regs->sp;
+		loop->is_helper = false;
+		send_loop(&thread, task, loop, RECORD_LOOP_STATUS, bpf_ktime_get_ns());
+	}
+	end_stretch(&thread, is_watched, task, loop, timeout || number == __NR_epoll_pwait2);
+}
+
+/* Each of the loop's own reads is followed by a callback, so they cut a stretch into pieces. */
+static __always_inline void enter_read(struct pt_regs *regs)
+{
+	struct loop *loop = loop_of(bpf_get_current_task_btf());
+	uint64_t now;
+
+	if (!loop || loop->poll_frame - regs->sp > LOOP_READ_DEPTH)
+		return;
+	now = bpf_ktime_get_ns();
+	end_piece(&loop->stretch, loop->piece_start, now);
+	loop->piece_start = now;
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_call, struct pt_regs *regs, long number)
+{
+	if (is_poll(number))
+		enter_poll(ctx, regs, number);
+	else if (number == __NR_read)
+		enter_read(regs);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_return, struct pt_regs *regs, long result)
+{
+	struct task_struct *task;
+	struct loop *loop;
+	uint64_t now;
+
+	if (!is_poll(CALL_NUMBER(regs)))
+		return 0;
+	task = bpf_get_current_task_btf();
+	loop = loop_of(task);
+	if (!loop || (loop->descriptor != NO_DESCRIPTOR && loop->stretch.start))
+		return 0;
+	/* An inspection found it in this poll, but about to run, and so could not look at it. */
+	if (loop->descriptor == NO_DESCRIPTOR && regs->sp == loop->nested_frame)
+		return 0;
+	now = bpf_ktime_get_ns();
+	loop->found_nothing = !loop->idle_since && !result;
+	loop->idle_ns += elapsed(loop->idle_since, now);
+	loop->idle_since = 0;
+	start_stretch(loop, task, now);
+	return 0;
+}
+
+/* Called with the stack at which a thread with no known loop sleeps. False if it is not busy. */
+static __always_inline bool settle_unknown(struct task_struct *task, struct loop *loop,
+					   uint64_t stack, uint64_t now)
+{
+	struct pt_regs *regs = user_regs(task);
+	bool in_poll = is_poll(CALL_NUMBER(regs));
+
+	if (stack_has_js(stack)) {
+		if (in_poll)
+			loop->nested_frame = regs->sp;
+		return true;
+	}
+	if (in_poll) {
+		loop->descriptor = CALL_FIRST_ARGUMENT(regs);
+		loop->poll_frame = regs->sp;
+		loop->idle_since = now;
+	} else if (is_main_thread(task)) {
+		return true;
+	} else {
+		loop->is_helper = true;
+	}
+	loop->stretch.start = 0;
+	return false;
+}
+
+static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struct loop *loop,
+				      bool sleeps)
+{
+	const struct thread_state *state = state_of(task);
+	uint64_t now = bpf_ktime_get_ns();
+	bool in_gc = state && state->gc_since, wants_stack;
+	THREAD(thread);
+
+	loop->wait = (struct loop_wait){ now, .route = current_route(), .is_sleep = sleeps };
+	/* A sleep may be long from its start. Preemption is common, and samples explain most. */
+	wants_stack = !in_gc && (sleeps || now - loop->stretch.start >= stall_ns / 4);
+	if (wants_stack && watched_task(task, &thread) &&
+	    may_capture(&loop->stacks_repaid_at, now, WAIT_STACK_INTERVAL_NS, WAIT_STACK_BURST)) {
+		loop->wait.stack = capture_stack(ctx, &thread, 0);
+		if (sleeps && loop->descriptor == NO_DESCRIPTOR && loop->wait.stack &&
+		    !settle_unknown(task, loop, loop->wait.stack, now))
+			return;
+	}
+	if (sleeps)
+		loop->wait_kind = in_gc ? WAIT_SLEEP_IN_GC : WAIT_SLEEP;
+	else
+		loop->wait_kind = in_gc ? WAIT_PREEMPTED_IN_GC : WAIT_PREEMPTED;
+}
+
+static __always_inline void regain_cpu(struct task_struct *task, struct loop *loop)
+{
+	struct wait_record ended = { .wait = loop->wait };
+	uint64_t now = bpf_ktime_get_ns();
+	THREAD(thread);
+
+	ended.wait.duration_ns = elapsed(ended.wait.start, now);
+	add_wait(&loop->stretch, loop->wait_kind, ended.wait.duration_ns);
+	loop->wait_kind = WAIT_NONE;
+	if (!ended.wait.stack || !watched_task(task, &thread))
+		return;
+	ended.record = record_of(&thread, FAMILY_STALL, RECORD_LOOP_WAIT, now);
+	send(&thread, &ended, sizeof(ended));
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
+{
+	struct loop *loop = loop_of(previous);
+
+	if (loop && loop->stretch.start)
+		leave_cpu(ctx, previous, loop, goes_to_sleep(preempted, previous));
+	loop = loop_of(next);
+	if (loop && loop->wait_kind != WAIT_NONE)
+		regain_cpu(next, loop);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_thread_exit, struct task_struct *task)
+{
+	struct loop *loop = loop_of(task);
+	THREAD(thread);
+
+	if (!loop)
+		return 0;
+	if (known_task(task, &thread))
+		send_loop(&thread, task, loop, RECORD_LOOP_GONE, bpf_ktime_get_ns());
+	loop->stretch.start = 0;
+	return 0;
+}
+
+/* A sleeping thread makes no call and takes no sample, so its stack is read from outside. */
+static __always_inline void inspect_sleeper(struct task_struct *task, struct loop *loop,
+					    const struct thread *thread)
+{
+	const struct thread_state *state = state_of(task);
+	uint64_t start = loop->stretch.start, asleep_since = loop->wait.start;
+	uint64_t stack = capture_task_stack(task, thread);
+
+	if (!stack || task->__state == TASK_RUNNING || loop->stretch.start != start ||
+	    loop->wait.start != asleep_since)
+		return; /* it ran meanwhile */
+	if (loop->descriptor == NO_DESCRIPTOR && !settle_unknown(task, loop, stack, start))
+		return;
+	if (!asleep_since) {
+		loop->wait = (struct loop_wait){ start, .is_sleep = true };
+		loop->wait_kind = state && state->gc_since ? WAIT_SLEEP_IN_GC : WAIT_SLEEP;
+	}
+	if (loop->wait_kind == WAIT_SLEEP)
+		loop->wait.stack = stack;
+}
+
+/* Run by user space over the threads of one process: at attach, every second, and at the end. */
+SEC("iter.s/task")
+int inspect(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	THREAD(thread);
+	struct loop *loop;
+
+	if (!may_inspect(task, &thread))
+		return 0;
+	loop = loop_of(task);
+	if (!loop || starts_afresh)
+		loop = new_loop(task, &thread);
+	if (!loop)
+		return 0;
+	if (loop->stretch.start && task->__state != TASK_RUNNING &&
+	    (loop->descriptor == NO_DESCRIPTOR || !loop->wait.stack))
+		inspect_sleeper(task, loop, &thread);
+	if (!loop->is_helper)
+		send_loop(&thread, task, loop, RECORD_LOOP_STATUS, bpf_ktime_get_ns());
+	return 0;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,214 @@
+// Stalls, against the workload's own clock.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const http = require('node:http');
+const os = require('node:os');
+const { test } = require('node:test');
+const { attach } = require('./lib/nodeprof');
+const { matrix } = require('./lib/nodes');
+const { assertNear, total, weigh } = require('./lib/parse');
+const { sleep, start, startWorkload } = require('./lib/process');
+
+const outputs = ['folded', 'prom', 'jsonl'];
+const stallsOf = (events) => events.filter(({ event }) => event === 'stall');
+const msOf = (stall) => stall.duration_seconds * 1000;
+const blames = (stall, name) => stall.stack?.some((frame) => frame.function === name);
+const brief = (stalls) =>
+  JSON.stringify(stalls.map((stall) => ({ ...stall, stack: stall.stack?.map((frame) => frame.function).join(' ') })), null, 1);
+
+// On a busy machine any stall would be `starved`, so the workload goes ahead of everything else.
+async function startFavoured(t, options) {
+  const workload = await startWorkload(t, 'stall_workload.js', options);
+  for (const tid of fs.readdirSync(`/proc/${workload.pid}/task`)) os.setPriority(Number(tid), -20);
+  const group = `/proc/${workload.pid}/autogroup`;
+  if (fs.existsSync(group)) fs.writeFileSync(group, '-20');
+  return workload;
+}
+
+function findStall(stalls, planted) {
+  const middle = planted.start + planted.ms / 2;
+  const found = stalls.filter((stall) => !stall.ongoing && Date.parse(stall.time) < middle && middle < Date.parse(stall.time) + msOf(stall));
+  assert.equal(found.length, 1, `${JSON.stringify(planted)} in ${brief(stalls)}`);
+  return found[0];
+}
+
+// The stretch holds the planted function and some of Node's own work, which a busy host may stretch.
+function assertDurations(stalls, planted) {
+  const extras = planted.map((each) => (msOf(findStall(stalls, each)) - each.ms) / each.ms);
+  assert.ok(Math.min(...extras) >= 0, `${extras}`);
+  assert.ok(extras.sort((a, b) => a - b)[extras.length >> 1] < 0.05, `${extras}`);
+}
+
+const CAUSES = {
+  busyLoop: 'cpu',
+  parseJson: 'cpu',
+  backtrack: 'cpu',
+  deriveKey: 'cpu',
+  runChild: 'blocked',
+  waitOnAtomic: 'blocked',
+  collectGarbage: 'gc',
+};
+
+for (const node of matrix) {
+  test(`planted stalls have their cause, function and duration on ${node.name}`, async (t) => {
+    const workload = await startFavoured(t, { node });
+    await workload.ask('startWorker');
+    const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
+    const planted = await workload.ask(`${Object.keys(CAUSES).join(' ')} worker:busyLoop worker:runChild`);
+    await workload.ask('spinForever');
+    await sleep(100);
+    const { events, metrics, stacks } = await nodeprof.stop();
+    const stalls = stallsOf(events);
+
+    planted.forEach((each, i) => {
+      const stall = findStall(stalls, each);
+      const wasStarved = stall.cause === 'starved' && each.queuedMs > each.ms / 4;
+      if (!wasStarved) assert.equal(stall.cause, CAUSES[each.name], brief([stall]));
+      assert.ok(blames(stall, each.name), `${each.name}: ${brief([stall])}`);
+      assert.equal(stall.tid === workload.pid, i < Object.keys(CAUSES).length);
+    });
+    assertDurations(stalls, planted);
+    assert.ok(blames(stalls.findLast((stall) => stall.ongoing), 'spinForever'), brief(stalls));
+
+    const ended = stalls.filter((stall) => !stall.ongoing);
+    assert.equal(metrics.sum('nodeprof_eventloop_stalls_total'), ended.length);
+    assert.equal(metrics.sum('nodeprof_eventloop_stalls_total', { thread: 'worker-1' }), ended.filter(({ tid }) => tid !== workload.pid).length);
+    assert.deepEqual(metrics.find('nodeprof_eventloop_block_seconds_count').map(({ labels }) => labels.thread).sort(), ['main', 'worker-1']);
+    const whole = total([...ended, stalls.findLast((stall) => stall.ongoing)].map(msOf));
+    assertNear(weigh(stacks) / 1000, whole, whole * 0.05, 'the profile');
+    const waited = planted.find(({ name }) => name === 'waitOnAtomic').ms;
+    assertNear(weigh(stacks, /^waitOnAtomic /) / 1000, waited, waited * 0.2, 'a sleep in the profile');
+  });
+}
+
+for (const [name, cause] of [['spinForever', 'cpu'], ['sleepForever', 'blocked'], ['waitForChildForever', 'blocked'], ['worker:sleepForever', 'blocked']]) {
+  test(`a stall from before attach is found: ${name}`, async (t) => {
+    const workload = await startFavoured(t);
+    await workload.ask(`startWorker ${name}`);
+    await sleep(200);
+    const { events, metrics } = await (await attach(t, workload, ['-d', '0.3'], { outputs })).finish();
+    const stalls = stallsOf(events).filter((stall) => stall.ongoing);
+
+    assert.equal(stalls.length, 1, brief(stalls));
+    assert.ok(blames(stalls[0], name.replace('worker:', '')), brief(stalls));
+    assert.equal(stalls[0].cause, cause);
+    assert.equal(stalls[0].began_before_attach, true);
+    assert.ok(metrics.sum('nodeprof_eventloop_blocked_seconds') >= 0.25);
+    assert.equal(metrics.sum('nodeprof_eventloop_stalls_total', { cause }), 0);
+  });
+}
+
+test('a long stall is reported while it lasts, and counted when it ends', async (t) => {
+  const workload = await startFavoured(t);
+  const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
+  await workload.ask('spinForever');
+  await sleep(2500);
+  await workload.kill('SIGKILL');
+  const { events, metrics, stacks } = await nodeprof.finish();
+  const [first, last, ...others] = stallsOf(events).filter((stall) => blames(stall, 'spinForever')).sort((a, b) => msOf(a) - msOf(b));
+
+  assert.deepEqual([first.ongoing, Boolean(last.ongoing), others], [true, false, []]);
+  assert.equal(first.id, last.id);
+  assert.ok(msOf(first) >= 1000 && msOf(last) >= 2400, brief([first, last]));
+  assert.equal(metrics.sum('nodeprof_eventloop_stalls_total'), stallsOf(events).length - 1);
+  assertNear(weigh(stacks, /^spinForever /) / 1000, msOf(last), msOf(last) * 0.05, 'the profile');
+});
+
+test('a loop that waits for a CPU is starved', async (t) => {
+  const workload = await startWorkload(t, 'stall_workload.js');
+  const cpu = fs.readFileSync('/proc/self/status', 'utf8').match(/Cpus_allowed_list:\s*(\d+)/)[1];
+  await start(t, 'taskset', ['-pc', cpu, workload.pid]).wait();
+  
+  const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
+  const hogs = [1, 2, 3].map(() => start(t, 'taskset', ['-c', cpu, 'sh', '-c', 'echo started; while :; do :; done']));
+  await Promise.all(hogs.map((hog) => hog.waitFor(/started/)));
+  const [planted] = await workload.ask('computeFixedAmount');
+  await Promise.all(hogs.map((hog) => hog.kill()));
+  const stall = findStall(stallsOf((await nodeprof.stop()).events), planted);
+
+  assert.ok(planted.queuedMs > planted.ms / 2, JSON.stringify(planted));
+  assert.equal(stall.cause, 'starved');
+  assert.ok(blames(stall, 'computeFixedAmount'), brief([stall]));
+});
+
+test('an idle loop and a healthy one have no stalls, and utilisation is Node\'s own', async (t) => {
+  const workload = await startFavoured(t);
+  await workload.ask('startWorker');
+  const nodeprof = await attach(t, workload, ['--stall', '500ms'], { outputs });
+  const attached = performance.now();
+  await sleep(600);
+  const [before, , after] = await workload.ask('utilization workAndRest utilization');
+  const stopping = nodeprof.stop();
+  const elapsed = performance.now() - attached;
+  const { events, metrics } = await stopping;
+  const active = after.active - before.active;
+
+  assert.deepEqual(stallsOf(events), []);
+  assertNear(metrics.sum('nodeprof_eventloop_block_seconds_sum', { thread: 'main' }) * 1000, active, elapsed * 0.02, 'busy time');
+  assertNear(metrics.sum('nodejs_eventloop_utilization_ratio', { thread: 'main' }), active / elapsed, 0.02, 'utilisation');
+  assertNear(metrics.find('nodejs_eventloop_utilization_ratio', { thread: 'worker-1' })[0].value, 0, 0.02, 'the worker');
+  assert.ok(metrics.sum('nodeprof_eventloop_block_seconds_count', { thread: 'main' }) >= 60);
+});
+
+function get(agent, port, path) {
+  return new Promise((resolve, reject) => {
+    http.get({ agent, host: '127.0.0.1', port, path }, (response) => response.resume().on('end', resolve)).on('error', reject);
+  });
+}
+
+async function startServer(t, connections) {
+  const workload = await startFavoured(t);
+  const [port] = await workload.ask('listen');
+  const agent = new http.Agent({ keepAlive: true });
+  const getMany = (count, path) => Promise.all(Array.from({ length: count }, () => get(agent, port, path)));
+  t.after(() => agent.destroy());
+  const nodeprof = await attach(t, workload, [], { outputs });
+  await getMany(connections, '/warm');
+  return { workload, nodeprof, getMany };
+}
+
+test('a stall names its request, and those that waited', async (t) => {
+  const { workload, nodeprof, getMany } = await startServer(t, 6);
+  const report = getMany(1, '/report/700');
+  await workload.next();
+  await Promise.all([report, getMany(10, '/users/7')]); // half on new connections
+  const stalls = stallsOf((await nodeprof.stop()).events);
+  const stall = stalls.find((each) => blames(each, 'busyLoop'));
+
+  assert.deepEqual([stall.method, stall.route, stall.delayed_count], ['GET', '/report/:id', 10], brief(stalls));
+  assert.deepEqual(stall.delayed.map(({ route }) => route), Array(10).fill('/users/:id'));
+  const waits = stall.delayed.map((request) => request.queue_seconds);
+  assert.deepEqual(waits, waits.toSorted((a, b) => b - a));
+  assert.ok(waits[0] > 0.2, `${waits}`);
+});
+
+test('many short callbacks are saturation, and no function is blamed', async (t) => {
+  const { workload, nodeprof, getMany } = await startServer(t, 61);
+  const report = getMany(1, '/report/400');
+  await workload.next();
+  await Promise.all([report, getMany(60, '/small/5')]);
+  const [immediates] = await workload.ask('manyImmediates');
+  const stalls = stallsOf((await nodeprof.stop()).events);
+  const requests = stalls[stalls.findIndex((stall) => stall.route === '/report/:id') + 1];
+
+  for (const stall of [requests, findStall(stalls, immediates)]) {
+    assert.equal(stall.saturated, true, brief(stalls));
+    assert.equal(stall.stack?.length ?? 0, 0);
+  }
+});
+
+async function stallsAtStartUp(t, where, ms) {
+  const workload = await startWorkload(t, 'stall_start_up.js', { args: [where, ms] });
+  const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
+  workload.send();
+  const stalls = stallsOf((await nodeprof.finish()).events);
+  return stalls.filter((stall) => stall.began_before_attach);
+}
+
+test('loading modules is no stall, but being stuck at the top level is', async (t) => {
+  assert.deepEqual(await stallsAtStartUp(t, 'require', 1200), []);
+  const stuck = await stallsAtStartUp(t, 'top', 1200);
+  assert.ok(stuck.some((stall) => !stall.ongoing && blames(stall, 'prepare')), brief(stuck));
+});
