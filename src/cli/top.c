@@ -130,6 +130,7 @@ static int run(void *argument, const struct operands *operands, struct error *er
 		return EXIT_FAILURE;
 	}
 
+	top_screen_listen();
 	status = live_start(&settings->recorder, &console->recorder, error);
 	if (!status) {
 		console->shares_terminal = recorder_command_pid(console->recorder) != 0;
@@ -142,6 +143,7 @@ static int run(void *argument, const struct operands *operands, struct error *er
 			log_info("the target has ended.");
 		status = live_finish(console->recorder, err ? EXIT_FAILURE : EXIT_SUCCESS);
 	}
+	log_set_sink(NULL);
 	top_view_free(&console->view);
 	free(console);
 	return status;

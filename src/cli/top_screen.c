@@ -21,15 +21,28 @@ static struct {
 	FILE *no_keyboard;
 	bool is_unicode;
 	attr_t alarm, graph;
-	struct words warnings[MAX_HELD_WARNINGS];
-	size_t warning_count;
+	struct words latest_warning, held[MAX_HELD_WARNINGS];
+	size_t held_count;
 } terminal;
 
-static void hold_warning(enum log_level level, const char *line)
+static void hear(enum log_level level, const char *line)
 {
-	if (level == LOG_LEVEL_WARNING)
-		terminal.warnings[terminal.warning_count++ % MAX_HELD_WARNINGS] =
-			words_of("%s", line);
+	if (level == LOG_LEVEL_WARNING) {
+		terminal.latest_warning = words_of("warning: %s", line);
+		if (terminal.screen)
+			terminal.held[terminal.held_count++ % MAX_HELD_WARNINGS] =
+				words_of("%s", line);
+	}
+	if (!terminal.screen) {
+		log_set_sink(NULL);
+		log_line(level, "%s", line);
+		log_set_sink(hear);
+	}
+}
+
+void top_screen_listen(void)
+{
+	log_set_sink(hear);
 }
 
 static void choose_colours(void)
@@ -66,7 +79,6 @@ bool top_screen_open(void)
 	set_escdelay(25);
 	curs_set(0);
 	choose_colours();
-	log_set_sink(hold_warning);
 	return true;
 }
 
@@ -79,8 +91,8 @@ void top_screen_close(void)
 	if (terminal.no_keyboard)
 		fclose(terminal.no_keyboard);
 	log_set_sink(NULL);
-	for (size_t i = 0; i < MIN(terminal.warning_count, MAX_HELD_WARNINGS); i++)
-		log_warning("%s", terminal.warnings[i].text);
+	for (size_t i = 0; i < MIN(terminal.held_count, MAX_HELD_WARNINGS); i++)
+		log_warning("%s", terminal.held[i].text);
 	memset(&terminal, 0, sizeof(terminal));
 }
 
@@ -158,10 +170,11 @@ static void put_line(int row, int column, attr_t style, struct words words)
 
 static void draw_sparkline(int line, const struct top_row *row, size_t known)
 {
-	static const char *const blocks[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
-	static const char *const letters[] = { "_", ".", ":", "-", "=", "+", "*", "#" };
+	/* No full block, which would run into the row above. */
+	static const char *const blocks[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
+	static const char *const letters[] = { "_", ".", ":", "-", "=", "+", "#" };
 	int count = MIN(MIN(COLS - SPARKLINE_COLUMN, TOP_HISTORY), (int)MIN(known, TOP_HISTORY));
-	double scale = row->least_scale;
+	double scale = row->least_scale, highest = ARRAY_SIZE(blocks) - 1;
 
 	for (int i = 0; i < count; i++)
 		scale = MAX(scale, row->history[TOP_HISTORY - count + i]);
@@ -170,7 +183,8 @@ static void draw_sparkline(int line, const struct top_row *row, size_t known)
 
 		if (value >= 0)
 			put(line, SPARKLINE_COLUMN + i, COLS, value > 0 ? terminal.graph : A_DIM,
-			    (terminal.is_unicode ? blocks : letters)[lround(7 * value / scale)]);
+			    (terminal.is_unicode ? blocks
+						 : letters)[lround(highest * value / scale)]);
 	}
 }
 
@@ -244,17 +258,12 @@ static void draw_footer(const struct top_view *view)
 		lost = words_of("   %s lost", plural_words(view->lost, "sample").text);
 	put(LINES - 1, 0, COLS, A_DIM,
 	    words_of("q quit   p pause   n native or JavaScript%s", lost.text).text);
-	if (terminal.warning_count)
-		put(LINES - 2, 0, COLS, terminal.alarm,
-		    words_of("warning: %s",
-			     terminal.warnings[(terminal.warning_count - 1) % MAX_HELD_WARNINGS]
-				     .text)
-			    .text);
+	put(LINES - 2, 0, COLS, terminal.alarm, terminal.latest_warning.text);
 }
 
 void top_screen_draw(const struct top_view *view, bool is_paused, bool from_scratch)
 {
-	int end = LINES - 1 - (terminal.warning_count > 0), line, stall_lines;
+	int end = LINES - 1 - (*terminal.latest_warning.text != '\0'), line, stall_lines;
 
 	erase();
 	clearok(stdscr, from_scratch);

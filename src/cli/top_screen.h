@@ -3,7 +3,10 @@
 
 #include "cli/top_view.h"
 
-/* False where standard output cannot be drawn on. Warnings are held back until it is closed. */
+/* From here on the latest warning is on the screen. Those made while it is open are logged later.
+ */
+void top_screen_listen(void);
+/* False where standard output cannot be drawn on. */
 bool top_screen_open(void);
 void top_screen_close(void);
 

@@ -17,7 +17,7 @@ struct report {
 void report_heading(const struct report *report, const char *title, const char *detail);
 
 /* These return 0 or -ENOMEM. */
-int report_profile(const struct report *report, uint32_t profile);
+int report_profile(const struct report *report, uint32_t index);
 int report_metrics(const struct report *report);
 
 /* How much was lost, dropped, cut or unnamed; and nodeprof's own cost. Both go into the page too.

@@ -124,7 +124,7 @@ static struct finding *find_slow(const struct recording *recording, struct findi
 	for (size_t i = 0; i < MIN(slow, MAX_NAMED); i++) {
 		const struct latency *row = &latencies.rows.items[i];
 
-		finding_say(findings, finding, "%s: p50 %s, p99 %s, over %s",
+		finding_say(findings, finding, "%s: p50 %s, p99 %s (%s)",
 			    rule->name(row->labels[0], row->labels[1]).text,
 			    duration_text(row->p50_ns).text, duration_text(row->p99_ns).text,
 			    plural_words(row->count, rule->counted).text);

@@ -3,6 +3,8 @@
 // zoom the page in Chromium, by the number of distinct stacks.
 // Usage: node tools/bench/page.js [STACKS]...
 
+/* global document, MouseEvent, requestAnimationFrame */
+
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');

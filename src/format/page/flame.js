@@ -1,6 +1,7 @@
 // The flame graph. Its canvas is only as tall as the window onto it, and redrawn as that scrolls.
-import { APPLICATION, ORIGINS } from './data.js';
+import { ORIGINS } from './data.js';
 import { byId, element, freshCanvas, showTooltip, swatch, themeColour } from './dom.js';
+import { hottestOwnFunction } from './functions.js';
 import { searchMatcher } from './selection.js';
 import { lastResult, state, stateOf, update } from './state.js';
 import { CallTree } from './tree.js';
@@ -71,7 +72,8 @@ function layOutFlame(width) {
  * @param {number} top
  */
 function drawLabel(pen, { box: { fn }, left, width }, top) {
-  const file = fn.isScript && fn.file ? `  ${placeText(fn).replace(/.*\//, '')}` : '';
+  const dependency = fn.file.match(/.*node_modules\/((@[^/]+\/)?[^/]+)/)?.[1];
+  const file = fn.isScript && fn.file ? `  ${dependency ?? placeText(fn).replace(/.*\//, '')}` : '';
   const label = fn.name + file;
   const room = width - 8;
   const fitting = Math.floor((label.length * room) / pen.measureText(label).width);
@@ -207,7 +209,8 @@ function matchedShare({ recording: { fns, fnOf, callerOf }, stackWeights, total 
 function scrollToWhatMatters() {
   if (state.search && scrollToWidest(searchMatcher())) return;
   if (state.zoom || state.inverted) return scrollToRow(zoomedBox.depth, 0.2);
-  if (!scrollToWidest((fn) => fn.key === state.fn)) scrollToWidest((fn) => fn.origin === APPLICATION);
+  const hottest = hottestOwnFunction();
+  if (!scrollToWidest((fn) => fn.key === state.fn) && !scrollToWidest((fn) => fn === hottest)) scrollToRow(0, 0);
 }
 
 /** @param {import('./selection.js').Selection} selection */

@@ -1,5 +1,5 @@
 // The table of functions, and the chosen one's hot lines, callers and tiers.
-import { TIERS } from './data.js';
+import { APPLICATION, TIERS } from './data.js';
 import { actionButton, byId, element, swatch, tableOf } from './dom.js';
 import { revealFunction } from './flame.js';
 import { searchMatcher } from './selection.js';
@@ -147,6 +147,9 @@ function sortHeading(column) {
   if (state.sort === `-${column}`) heading.ariaSort = 'descending';
   return heading;
 }
+
+export const hottestOwnFunction = () =>
+  functionCosts.filter(({ fn }) => fn.origin === APPLICATION).sort(FUNCTION_ORDERS.self).pop()?.fn;
 
 function listFunctions() {
   const column = state.sort.replace('-', '');
