@@ -37,7 +37,7 @@ int BPF_KPROBE(on_lookup_begin, void *first, void *second)
 	uint32_t name = hook_cookie(ctx);
 	struct open_call_key key;
 	struct lookup *lookup;
-	struct thread thread;
+	THREAD(thread);
 
 	if (!hook_hit(ctx, &thread))
 		return 0;
@@ -66,7 +66,7 @@ int BPF_KPROBE(on_lookup_end, uint64_t query, int status)
 	uint32_t name = hook_cookie(ctx);
 	struct open_call_key key;
 	struct lookup *lookup;
-	struct thread thread;
+	THREAD(thread);
 	int returned = (int)PT_REGS_RC(ctx);
 
 	__asm__ volatile("" : "+r"(returned), "+r"(status));

@@ -42,7 +42,7 @@ int BPF_KPROBE(on_func_entry)
 	union func_cookie cookie = { hook_cookie(ctx) };
 	struct open_call call = {};
 	struct open_call_key key;
-	struct thread thread;
+	THREAD(thread);
 
 	if (!hook_hit(ctx, &thread) || continues_call(cookie))
 		return 0;
@@ -70,7 +70,7 @@ int BPF_KPROBE(on_func_return)
 	struct open_call_key key;
 	struct call_thread *own;
 	struct open_call *call;
-	struct thread thread;
+	THREAD(thread);
 
 	if (!hook_hit(ctx, &thread))
 		return 0;

@@ -53,15 +53,15 @@ static __always_inline bool hook_charge(void *ctx, uint64_t now, uint64_t cost_n
 /* Fills in `thread` if the current one is watched, and the hook is within its budget. */
 static __always_inline bool hook_hit(void *ctx, struct thread *thread)
 {
-	return watched(thread) && hook_charge(ctx, bpf_ktime_get_ns(), HOOK_TRAP_NS);
+	if (!watched(thread))
+		return false;
+	thread->entry_ns = HOOK_TRAP_NS;
+	return hook_charge(ctx, bpf_ktime_get_ns(), HOOK_TRAP_NS);
 }
-
-/* A walk that seems longer than this was preempted, which the hook is not to blame for. */
-#define LONGEST_WALK_NS 200000
 
 static __always_inline uint64_t walk_cost(uint64_t elapsed_ns)
 {
-	return elapsed_ns < LONGEST_WALK_NS ? elapsed_ns : LONGEST_WALK_NS;
+	return elapsed_ns < LONGEST_RUN_NS ? elapsed_ns : LONGEST_RUN_NS;
 }
 
 /* capture_stack(), which costs many traps, charged to the budget. */

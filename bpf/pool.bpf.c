@@ -35,7 +35,7 @@ SEC("uprobe")
 int BPF_KPROBE(on_job_submit, void *loop, uint64_t request, int kind)
 {
 	uint32_t submitter = hook_cookie(ctx);
-	struct thread thread;
+	THREAD(thread);
 
 	if (!hook_hit(ctx, &thread))
 		return 0;
@@ -54,7 +54,7 @@ int BPF_KPROBE(on_job_begin, uint64_t work)
 	struct running_job *job;
 	struct open_call *queued;
 	struct call_thread *own;
-	struct thread thread;
+	THREAD(thread);
 
 	if (!hook_hit(ctx, &thread))
 		return 0;
@@ -91,7 +91,7 @@ int BPF_KPROBE(on_job_end)
 	struct running_job *job = existing_storage(&running_jobs);
 	struct call_thread *own = existing_storage(&call_threads);
 	uint64_t function, now = bpf_ktime_get_ns();
-	struct thread thread;
+	THREAD(thread);
 
 	if (!hook_hit(ctx, &thread) || !job || !own || !job->work ||
 	    bpf_probe_read_user(&function, sizeof(function), (void *)job->work) || function)

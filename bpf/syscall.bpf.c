@@ -59,7 +59,7 @@ int BPF_PROG(on_syscall_enter, struct pt_regs *regs, long number)
 	const volatile struct syscall_choice *choice = chosen(number);
 	struct file___call *file = NULL;
 	struct syscall_thread *own;
-	struct thread thread;
+	THREAD(thread);
 	uint64_t first;
 
 	if (!choice || !watched(&thread))
@@ -159,7 +159,7 @@ int BPF_PROG(on_syscall_exit, struct pt_regs *regs, long result)
 #endif
 	const volatile struct syscall_choice *choice = chosen(number);
 	struct syscall_thread *own = choice ? existing_storage(&syscall_threads) : NULL;
-	struct thread thread;
+	THREAD(thread);
 	uint32_t slots;
 	uint64_t now;
 
@@ -196,7 +196,7 @@ int BPF_PROG(on_ring_submit, const struct io_kiocb___call *request)
 {
 	struct open_call call = {}, *queued;
 	struct open_call_key key = {};
-	struct thread thread;
+	THREAD(thread);
 
 	if (!bpf_core_type_exists(struct io_kiocb___call) || !watched(&thread) ||
 	    !io_uring_syscall(request))
@@ -221,7 +221,7 @@ int BPF_PROG(on_ring_complete, void *io_ring, const struct io_kiocb___call *requ
 	struct open_call_key key = { .id = (uint64_t)request };
 	struct syscall_thread *own;
 	struct open_call *call;
-	struct thread thread;
+	THREAD(thread);
 
 	if (!bpf_core_type_exists(struct io_kiocb___call) || !watched(&thread))
 		return 0;

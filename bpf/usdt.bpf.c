@@ -140,7 +140,7 @@ int BPF_KPROBE(on_usdt_start)
 	union usdt_cookie cookie = { hook_cookie(ctx) };
 	uint32_t label = usdt_choices[cookie.slot % MAX_SLOTS].label;
 	struct open_call_key key = {};
-	struct thread thread;
+	THREAD(thread);
 	struct usdt_thread *own = enter(ctx, &thread);
 	struct span *span;
 
@@ -171,7 +171,7 @@ int BPF_KPROBE(on_usdt_end)
 	union usdt_cookie cookie = { hook_cookie(ctx) };
 	uint64_t now = bpf_ktime_get_ns();
 	struct open_call_key key = {};
-	struct thread thread;
+	THREAD(thread);
 	struct usdt_thread *own = enter(ctx, &thread);
 	struct span *span;
 

@@ -12,7 +12,7 @@
 /* What a trap costs the target, between an instruction that is emulated and one that is stepped. */
 #define HOOK_TRAP_NS 2500
 /* What hooks may cost in one burst, before their rate counts. */
-#define HOOK_BURST_NS 400000000ULL
+#define HOOK_BURST_NS 500000000ULL
 
 union hook_cookie {
 	uint64_t bits;

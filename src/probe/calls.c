@@ -1,6 +1,9 @@
 #include "probe/calls.h"
 
 #include <bpf/bpf.h>
+#include <unistd.h>
+
+#define LINKING_PATIENCE (500 * MILLISECOND)
 
 const struct chosen_event *calls_next_event(const struct probe *probe, enum event_id id,
 					    const struct chosen_event *previous)
@@ -57,6 +60,31 @@ void calls_forget(const struct tracee *tracee, const struct bpf_map *map)
 		if (key.pid == tracee->pid)
 			bpf_map_delete_elem(fd, &key);
 	}
+}
+
+const struct module *calls_find_library(struct tracee *tracee, const char *name,
+					struct symbol *symbol)
+{
+	struct modules *modules = symbolizer_modules(tracee->symbolizer);
+	uint64_t deadline = clock_monotonic() + LINKING_PATIENCE;
+
+	for (useconds_t pause = 0;; pause = 2 * pause + 1000) {
+		const struct module *module =
+			modules_find_symbol(modules, SYMBOLS_EXPORTED, name, symbol);
+
+		if (module || clock_monotonic() >= deadline || target_has_exited(tracee->target))
+			return module;
+		usleep(pause);
+		modules_refresh(modules);
+	}
+}
+
+size_t calls_take_new_modules(const struct tracee *tracee, size_t *seen)
+{
+	size_t first = *seen;
+
+	*seen = modules_count(symbolizer_modules(tracee->symbolizer));
+	return first;
 }
 
 void calls_look_for_modules(struct tracee *tracee)

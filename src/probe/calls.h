@@ -25,6 +25,19 @@ void calls_add_tally(struct tracee *tracee, const struct tally_key *key, const s
 void calls_forget(const struct tracee *tracee, const struct bpf_map *map);
 
 /*
+ * The module that exports a function which every Node has, or NULL. A command that nodeprof starts
+ * may not have been linked yet, so this waits a moment for it.
+ */
+const struct module *calls_find_library(struct tracee *tracee, const char *name,
+					struct symbol *symbol);
+
+/*
+ * The first module past the `*seen` that a family has been through, which then counts all. One that
+ * appears while families attach is announced later, perhaps to a family that has had it.
+ */
+size_t calls_take_new_modules(const struct tracee *tracee, size_t *seen);
+
+/*
  * Reads the process's mappings again, for an event that waits for a library. The probe itself
  * notices one only within a second.
  */

@@ -67,7 +67,7 @@ static const char *error_name(uint64_t name, int64_t code)
 
 static int open_dns(struct probe *probe, struct bpf_object_skeleton **skeleton, struct error *error)
 {
-	struct dns_bpf *bpf = dns_bpf__open();
+	struct dns_bpf *bpf = dns_bpf__open_opts(probe_open_options(probe));
 
 	if (!bpf)
 		return fail_no_memory(error);
@@ -97,8 +97,7 @@ static int hook_libc(struct tracee *tracee, enum lookup_name name, struct error 
 {
 	struct hook begin = hook_for(tracee, name, false), end = hook_for(tracee, name, true);
 	struct symbol symbol;
-	const struct module *libc = modules_find_symbol(symbolizer_modules(tracee->symbolizer),
-							SYMBOLS_EXPORTED, begin.label, &symbol);
+	const struct module *libc = calls_find_library(tracee, begin.label, &symbol);
 
 	if (!libc)
 		return fail(error, -ENOENT,

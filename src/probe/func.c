@@ -25,6 +25,7 @@ struct func_tracee {
 	struct strings names;
 	struct table timed; /* of struct timed_function */
 	size_t counts[MAX_SLOTS];
+	size_t seen_modules;
 	uint32_t waiting_slots; /* a bit for each whose functions may yet be loaded */
 };
 
@@ -36,7 +37,7 @@ static struct func_bpf *bpf_of(const struct probe *probe)
 static int open_func(struct probe *probe, struct bpf_object_skeleton **skeleton,
 		     struct error *error)
 {
-	struct func_bpf *bpf = func_bpf__open();
+	struct func_bpf *bpf = func_bpf__open_opts(probe_open_options(probe));
 
 	if (!bpf)
 		return fail_no_memory(error);
@@ -188,6 +189,7 @@ static int attach_func(struct tracee *tracee, struct error *error)
 	int err = 0;
 
 	strings_init(&state->names);
+	calls_take_new_modules(tracee, &state->seen_modules);
 	state->timed = SET_OF(struct timed_function);
 	for_each_event_of(EVENT_FUNC, event, tracee->probe)
 	{
@@ -210,6 +212,7 @@ static void on_new_modules(struct tracee *tracee, size_t first)
 	struct func_tracee *state = tracee->states[FAMILY_FUNC];
 	struct error why;
 
+	first = calls_take_new_modules(tracee, &state->seen_modules);
 	for_each_event_of(EVENT_FUNC, event, tracee->probe)
 	{
 		if (hooks_are_over_budget(tracee, event))

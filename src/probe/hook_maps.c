@@ -59,9 +59,21 @@ bool hook_budget_is_spent(uint16_t index)
 	return shared.budgets[index].is_spent;
 }
 
-void hook_budget_close(uint16_t index)
+uint64_t hook_budget_debt(uint16_t index, uint64_t now)
+{
+	uint64_t repaid_at = shared.budgets[index].repaid_at;
+
+	return repaid_at - MIN(now, repaid_at);
+}
+
+void hook_budget_spend(uint16_t index)
 {
 	shared.budgets[index].is_spent = true;
+}
+
+void hook_budget_close(uint16_t index)
+{
+	hook_budget_spend(index);
 	shared.budgets[index].divisor = 0;
 }
 

@@ -9,9 +9,8 @@
 #include "sym/exits.h"
 #include "sym/usdt.h"
 
-/* A default event's hooks follow the traffic, and must last through a peak of it. */
-#define DEFAULT_EVENT_BUDGET_DIVISOR 3
-#define BUDGET_DIVISOR 10
+/* How long the hooks of a pattern may go on costing more than their share. */
+#define PATTERN_PATIENCE (600 * MILLISECOND)
 
 #define MAX_HOOKS_PER_PROCESS 1024
 /* The kernel's own ENOTSUPP. */
@@ -23,11 +22,17 @@ struct link {
 	const char *label;
 };
 
+struct budget {
+	uint16_t index;
+	uint64_t debt, debt_read_at;
+	uint64_t last_within; /* its share */
+};
+
 struct hooks {
 	VEC(struct link) links;
 	struct strings labels;
 	uint32_t budgeted_slots; /* a bit for each */
-	uint16_t budgets[MAX_SLOTS];
+	struct budget budgets[MAX_SLOTS];
 };
 
 void hooks_prepare(struct bpf_object *object)
@@ -58,9 +63,15 @@ static int open_hooks(struct tracee *tracee)
 	return 0;
 }
 
+/*
+ * Hooks may take one part in so many of a core. A default event's follow the traffic and must last
+ * through a peak of it, while a pattern easily hits something hot by mistake.
+ */
 static uint32_t budget_divisor(const struct chosen_event *event)
 {
-	return event_types[event->id].by_default ? DEFAULT_EVENT_BUDGET_DIVISOR : BUDGET_DIVISOR;
+	if (event->id == EVENT_FUNC)
+		return 10;
+	return event_types[event->id].by_default ? 3 : 5;
 }
 
 /* Returns the index of the event's budget; -EDQUOT once that is spent. */
@@ -73,10 +84,11 @@ static int budget_of(struct hooks *hooks, const struct chosen_event *event)
 
 		if (index < 0)
 			return index;
-		hooks->budgets[slot] = index;
+		hooks->budgets[slot] = (struct budget){ index };
 		hooks->budgeted_slots |= 1U << slot;
 	}
-	return hook_budget_is_spent(hooks->budgets[slot]) ? -EDQUOT : hooks->budgets[slot];
+	return hook_budget_is_spent(hooks->budgets[slot].index) ? -EDQUOT
+								: hooks->budgets[slot].index;
 }
 
 /* `spec` is NULL for a function. */
@@ -303,7 +315,7 @@ bool hooks_are_over_budget(const struct tracee *tracee, const struct chosen_even
 	uint8_t slot = event->config.slot;
 
 	return hooks && hooks->budgeted_slots & 1U << slot &&
-	       hook_budget_is_spent(hooks->budgets[slot]);
+	       hook_budget_is_spent(hooks->budgets[slot].index);
 }
 
 /* The last link takes its place. */
@@ -322,12 +334,34 @@ void hooks_detach_labelled(struct tracee *tracee, const char *label)
 			detach_link(hooks, i);
 }
 
+/* BPF would wait until the whole burst is spent. A debt that only grows shows sooner what is hot.
+ */
+static void watch_pattern(struct budget *budget, uint64_t now)
+{
+	uint64_t debt = hook_budget_debt(budget->index, now);
+
+	if (now - budget->debt_read_at < POLL_INTERVAL / 2)
+		return;
+	/* A long gap between looks says nothing of how steady the cost was. */
+	if (debt <= budget->debt || now - budget->debt_read_at > PATTERN_PATIENCE / 2)
+		budget->last_within = now;
+	else if (now - budget->last_within >= PATTERN_PATIENCE)
+		hook_budget_spend(budget->index);
+	budget->debt = debt;
+	budget->debt_read_at = now;
+}
+
 void hooks_poll(struct tracee *tracee, uint64_t now)
 {
 	struct hooks *hooks = tracee->hooks;
 
-	(void)now;
-	for (size_t i = hooks ? hooks->links.count : 0; i-- > 0;) {
+	if (!hooks)
+		return;
+	for (size_t slot = 0; slot < MAX_SLOTS; slot++)
+		if (hooks->budgeted_slots & 1U << slot &&
+		    tracee->probe->options.events.events[slot].id == EVENT_FUNC)
+			watch_pattern(&hooks->budgets[slot], now);
+	for (size_t i = hooks->links.count; i-- > 0;) {
 		const struct link *link = &hooks->links.items[i];
 
 		if (!hooks_are_over_budget(tracee, link->event))
@@ -351,7 +385,7 @@ void hooks_detach_all(struct tracee *tracee)
 		detach_link(hooks, 0);
 	for (size_t slot = 0; slot < MAX_SLOTS; slot++)
 		if (hooks->budgeted_slots & 1U << slot)
-			hook_budget_close(hooks->budgets[slot]);
+			hook_budget_close(hooks->budgets[slot].index);
 	hook_maps_release();
 	vec_free(&hooks->links);
 	strings_free(&hooks->labels);

@@ -40,7 +40,7 @@ static int open_pool(struct probe *probe, struct bpf_object_skeleton **skeleton,
 	state->event = probe_event(probe, EVENT_POOL) ?: first_in_need(probe);
 	if (!state->event)
 		return 0;
-	state->bpf = pool_bpf__open();
+	state->bpf = pool_bpf__open_opts(probe_open_options(probe));
 	if (!state->bpf)
 		return fail_no_memory(error);
 	state->bpf->rodata->pool_event = probe_event_config(probe, EVENT_POOL);
@@ -145,8 +145,7 @@ static int attach_pool(struct tracee *tracee, struct error *error)
 
 	if (!state->bpf)
 		return 0;
-	libuv = modules_find_symbol(symbolizer_modules(tracee->symbolizer), SYMBOLS_EXPORTED,
-				    "uv_queue_work", &symbol);
+	libuv = calls_find_library(tracee, "uv_queue_work", &symbol);
 	return hook_pool(tracee, state->bpf, libuv ?: symbolizer_node_module(tracee->symbolizer),
 			 error);
 }

@@ -56,7 +56,7 @@ static int open_syscall(struct probe *probe, struct bpf_object_skeleton **skelet
 {
 	struct syscall_state *state = probe->states[FAMILY_SYSCALL];
 	struct event_config fs = probe_event_config(probe, EVENT_FS);
-	struct syscall_bpf *bpf = syscall_bpf__open();
+	struct syscall_bpf *bpf = syscall_bpf__open_opts(probe_open_options(probe));
 
 	if (!bpf)
 		return fail_no_memory(error);

@@ -17,9 +17,9 @@ struct usdt_state {
 	struct usdt_request requests[MAX_SLOTS];
 };
 
-/* A bit for each slot whose probe has not been found. */
 struct usdt_tracee {
-	uint32_t missing_starts, missing_ends;
+	uint32_t missing_starts, missing_ends; /* a bit for each slot */
+	size_t seen_modules;
 };
 
 static int open_usdt(struct probe *probe, struct bpf_object_skeleton **skeleton,
@@ -27,7 +27,7 @@ static int open_usdt(struct probe *probe, struct bpf_object_skeleton **skeleton,
 {
 	struct usdt_state *state = probe->states[FAMILY_USDT];
 
-	state->bpf = usdt_bpf__open();
+	state->bpf = usdt_bpf__open_opts(probe_open_options(probe));
 	if (!state->bpf)
 		return fail_no_memory(error);
 	for_each_event_of(EVENT_USDT, event, probe)
@@ -78,8 +78,11 @@ static int hook_probe(struct tracee *tracee, const struct chosen_event *event, e
 	return MIN(count, 0);
 }
 
-static int hook_probes(struct tracee *tracee, size_t first_module, struct error *error)
+/* In the modules that are new to it. */
+static int hook_probes(struct tracee *tracee, struct error *error)
 {
+	struct usdt_tracee *own = tracee->states[FAMILY_USDT];
+	size_t first_module = calls_take_new_modules(tracee, &own->seen_modules);
 	const struct usdt_state *state = tracee->probe->states[FAMILY_USDT];
 	int err = 0;
 
@@ -98,16 +101,12 @@ static int hook_probes(struct tracee *tracee, size_t first_module, struct error 
 	return err;
 }
 
-static int attach_usdt(struct tracee *tracee, struct error *error)
-{
-	return hook_probes(tracee, 0, error);
-}
-
 static void on_new_modules(struct tracee *tracee, size_t first)
 {
 	struct error why;
 
-	if (hook_probes(tracee, first, &why))
+	(void)first;
+	if (hook_probes(tracee, &why))
 		tracee_warn(tracee, "%s", why.message);
 }
 
@@ -224,7 +223,7 @@ const struct family usdt_family = {
 	.tracee_state_size = sizeof(struct usdt_tracee),
 	.open = open_usdt,
 	.close = close_usdt,
-	.attach = attach_usdt,
+	.attach = hook_probes,
 	.detach = detach_usdt,
 	.on_record = on_line,
 	.on_tally = on_tally,

@@ -43,6 +43,7 @@ struct walk {
 	const struct module *module;
 	int (*visit)(struct walk *walk, const struct symbol *symbol, const char *name);
 	void *context;
+	char word[MAX_PATTERN]; /* that a mangled name must hold */
 };
 
 static int visit_function(const struct symbol *symbol, void *context)
@@ -51,7 +52,8 @@ static int visit_function(const struct symbol *symbol, void *context)
 	char *name;
 	int result;
 
-	if (!symbol->is_function || !symbol_is_called(symbol->name))
+	if (!symbol->is_function || !strstr(symbol->name, walk->word) ||
+	    !symbol_is_called(symbol->name))
 		return 0;
 	name = symbol_demangle(symbol->name);
 	result = name ? walk->visit(walk, symbol, name) : -ENOMEM;
@@ -120,16 +122,45 @@ static int match_function(struct walk *walk, const struct symbol *symbol, const 
 	return keep_match(search, walk->module, symbol, name);
 }
 
+/*
+ * Demangling all of Node takes a while, and most names can be ruled out first: a word of the glob
+ * is spelled out in the mangled name too, unless it is among those that the demangler supplies.
+ */
+static void find_required_word(const char *glob, char word[MAX_PATTERN])
+{
+	static const char supplied[] =
+		"std allocator basic_string basic_istream basic_ostream basic_iostream char_traits "
+		"operator delete new anonymous namespace lambda unnamed type abi non virtual thunk "
+		"covariant return TLS init wrapper function for closure shim const volatile restrict "
+		"noexcept decltype nullptr auto void bool true false unsigned short __int128 long "
+		"float double wchar_t char8_t char16_t char32_t usize isize dyn mut str "
+		"u8 u16 u32 u64 u128 i8 i16 i32 i64 i128 f32 f64";
+	size_t length;
+
+	word[0] = '\0';
+	for (; *glob && !strchr("[\\", *glob); glob += MAX(length, 1)) {
+		char candidate[MAX_PATTERN];
+
+		for (length = 0; isalnum((unsigned char)glob[length]) || glob[length] == '_';)
+			length++;
+		text_copy(candidate, length + 1, glob);
+		if (length > strlen(word) && !isdigit((unsigned char)*glob) &&
+		    !strstr(supplied, candidate))
+			text_copy(word, MAX_PATTERN, candidate);
+	}
+}
+
 int functions_search(struct modules *modules, size_t first, const struct function_pattern *pattern,
 		     struct function_matches *matches)
 {
 	struct search search = { matches, SET_OF(struct place) };
+	struct walk walk = { pattern, NULL, match_function, &search };
 	int result;
 
 	*matches = (struct function_matches){};
 	strings_init(&matches->texts);
-	result = walk_functions(modules, first,
-				&(struct walk){ pattern, NULL, match_function, &search });
+	find_required_word(pattern->glob, walk.word);
+	result = walk_functions(modules, first, &walk);
 	table_free(&search.places);
 	return result;
 }
