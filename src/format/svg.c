@@ -61,7 +61,7 @@ static const char zoom_script[] =
 	"    const left = place(box.x), width = place(box.x + box.width) - left;\n"
 	"    const room = Math.floor((width - 2 * inset) / characterWidth);\n"
 	"    box.group.style.display = width > 0.05 ? '' : 'none';\n"
-	"    box.group.style.opacity = box.y > chosen.y ? 0.6 : 1;\n"
+	"    box.group.style.opacity = box.y < chosen.y ? 0.6 : 1;\n"
 	"    box.rect.setAttribute('x', left);\n"
 	"    box.rect.setAttribute('width', width);\n"
 	"    box.text.setAttribute('x', left + inset);\n"
@@ -182,7 +182,7 @@ static void write_box(const struct graph *graph, uint32_t id, double x)
 	const struct flame_box *box = flame_box(&graph->tree, id);
 	const char *label = id == FLAME_ROOT ? "all" : flame_label(&graph->tree, box);
 	double width = graph->widths[id], room = (width - 2 * LABEL_INSET) / CHARACTER_WIDTH;
-	uint32_t y = HEADER_HEIGHT + (graph->depth - box->depth) * ROW_HEIGHT, colour;
+	uint32_t y = HEADER_HEIGHT + box->depth * ROW_HEIGHT, colour;
 	FILE *out = graph->out;
 
 	fputs("<g class=\"box\"><title>", out);
@@ -227,7 +227,7 @@ static void write_header(const struct graph *graph)
 			weight_words(recording_total_weight(recording, 0), unit_of(recording))
 				.text);
 	fprintf(out,
-		"</text>\n<text x=\"%d\" y=\"43\" text-anchor=\"end\">Callers are below. Click a box to zoom, and \"all\" to go back.</text>\n",
+		"</text>\n<text x=\"%d\" y=\"43\" text-anchor=\"end\">Callers are above. Click a box to zoom, and \"all\" to go back.</text>\n",
 		WIDTH - MARGIN);
 	for (const struct swatch *swatch = graph->diff ? diff_legend : origin_legend; swatch->name;
 	     swatch++) {

@@ -107,7 +107,7 @@ test('the flame graph is red where it grew, and blue where it shrank or went', (
   const tint = (name) => {
     const query = `string(//*[starts-with(*[local-name()="title"], "${name}")]/*[local-name()="rect"]/@fill)`;
     const [red, , blue] = Buffer.from(execFileSync('xmllint', ['--xpath', query, file('d.svg')]).toString().slice(1, 7), 'hex');
-    return Math.sign(Math.trunc((red - blue) / 20));
+    return Math.abs(red - blue) < 20 ? 0 : Math.sign(red - blue);
   };
   assert.deepEqual(['</script>', 'gone', 'same'].map(tint), [1, -1, 0]);
   assert.match(fs.readFileSync(file('d.folded'), 'utf8'), /^main;gone \/a\.js:1_\[j\] 1000 0$/m);

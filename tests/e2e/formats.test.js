@@ -202,10 +202,12 @@ test('hostile names stay text in every format and on the terminal', (t) => {
 
 async function totalInSpeedscope(browser, file) {
   const index = path.join(path.dirname(require.resolve('speedscope/package.json')), 'dist/release/index.html');
-  const { page } = await openPage(browser, pathToFileURL(index).href);
+  const { page } = await openPage(browser, pathToFileURL(index).href, { viewport: { width: 800, height: 400 } });
   await page.setInputFiles('input[type=file]', file);
   await page.getByText('Sandwich').click();
-  return (await page.locator('tr', { hasText: 'median' }).first().innerText()).replace(/\s+/g, ' ').trim();
+  const row = (await page.locator('tr', { hasText: 'handle' }).first().innerText()).replace(/\s+/g, ' ').trim();
+  await page.close();
+  return row;
 }
 
 test('in a browser, the flame graph zooms, and speedscope reads our files', async (t) => {
@@ -225,7 +227,8 @@ test('in a browser, the flame graph zooms, and speedscope reads our files', asyn
   assert.ok(await box('read').isVisible());
   assert.deepEqual([errors, requests.length], [[], 1]);
 
-  assert.match(await totalInSpeedscope(browser, space.path('a.folded')), /^212 \(71%\)/);
-  assert.match(await totalInSpeedscope(browser, space.path('a.pb.gz')), /^212 \(71%\)/);
-  assert.match(await totalInSpeedscope(browser, space.path('a.cpuprofile')), /^21[12]\.00ms \(7[01]%\)/);
+  assert.match(await totalInSpeedscope(browser, space.path('a.folded')), /^260 \(87%\)/);
+  assert.match(await totalInSpeedscope(browser, space.path('a.pb.gz')), /^260 \(87%\)/);
+  // It gives the last sample no time.
+  assert.match(await totalInSpeedscope(browser, space.path('a.cpuprofile')), /^2(59|60)\.00ms \(87%\)/);
 });

@@ -195,5 +195,5 @@ test('live TypeScript, with maps that were not deployed', async (t) => {
 
   const { stacks, stderr } = await profile(t, script);
   assert.ok(weigh(stacks, /^spin .*\/lib\/spin\.js:\d+_/) > 0);
-  assert.equal(stderr.match(/--source-maps/g).length, 1, stderr);
+  assert.equal(stderr.match(/spin\.js\.map.*--source-maps/g).length, 1, stderr);
 });
