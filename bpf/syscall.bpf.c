@@ -8,6 +8,11 @@
 #define ANON_INODE_FS_MAGIC 0x09041934
 #define STACK_BUDGET_DIVISOR 10
 
+/* In libuv 1.x, whose ABI is stable. */
+#define UV_FS 6
+#define UV_REQ_T_TYPE 8
+#define UV_FS_T_PATH 104
+
 const volatile struct syscall_choice syscalls[MAX_SYSCALLS];
 const volatile uint8_t fs_slot;
 /* The system call that does the same, plus one; 0 where it is no file operation. */
@@ -189,6 +194,18 @@ static __always_inline uint32_t io_uring_syscall(const struct io_kiocb___call *r
 	return opcode < MAX_IO_URING_OPCODES ? io_uring_syscalls[opcode] : 0;
 }
 
+/* Of the uv_fs_t that libuv tags its requests with; 0 where the tag is something else. */
+static __always_inline uint64_t libuv_path(uint64_t tag)
+{
+	uint64_t path = 0;
+	uint32_t type = 0;
+
+	bpf_probe_read_user(&type, sizeof(type), (void *)(tag + UV_REQ_T_TYPE));
+	if (type == UV_FS)
+		bpf_probe_read_user(&path, sizeof(path), (void *)(tag + UV_FS_T_PATH));
+	return path;
+}
+
 /* These two run on the ring's own threads, which belong to the process. User space attaches them.
  */
 SEC("raw_tp")
@@ -234,7 +251,7 @@ int BPF_PROG(on_ring_complete, void *io_ring, const struct io_kiocb___call *requ
 	if (own && !own->call.start) {
 		own->call = *call;
 		own->duration_ns = bpf_ktime_get_ns() - call->start;
-		own->path = 0;
+		own->path = libuv_path(BPF_CORE_READ(request, cqe.user_data));
 		own->line.name = io_uring_syscall(request) - 1;
 		own->line.fd = NO_FD;
 		own->line.result = BPF_CORE_READ(request, cqe.res);

@@ -23,6 +23,9 @@
 #define PERF_FLAG_RETURN 1
 #define PERF_SEMAPHORE_SHIFT 32
 
+/* Each claims to be a page long. */
+#define MAX_SYSFS_FILE (64 * KIB)
+
 #define MAX_CLOSING_THREADS 256
 #define CLOSING_THREAD_STACK (256 * KIB)
 
@@ -59,7 +62,8 @@ static int perf_uprobe_type(void)
 	char *text;
 	long type;
 
-	if (file_read_path("/sys/bus/event_source/devices/uprobe/type", KIB, &text, NULL))
+	if (file_read_path("/sys/bus/event_source/devices/uprobe/type", MAX_SYSFS_FILE, &text,
+			   NULL))
 		return -EOPNOTSUPP;
 	type = strtol(text, NULL, 10);
 	free(text);
@@ -128,8 +132,9 @@ bool kernel_has_multi_uprobes(void)
 {
 	static int known = -1;
 
+	/* The variable lets a test take the older way on any kernel. */
 	if (known < 0)
-		known = test_multi_uprobes();
+		known = !getenv("NODEPROF_NO_MULTI_UPROBES") && test_multi_uprobes();
 	return known;
 }
 

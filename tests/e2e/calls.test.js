@@ -2,7 +2,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
-const { execFileSync } = require('node:child_process');
+const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
@@ -10,7 +10,7 @@ const { buildAddon } = require('./lib/addon');
 const { attach, run } = require('./lib/nodeprof');
 const { matrix } = require('./lib/nodes');
 const { total, weigh } = require('./lib/parse');
-const { scratch, sleep, start, until } = require('./lib/process');
+const { scratch, start, until } = require('./lib/process');
 const { assertBetween, calledBy, countOf, countUpTo, secondsOf, startTrace, startTraced } = require('./lib/traced');
 
 const PAIR = 'traced:begin..end';
@@ -140,12 +140,38 @@ test('a pair without a join is matched within its thread', async (t) => {
   const nodeprof = await attach(t, workload, ['-e', `usdt:${PAIR},usdt:traced:values`]);
   const spans = await workload.call('overlap');
   await workload.call('values', 500, 'text');
-  await sleep(10);
   const { metrics } = await nodeprof.stop();
 
   assert.equal(countOf(metrics, 'usdt', 'traced:values'), 500);
   assert.equal(countOf(metrics, 'usdt', PAIR), 3);
   assertBetween(secondsOf(metrics, 'usdt', PAIR), 0.1, total(spans), 'the spans');
+});
+
+test('the kind of link that older kernels have works too, semaphores included', async (t) => {
+  const workload = await startTraced(t);
+  const options = { env: { NODEPROF_NO_MULTI_UPROBES: '1' } };
+  const nodeprof = await attach(t, workload, ['-e', 'func:planted::nap,usdt:traced:values'], options);
+  const links = spawnSync('grep', ['-rhs', 'link_type', `/proc/${nodeprof.pid}/fdinfo`], { encoding: 'utf8' }).stdout;
+  await workload.call('napOnTwoThreads', 10, 10);
+  await workload.call('values', 3, 'text');
+  const { metrics } = await nodeprof.stop();
+
+  assert.match(links, /perf/);
+  assert.doesNotMatch(links, /uprobe_multi/);
+  assert.deepEqual([countOf(metrics, 'func', 'planted::nap'), countOf(metrics, 'usdt', 'traced:values')], [2, 3]);
+  assert.equal(await workload.call('semaphores'), 0);
+});
+
+// Whether libuv uses the ring depends on its version and on the kernel. The counts must not.
+test('file operations are seen through io_uring too', async (t) => {
+  const workload = await startTraced(t, { env: { UV_USE_IO_URING: '1' } });
+  await workload.call('system', 1);
+  const nodeprof = await attach(t, workload, ['-e', 'fs'], { outputs: ['jsonl'] });
+  await workload.call('system', 10);
+  const opens = (await nodeprof.stop()).events.filter((line) => line.name === 'openat' && line.path === 'data.txt');
+
+  assert.equal(opens.length, 11);
+  assert.equal(opens.filter((line) => calledBy(line, 'readsFileLater')).length, 10);
 });
 
 test('a choice that cannot work says why, and what to do', async (t) => {
