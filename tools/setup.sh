@@ -17,6 +17,7 @@ declare -A PACKAGES=(
 		musl-tools xz-utils systemd"
 	[vm]="qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 	[package]="debhelper lintian mandoc umoci runc debootstrap"
+	[bench]="nghttp2-client openssl bpftrace"
 	[lint]="clang-format clang-tidy shellcheck git"
 )
 
@@ -69,6 +70,11 @@ install_node_modules() {
 	[ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --silent --no-audit --no-fund
 }
 
+install_peers() {
+	command -v perf >/dev/null || install_packages linux-perf
+	[ -d tools/bench/peers/node_modules ] || npm install --silent --no-package-lock --prefix tools/bench/peers
+}
+
 install_node_builds() {
 	local major
 	for major in "${NODE_MAJORS[@]}"; do
@@ -87,6 +93,7 @@ for group in "$@"; do
 	install_packages ${PACKAGES[$group]}
 	case $group in
 	build) install_bpftool ;;
+	bench) install_node_modules && install_peers ;;
 	demo | lint) install_node_modules ;;
 	test) install_node_modules && install_node_builds ;;
 	esac

@@ -34,6 +34,11 @@ uint64_t clock_own_cpu(void)
 	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+uint64_t clock_thread_cpu(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static uint64_t unit_length(const char *name)
 {
 	static const struct {

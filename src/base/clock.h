@@ -13,8 +13,9 @@
 /* The clock of bpf_ktime_get_ns(). */
 uint64_t clock_monotonic(void);
 uint64_t clock_unix(void);
-/* CPU time of nodeprof itself. */
+/* CPU time of nodeprof itself, and of the calling thread. */
 uint64_t clock_own_cpu(void);
+uint64_t clock_thread_cpu(void);
 
 static inline double to_seconds(uint64_t ns)
 {

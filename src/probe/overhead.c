@@ -27,9 +27,7 @@ struct spending {
 
 void overhead_begin(struct probe *probe, uint64_t now)
 {
-	uint64_t agent_ns = clock_own_cpu();
-
-	probe->core->overhead = (struct overhead){ agent_ns, now, agent_ns };
+	probe->core->overhead = (struct overhead){ clock_own_cpu(), now, clock_thread_cpu() };
 }
 
 static struct spending collect(struct probe *probe, uint64_t agent_ns)
@@ -143,6 +141,8 @@ void overhead_account(struct probe *probe, uint64_t now)
 
 	if (!probe->options.max_overhead || now - overhead->window_start < WINDOW)
 		return;
+	/* What other threads do, such as serving a page, no probe can save. */
+	agent_ns = clock_thread_cpu();
 	spending = collect(probe, agent_ns - overhead->window_agent_ns);
 	enforce(probe, &spending, now - overhead->window_start);
 	overhead->window_start = now;

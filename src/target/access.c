@@ -198,9 +198,6 @@ int access_open_directly(const struct access_request *request)
 
 	if (!memchr(request->path, '\0', sizeof(request->path)))
 		return -ENAMETOOLONG;
-	if (request->kind == ACCESS_KERNEL_SYMBOLS)
-		return open_at(AT_FDCWD, "/proc/kallsyms", O_RDONLY, 0);
-
 	process_fd = open_process_directory(&request->process);
 	if (process_fd < 0)
 		return process_fd;

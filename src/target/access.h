@@ -24,7 +24,6 @@ enum access_kind {
 	 */
 	ACCESS_READABLE_FILE, /* one that the target's user may read */
 	ACCESS_OWNED_FILE,    /* one that it owns, with one link and no symlink on the way */
-	ACCESS_KERNEL_SYMBOLS,
 };
 
 struct access_request {

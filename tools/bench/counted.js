@@ -1,0 +1,96 @@
+'use strict';
+// nodeprof's cost by counting, which sees a 1% that two runs side by side cannot.
+
+const fs = require('node:fs');
+const path = require('node:path');
+const { attach, calibrate, kernelTime, memory } = require('./agent');
+const { SCRATCH, cpuTime } = require('./child');
+const { median, printRow, startTable } = require('./table');
+const { startSubject, workloads } = require('./workloads');
+
+const SLICES = Number(process.env.SLICES ?? 6);
+const MB = 1 << 20;
+
+/** @param {string} name of a metric in the last run's file */
+function reported(name) {
+  const text = fs.readFileSync(path.join(SCRATCH, 'out.prom'), 'utf8');
+  return Number(text.match(new RegExp(`^${name}\\S* (\\S+)$`, 'm'))?.[1]);
+}
+
+/**
+ * @param {import('./workloads').Workload} workload
+ * @param {import('./workloads').Subject} subject
+ * @param {(string | number)[]} args
+ * @param {{ uprobe: number, timer: number }} traps
+ */
+async function count(workload, subject, args, traps) {
+  const agent = await attach(subject.pid, args);
+  const read = () => ({ ...kernelTime(agent.pid, traps), agent: cpuTime(agent.pid), target: cpuTime(subject.pid) });
+  await workload.slice(subject); // the first samples fill the caches of names
+
+  const before = read();
+  let units = 0;
+  for (let i = 0; i < SLICES; i++) units += (await workload.slice(subject)).units;
+  const after = read();
+  const { resident, maps } = memory(agent.pid);
+  await agent.end('SIGINT');
+
+  /** @param {keyof typeof after} key */
+  const spent = (key) => after[key] - before[key];
+  const parts = [spent('programs'), spent('entries'), spent('agent')];
+  const cost = parts.reduce((a, b) => a + b);
+  /** @param {number} ns */
+  const percent = (ns) => ((100 * ns) / spent('target')).toFixed(2);
+  printRow([
+    workload.name, args.join(' ') || 'defaults', `**${percent(cost)}%**`, parts.map(percent).join(' + '),
+    workload.unit === 'request' ? `${(cost / units / 1000).toFixed(2)} of ${(spent('target') / units / 1000).toFixed(0)}` : '',
+    `${((100 * reported('nodeprof_overhead_seconds_total')) / reported('nodeprof_target_cpu_seconds_total')).toFixed(2)}%`,
+    `${(resident / MB).toFixed(0)} + ${(maps / MB).toFixed(0)}`, reported('nodeprof_lost_samples_total'),
+  ]);
+}
+
+/** @param {import('./workloads').Workload[]} chosen */
+async function countedCost(chosen) {
+  const traps = await calibrate('traps').next();
+  const stats = calibrate('stats');
+  await stats.next();
+  startTable(`Counted cost (a uprobe's trap is ${traps.uprobe} ns, a timer's interrupt ${traps.timer} ns)`, [
+    'workload', 'events', 'of its CPU', 'BPF + traps + agent', 'µs a request', 'self-reported', 'MB: peak RSS + maps', 'lost',
+  ]);
+  for (const workload of chosen) {
+    const subject = await startSubject(workload);
+    const variants = workload.name === 'express-saturated' ? [['-e', 'cpu'], ['-e', 'cpu', '-F', 999]] : [];
+    for (const args of [[], ...variants]) await count(workload, subject, args, traps);
+    await subject.child.end('SIGKILL');
+  }
+  await stats.end('SIGKILL');
+}
+
+/** @param {() => Promise<unknown>} action @returns {Promise<number>} milliseconds */
+async function timed(action) {
+  const start = performance.now();
+  await action();
+  return performance.now() - start;
+}
+
+async function fixedCosts() {
+  const subject = await startSubject(workloads[0]);
+  startTable('Attaching, and the tax on a process that is not watched',
+    ['events', 'ms to attach', 'ms from Ctrl-C to exit', 'ns added to getppid', 'ns added to read']);
+  for (const args of [[], ['-e', 'cpu']]) {
+    /** @type {number[][]} */
+    const runs = [];
+    for (let i = 0; i < 5; i++) {
+      const without = await calibrate('syscalls').next();
+      const attaching = attach(subject.pid, args);
+      const attachMs = await timed(() => attaching);
+      const taxed = await calibrate('syscalls').next();
+      const exitMs = await timed(async () => (await attaching).end('SIGINT'));
+      runs.push([attachMs, exitMs, taxed.unwanted - without.unwanted, taxed.read - without.read]);
+    }
+    printRow([args.join(' ') || 'defaults', ...runs[0].map((_, i) => Math.round(median(runs.map((run) => run[i]))))]);
+  }
+  await subject.child.end('SIGKILL');
+}
+
+module.exports = { countedCost, fixedCosts };
