@@ -24,6 +24,7 @@ async function load(app) {
     for (; Date.now() < end; await sleep(5)) await app.get(`/churn/${count++}`, { agent });
   }));
   agent.destroy();
+  await app.ask();
   return count;
 }
 

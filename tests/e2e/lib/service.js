@@ -30,6 +30,8 @@ async function startApp(t, options = {}) {
   app.get = (url, more = {}) => request({ port: app.ready.port, path: url, ...more });
   app.getMany = async (url, count) => {
     for (let i = 0; i < count; i++) await app.get(url);
+    // A client can have its answer before the server's write has returned.
+    await app.ask();
   };
   return app;
 }
