@@ -22,6 +22,7 @@ struct exchange {
 	uint64_t stack;
 	uint16_t status;
 	bool has_arrival;
+	bool is_announced; /* to `stall` */
 };
 
 struct connection {
@@ -48,11 +49,14 @@ struct connection {
 	bool is_in_step;      /* the place in its stream of requests is known */
 	bool shows_plaintext; /* the TLS hooks see it */
 	bool has_unsent;
+	bool has_request;      /* the handshake is over */
 	uint8_t turn;	       /* who spoke last: an enum socket_direction, plus one */
 	uint8_t failures;      /* turns that did not start a request */
-	uint32_t begun, ended; /* exchanges; all but the oldest in between are in `pipelined` */
+	uint32_t begun, ended; /* exchanges; all but the oldest in between are in `exchanges` */
 	uint32_t announced;    /* how far a USDT probe has got in them */
-	uint64_t answered_at;  /* the latest bytes of a response */
+	uint32_t open_streams, newest_stream; /* of HTTP/2 */
+	uint64_t caller;      /* the stack of whoever took it for the next request */
+	uint64_t answered_at; /* the latest bytes of a response */
 	struct exchange newest, oldest, unsent;
 	struct http1_stream requests, responses;
 	struct route_path path;
@@ -64,28 +68,43 @@ struct connection_key {
 	uint32_t fd;
 };
 
+/* nghttp2_frame_hd */
+struct http2_frame_head {
+	uint64_t length;
+	uint32_t stream_id;
+	uint8_t type, flags;
+};
+
+struct http2_frame {
+	struct http2_frame_head head;
+	uint64_t name; /* of one of its headers, as a word; or 0 */
+	uint64_t value, value_length;
+	bool is_tls;
+};
+
 struct socket_thread {
 	/* Of the call in progress. */
 	struct connection_key key;
 	uint64_t now;
-	uint64_t size;	/* of its bytes */
-	uint64_t sp;	/* the user stack pointer: what Node calls with them runs below */
-	uint64_t stack; /* taken if the call may need one */
-	uint64_t probe_arguments[8];
+	uint64_t size;	       /* of its bytes */
+	uint64_t sp;	       /* the user stack pointer: what Node calls with them runs below */
+	uint64_t stack;	       /* taken if the call may need one */
+	uint64_t arguments[8]; /* of a hook in user space */
+	struct http2_frame frame;
 	uint64_t route; /* of the requests that its bytes belong to */
 	bool has_several_routes, was_followed;
 
 	/* Noted while a read had the socket locked. */
 	uint64_t stamped_sock, stamp_us;
 	uint32_t stamp_jiffy;
-	uint32_t read_fd, written_fd; /* the latest, of those that are sockets */
+	uint64_t connecting_from; /* the stack of whoever made the socket that is being connected */
 	struct http1_input input;
 	struct route_scratch routes;
 	union {
 		struct request_line request_line;
 		struct connection_line connection_line;
 		struct socket_path_record path_record;
-		struct route_path probed_path;
+		struct route_path path;
 		struct tally_key tally_key;
 	};
 };
@@ -146,6 +165,20 @@ struct call {
 	CALL_FROM_THREAD_PARTS(name);                                                              \
 	name->connection = connection
 
+/* What PARTS_OF() needs, for a callback. A whole call would take too much of the stack. */
+struct call_parts {
+	struct connection *connection;
+	struct socket_thread *scratch;
+	struct socket_totals *totals;
+	struct {
+		struct process_state *process;
+	} thread;
+};
+
+#define CALLBACK_PARTS(call)                                                                       \
+	((struct call_parts){                                                                      \
+		(call)->connection, (call)->scratch, (call)->totals, { (call)->thread.process } })
+
 static __always_inline long http1_fetch(void *out, uint32_t size, uint64_t address)
 {
 	return bpf_probe_read_user(out, size, (void *)address);
@@ -160,6 +193,14 @@ static __always_inline struct socket_thread *socket_thread(uint64_t flags)
 {
 	return bpf_task_storage_get(&socket_threads, bpf_get_current_task_btf(), NULL, flags);
 }
+
+static __always_inline void end_call(struct call *call)
+{
+	end_run(&call->thread);
+}
+
+/* As THREAD() does. */
+#define CALL(name) struct call name __attribute__((cleanup(end_call))) = {}
 
 /* Fills in all but the connection, given call->thread. */
 static __always_inline bool begin_call(struct call *call, uint32_t fd)
@@ -178,20 +219,20 @@ static __always_inline bool begin_call(struct call *call, uint32_t fd)
 	return true;
 }
 
-/*
- * The connection that this thread last read from, or wrote to: for a hook on what handles those
- * bytes. It has the peer, and the time of their arrival. NULL where there is none.
- */
-static __always_inline struct connection *latest_connection(const struct thread *thread,
-							    enum socket_direction direction)
+/* On Linux 6.1 a global function's arguments cannot be a map's key, but the stack can. */
+static __always_inline struct connection *lookup_connection(const struct socket_thread *scratch)
 {
-	const struct socket_thread *scratch = socket_thread(0);
-	struct connection_key key = { thread->pid, thread->tid };
+	struct connection_key key = scratch->key;
 
-	if (!scratch)
-		return NULL;
-	key.fd = direction == DIRECTION_SENT ? scratch->written_fd : scratch->read_fd;
 	return bpf_map_lookup_elem(&connections, &key);
+}
+
+/* Wakes user space, which has hooks to add or to take away. */
+static __always_inline void tell_news(const struct call *call, enum family_id family)
+{
+	struct record record = record_of(&call->thread, family, RECORD_NEWS, call->scratch->now);
+
+	bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline struct file *file_at(uint32_t fd)
@@ -309,12 +350,13 @@ __noinline int open_connection(THREAD_PARTS, uint64_t file)
 	CALL_FROM_THREAD_PARTS(call);
 	struct inode *inode = BPF_CORE_READ((struct file *)file, f_inode);
 	int type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+	struct connection_key key = scratch->key;
 
 	if (type != S_IFSOCK)
 		return type;
 	totals->has_connections = true;
-	if (!bpf_map_update_elem(&connections, &scratch->key, &blank, BPF_ANY))
-		call->connection = bpf_map_lookup_elem(&connections, &scratch->key);
+	if (!bpf_map_update_elem(&connections, &key, &blank, BPF_ANY))
+		call->connection = lookup_connection(scratch);
 	if (!call->connection) {
 		count_drop(&call->thread, FAMILY_SOCKET, DROP_CONNECTIONS_FULL);
 		return 0;
@@ -338,12 +380,12 @@ static __always_inline int find_connection(struct call *call)
 	uint64_t file = (uint64_t)file_at(call->scratch->key.fd);
 	int type;
 
-	call->connection = bpf_map_lookup_elem(&connections, &call->scratch->key);
+	call->connection = lookup_connection(call->scratch);
 	if (is_for_file(call->connection, file))
 		return S_IFSOCK;
 	type = open_connection(THREAD_PARTS_OF(call), file);
 	if (type == S_IFSOCK)
-		call->connection = bpf_map_lookup_elem(&connections, &call->scratch->key);
+		call->connection = lookup_connection(call->scratch);
 	return type;
 }
 

@@ -5,18 +5,18 @@
 #include "stall.bpf.h"
 #include "tally.bpf.h"
 
-struct pipelined_key {
+struct exchange_key {
 	struct connection_key connection;
-	uint32_t number;
+	uint32_t number; /* in the order of a pipeline, or a stream's id */
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_PIPELINED);
-	__type(key, struct pipelined_key);
+	__uint(max_entries, MAX_EXCHANGES);
+	__type(key, struct exchange_key);
 	__type(value, struct exchange);
-} pipelined SEC(".maps");
+} exchanges SEC(".maps");
 
 static __always_inline uint32_t pending(const struct connection *connection)
 {
@@ -42,12 +42,15 @@ __noinline int start_clock(struct connection *connection, const struct socket_th
 	if (!connection || !scratch)
 		return 0;
 	exchange = &connection->newest;
-	*exchange = (struct exchange){ .start = scratch->now, .stack = scratch->stack };
+	*exchange = (struct exchange){ .start = scratch->now,
+				       .stack = connection->caller ?: scratch->stack };
+	connection->caller = 0;
+	connection->has_request = true;
 	if (!connection->is_server || !connection->arrival)
 		return 0;
 	exchange->has_arrival = true;
 	/* A new TLS client could not send it before the handshake, which may have waited too. */
-	if (connection->is_tls && !connection->begun && connection->handshake_start) {
+	if (connection->is_tls && connection->handshake_start) {
 		exchange->start = connection->handshake_start;
 		exchange->queue_ns = connection->handshake_queue_ns;
 	} else {
@@ -57,19 +60,29 @@ __noinline int start_clock(struct connection *connection, const struct socket_th
 	return 0;
 }
 
-/* connection->newest is a request. False where it cannot be remembered. */
-__noinline int add_exchange(CALL_PARTS)
+/* Counts connection->newest, and puts it in `exchanges`. False where there is no room. */
+__noinline int store_exchange(CALL_PARTS, uint32_t number)
 {
 	CALL_FROM_PARTS(call);
+	struct exchange exchange = connection->newest;
 
 	count_requests(call, 1);
+	if (!bpf_map_update_elem(&exchanges, &(struct exchange_key){ scratch->key, number },
+				 &exchange, BPF_ANY))
+		return true;
+	count_drop(&call->thread, FAMILY_SOCKET, DROP_EXCHANGES_FULL);
+	return false;
+}
+
+/* The same for HTTP/1, which seldom has more than one at a time, and keeps that at hand. */
+static __always_inline bool add_exchange(struct call *call)
+{
+	struct connection *connection = call->connection;
+
 	if (!pending(connection)) {
+		count_requests(call, 1);
 		connection->oldest = connection->newest;
-	} else if (bpf_map_update_elem(
-			   &pipelined,
-			   &(struct pipelined_key){ call->scratch->key, connection->begun },
-			   &connection->newest, BPF_ANY)) {
-		count_drop(&call->thread, FAMILY_SOCKET, DROP_PIPELINE_FULL);
+	} else if (!store_exchange(PARTS_OF(call), connection->begun)) {
 		return false;
 	}
 	connection->begun++;
@@ -79,15 +92,15 @@ __noinline int add_exchange(CALL_PARTS)
 __noinline int remove_oldest(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
-	struct pipelined_key key = { call->scratch->key, ++connection->ended };
+	struct exchange_key key = { call->scratch->key, ++connection->ended };
 	const struct exchange *next;
 
 	if (!pending(connection))
 		return 0;
-	next = bpf_map_lookup_elem(&pipelined, &key);
+	next = bpf_map_lookup_elem(&exchanges, &key);
 	if (next)
 		connection->oldest = *next;
-	bpf_map_delete_elem(&pipelined, &key);
+	bpf_map_delete_elem(&exchanges, &key);
 	return 0;
 }
 
@@ -177,7 +190,7 @@ static __always_inline void finish_unsent(struct call *call)
 	count_answered(PARTS_OF(call), &call->connection->unsent);
 }
 
-static long abort_oldest(uint32_t index, struct call *call)
+static long abort_oldest(uint32_t index, struct call_parts *call)
 {
 	if (wants_request_lines())
 		send_request_line(PARTS_OF(call), &call->connection->oldest);
@@ -185,8 +198,46 @@ static long abort_oldest(uint32_t index, struct call *call)
 	return 0;
 }
 
-static long forget_oldest(uint32_t index, struct call *call)
+static long forget_oldest(uint32_t index, struct call_parts *call)
 {
 	remove_oldest(PARTS_OF(call));
+	return 0;
+}
+
+static long abort_stream(void *map, const struct exchange_key *key, struct exchange *exchange,
+			 struct call_parts *call)
+{
+	if (key->connection.tid != call->scratch->key.tid ||
+	    key->connection.pid != call->scratch->key.pid ||
+	    key->connection.fd != call->scratch->key.fd)
+		return 0;
+	if (wants_request_lines())
+		send_request_line(PARTS_OF(call), exchange);
+	bpf_map_delete_elem(map, key);
+	return --call->connection->open_streams ? 0 : 1;
+}
+
+static long find_path_end(uint32_t index, struct route_path **path)
+{
+	char byte = (*path)->text[bounded(index, ROUTE_PATH_SIZE)];
+
+	if (byte && byte != '?' && byte != '#')
+		return 0;
+	(*path)->length = index;
+	return 1;
+}
+
+/* Fills in scratch->path from a terminated URL, of at most `length` bytes, that Node has decoded.
+ */
+__noinline int take_path(struct socket_thread *scratch, uint64_t address, uint64_t length)
+{
+	struct route_path *path;
+
+	if (!scratch)
+		return 0;
+	path = &scratch->path;
+	path->length = length < ROUTE_PATH_SIZE ? length : ROUTE_PATH_SIZE;
+	bpf_probe_read_user_str(path->text, ROUTE_PATH_SIZE + 1, (void *)address);
+	bpf_loop(path->length, find_path_end, &path, 0);
 	return 0;
 }

@@ -16,14 +16,6 @@
 
 #define SWITCHING_PROTOCOLS 101
 
-static __always_inline void tell_tls_family(const struct call *call)
-{
-	struct record record =
-		record_of(&call->thread, FAMILY_TLS, RECORD_TLS_NEWS, bpf_ktime_get_ns());
-
-	bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
-}
-
 static __always_inline void note_tls(struct call *call)
 {
 	bool *uses_tls = &call->totals->uses_tls[role_of(call->connection)];
@@ -31,7 +23,7 @@ static __always_inline void note_tls(struct call *call)
 	call->connection->is_tls = true;
 	if (!*uses_tls) {
 		*uses_tls = true;
-		tell_tls_family(call);
+		tell_news(call, FAMILY_TLS);
 	}
 }
 
@@ -48,6 +40,10 @@ static __always_inline void note_other_protocol(struct call *call)
 
 	if (connection->is_http || pending(connection))
 		return;
+	if (!call->totals->may_use_http2) {
+		call->totals->may_use_http2 = true;
+		tell_news(call, FAMILY_HTTP2);
+	}
 	if (!connection->is_tls && starts_tls_record(&call->scratch->input))
 		note_tls(call);
 	else if (connection->is_fresh || ++connection->failures == MAX_FAILED_TURNS)
@@ -79,10 +75,10 @@ __noinline int on_request_head(CALL_PARTS)
 		on_served_request(call, exchange);
 	else if (config.client.stacks)
 		tally_stack(&call->thread, config.client.slot, exchange->stack, current_route(), 1);
-	return add_exchange(PARTS_OF(call));
+	return add_exchange(call);
 }
 
-static long step_requests(uint32_t index, struct call *call)
+static long step_requests(uint32_t index, struct call_parts *call)
 {
 	struct connection *connection = call->connection;
 
@@ -93,7 +89,8 @@ static long step_requests(uint32_t index, struct call *call)
 	case HTTP1_HEAD:
 		/* From here, and not from deeper down, to stay within BPF's 512 bytes of stack. */
 		if (connection->is_server)
-			find_template(&call->scratch->routes, &connection->path, call->thread.pid);
+			find_template(&call->scratch->routes, &connection->path,
+				      call->scratch->key.pid);
 		return on_request_head(PARTS_OF(call)) ? 0 : 1;
 	case HTTP1_DRAINED:
 		call->scratch->was_followed = true;
@@ -167,7 +164,7 @@ __noinline int on_response_event(CALL_PARTS, int event)
 	return !connection->is_opaque;
 }
 
-static long step_responses(uint32_t index, struct call *call)
+static long step_responses(uint32_t index, struct call_parts *call)
 {
 	struct connection *connection = call->connection;
 	int event = http1_step(&connection->responses, &call->scratch->input, &connection->path);
@@ -194,7 +191,7 @@ static __always_inline void lose_responses(struct call *call)
 		__sync_fetch_and_add(&call->thread.process->drops[FAMILY_SOCKET][DROP_FRAMING_LOST],
 				     count);
 	if (count) {
-		bpf_loop(count, forget_oldest, call, 0);
+		bpf_loop(count, forget_oldest, &CALLBACK_PARTS(call), 0);
 		connection->requests.state = HTTP1_IDLE;
 		connection->is_in_step = false;
 	}
@@ -216,7 +213,8 @@ static __always_inline bool needs_stack(const struct connection *connection,
 	if (connection->is_server)
 		return config.server.stacks && pending(connection) &&
 		       connection->responses.state < HTTP1_BODY_START;
-	return config.client.stacks && connection->requests.state == HTTP1_IDLE;
+	return config.client.stacks && !connection->caller &&
+	       connection->requests.state == HTTP1_IDLE;
 }
 
 static __always_inline void follow_requests(struct call *call, bool starts_turn)
@@ -230,7 +228,7 @@ static __always_inline void follow_requests(struct call *call, bool starts_turn)
 	if (connection->is_server && connection->requests.state >= HTTP1_CHUNK_SIZE)
 		scratch->route = connection->newest.route;
 	scratch->was_followed = false;
-	bpf_loop(MAX_STEPS, step_requests, call, 0);
+	bpf_loop(MAX_STEPS, step_requests, &CALLBACK_PARTS(call), 0);
 	connection->is_in_step = scratch->was_followed;
 	if (!scratch->was_followed)
 		connection->requests.state = HTTP1_IDLE;
@@ -244,7 +242,7 @@ static __always_inline void follow_responses(struct call *call, bool starts_turn
 		return;
 	connection->answered_at = call->scratch->now;
 	call->scratch->was_followed = false;
-	bpf_loop(MAX_STEPS, step_responses, call, 0);
+	bpf_loop(MAX_STEPS, step_responses, &CALLBACK_PARTS(call), 0);
 	if (!call->scratch->was_followed)
 		lose_responses(call);
 }
@@ -265,9 +263,9 @@ __noinline int follow_http(CALL_PARTS, int direction)
 		follow_responses(call, starts_turn);
 	if (!scratch->was_followed)
 		note_other_protocol(call);
-	state = scratch->route && !scratch->has_several_routes ? thread_state() : NULL;
+	state = scratch->route ? thread_state() : NULL;
 	if (state)
-		enter_route(state, scratch->route, scratch->sp);
+		enter_route(state, scratch->has_several_routes ? 0 : scratch->route, scratch->sp);
 	return 0;
 }
 
@@ -298,6 +296,8 @@ __noinline int close_http(CALL_PARTS)
 	end_responses(call);
 	if (connection->has_unsent && wants_request_lines())
 		send_request_line(PARTS_OF(call), &connection->unsent);
-	bpf_loop(pending(connection), abort_oldest, call, 0);
+	bpf_loop(pending(connection), abort_oldest, &CALLBACK_PARTS(call), 0);
+	if (connection->open_streams)
+		bpf_for_each_map_elem(&exchanges, abort_stream, &CALLBACK_PARTS(call), 0);
 	return 0;
 }

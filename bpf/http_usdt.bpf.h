@@ -19,29 +19,15 @@ enum {
 /* The probe is called from JavaScript, some way below where the handler is called from. */
 #define PROBE_DEPTH 4096
 
-static long find_path_end(uint32_t index, struct route_path **path)
-{
-	char byte = (*path)->text[bounded(index, ROUTE_PATH_SIZE)];
-
-	if (byte && byte != '?' && byte != '#')
-		return 0;
-	(*path)->length = index;
-	return 1;
-}
-
 /* Its id; 0 for a URL that only the socket's parser can take apart. */
 static __always_inline uint64_t probed_route(struct call *call)
 {
-	const uint64_t *arguments = call->scratch->probe_arguments;
-	struct route_path *path = &call->scratch->probed_path;
+	const uint64_t *arguments = call->scratch->arguments;
+	struct route_path *path = &call->scratch->path;
 	uint64_t name[METHOD_SIZE / 8] = {};
 
 	bpf_probe_read_user_str(name, sizeof(name), (void *)arguments[REQUEST_METHOD]);
-	if (bpf_probe_read_user_str(path->text, sizeof(path->text),
-				    (void *)arguments[REQUEST_URL]) < 0)
-		return 0;
-	path->length = ROUTE_PATH_SIZE;
-	bpf_loop(ROUTE_PATH_SIZE, find_path_end, &path, 0);
+	take_path(call->scratch, arguments[REQUEST_URL], ROUTE_PATH_SIZE);
 	if (path->text[0] != '/')
 		return 0;
 	find_template(&call->scratch->routes, path, call->thread.pid);
@@ -55,7 +41,7 @@ __noinline int on_probed_request(CALL_PARTS)
 	uint64_t route = probed_route(call);
 	struct exchange *exchange = &connection->oldest;
 
-	if (!state)
+	if (!state || !connection->is_server)
 		return 0;
 	if (connection->announced - connection->ended > pending(connection))
 		connection->announced = connection->ended;
@@ -64,13 +50,13 @@ __noinline int on_probed_request(CALL_PARTS)
 		connection->newest.route = route ?: TEMPLATE_OTHER;
 		connection->is_http = true;
 		connection->is_opaque = false;
-		if (!add_exchange(PARTS_OF(call)))
+		if (!add_exchange(call))
 			return 0;
 	}
 	if (connection->announced != connection->ended)
 		exchange = bpf_map_lookup_elem(
-			&pipelined,
-			&(struct pipelined_key){ call->scratch->key, connection->announced });
+			&exchanges,
+			&(struct exchange_key){ call->scratch->key, connection->announced });
 	connection->announced++;
 	if (!exchange)
 		return 0;
@@ -100,22 +86,12 @@ static long read_argument(uint32_t index, struct probe_hit *hit)
 	return 0;
 }
 
-static __always_inline void on_server_probe(struct pt_regs *ctx, struct call *call, bool is_request)
+/* Reads the probe's arguments, and returns the descriptor among them. */
+static __always_inline int probe_descriptor(struct pt_regs *ctx, struct socket_thread *scratch,
+					    enum http_hook hook)
 {
-	struct socket_thread *scratch;
-
-	if (!begin_call(call, 0))
-		return;
-	scratch = call->scratch;
-	scratch->sp = PT_REGS_SP(ctx);
 	bpf_loop(REQUEST_FD - RESPONSE_FD + 1, read_argument,
-		 &(struct probe_hit){ ctx, scratch->probe_arguments }, 0);
-	scratch->key.fd = scratch->probe_arguments[is_request ? REQUEST_FD : RESPONSE_FD];
-	call->connection = bpf_map_lookup_elem(&connections, &scratch->key);
-	if (!is_request)
-		on_probed_response(PARTS_OF(call));
-	else if (call->connection && call->connection->is_server)
-		on_probed_request(PARTS_OF(call));
-	else
-		count_drop(&call->thread, FAMILY_SOCKET, DROP_REQUEST_NOT_SEEN);
+		 &(struct probe_hit){ ctx, scratch->arguments }, 0);
+	return hook == USDT_HOOK_REQUEST ? scratch->arguments[REQUEST_FD]
+					 : scratch->arguments[RESPONSE_FD];
 }

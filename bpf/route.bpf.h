@@ -5,7 +5,6 @@
 #include "route_search.h"
 #include "socket.h"
 
-/* A family that includes this sets it to socket_config_of(). */
 const volatile struct socket_config config;
 
 struct {
@@ -87,14 +86,6 @@ static __always_inline uint64_t found_template(const struct thread *thread,
 	if (scratch->search.prefix == TEMPLATE_OTHER && path->length && path->text[0] == '/')
 		count_drop(thread, FAMILY_SOCKET, DROP_ROUTE_OVERFLOW);
 	return scratch->search.prefix;
-}
-
-/* The id that routes_find() names. `method` is an enum http_method. */
-static __always_inline uint64_t route_of(const struct thread *thread, struct route_scratch *scratch,
-					 uint8_t method, const struct route_path *path)
-{
-	find_template(scratch, path, thread->pid);
-	return found_template(thread, scratch, path) | method;
 }
 
 /* What runs from now on below the user stack pointer `sp` works for `route`. */

@@ -5,6 +5,7 @@
 #include "http1.bpf.h"
 #include "net.bpf.h"
 #include "socket_calls.bpf.h"
+#include "http2.bpf.h"
 #include "http_usdt.bpf.h"
 #include "tls.bpf.h"
 
@@ -51,10 +52,11 @@ static __always_inline void note_read(struct call *call)
 				   ? stamped_arrival(scratch, call->scratch->now)
 				   : 0;
 
-	scratch->read_fd = call->scratch->key.fd;
 	connection->read_at = call->scratch->now;
 	connection->arrival = arrival;
-	if (connection->begun || !arrival)
+	if (connection->has_request)
+		connection->handshake_start = 0;
+	if (connection->has_request || !arrival)
 		return;
 	if (!connection->handshake_start ||
 	    arrival > connection->active_at + LONGEST_HANDSHAKE_PAUSE_NS) {
@@ -71,7 +73,6 @@ static __always_inline void note_write(struct call *call)
 {
 	struct connection *connection = call->connection;
 
-	call->scratch->written_fd = call->scratch->key.fd;
 	http1_take_from(&connection->unencrypted, call->scratch->size);
 	if (!connection->unencrypted)
 		finish_unsent(call);
@@ -99,7 +100,9 @@ __noinline int describe_bytes(struct socket_thread *scratch, int layout, uint64_
 {
 	if (!scratch)
 		return 0;
-	scratch->size = layout == CALL_MESSAGES ? bytes_in_messages(address, result) : result;
+	scratch->size = result;
+	if (layout == CALL_MESSAGES)
+		sum_messages(address, result, &scratch->size);
 	if (layout < CALL_VECTORS)
 		http1_input_buffer(&scratch->input, address, result);
 	else if (layout == CALL_VECTORS)
@@ -118,24 +121,27 @@ __noinline int note_opening(CALL_PARTS, int type)
 		connection->is_fresh = connection->is_in_step = true;
 		connection->opened_from = scratch->stack;
 	}
+	if (type == CALL_CONNECT) {
+		connection->caller = connection->opened_from =
+			scratch->connecting_from ?: scratch->stack;
+		scratch->connecting_from = 0;
+	}
 	if (config.net.enabled && connection->kind == SOCKET_TCP && !connection->is_counted &&
 	    (type == CALL_ACCEPT || is_connected((void *)connection->sock)))
 		count_connection(PARTS_OF(call));
 	return 0;
 }
 
-static __always_inline bool wants_stacks(void)
+__noinline int call_needs_stack(const struct connection *connection,
+				const struct socket_thread *scratch, int type)
 {
-	return config.server.stacks || config.client.stacks || config.net.stacks;
-}
-
-__noinline int call_needs_stack(const struct connection *connection, int type)
-{
-	if (!connection)
+	if (!connection || !scratch)
 		return false;
 	if (type >= CALL_BUFFER)
 		return needs_stack(connection, type & CALL_RECEIVES);
-	return config.net.stacks && type != CALL_GET_OPTION && connection->kind == SOCKET_TCP;
+	if (type == CALL_CONNECT)
+		return (config.net.stacks || config.client.stacks) && !scratch->connecting_from;
+	return config.net.stacks && type == CALL_ACCEPT && connection->kind == SOCKET_TCP;
 }
 
 /* Returns whether there is more to do, for which a stack may be needed. */
@@ -151,14 +157,15 @@ static __always_inline bool on_connection_call(struct call *call, enum call_type
 __noinline int close_connection(THREAD_PARTS)
 {
 	CALL_FROM_THREAD_PARTS(call);
+	struct connection_key key = scratch->key;
 
-	call->connection = bpf_map_lookup_elem(&connections, &scratch->key);
+	call->connection = lookup_connection(scratch);
 	if (!call->connection)
 		return 0;
 	close_http(PARTS_OF(call));
 	if (config.net.lines)
 		send_connection_line(call);
-	bpf_map_delete_elem(&connections, &scratch->key);
+	bpf_map_delete_elem(&connections, &key);
 	return 0;
 }
 
@@ -228,8 +235,8 @@ SEC("tp_btf/sys_exit")
 int BPF_PROG(on_socket_call, struct pt_regs *regs, long result)
 {
 	enum call_type type = call_type(regs);
-	struct call call;
 	int file_type;
+	CALL(call);
 
 	if (type == CALL_NONE || (type == CALL_CLOSE && !note_close(CALL_ARGUMENT_1(regs))) ||
 	    !watched(&call.thread))
@@ -252,7 +259,7 @@ int BPF_PROG(on_socket_call, struct pt_regs *regs, long result)
 		count_bytes(call.totals, SOCKET_PIPE, type & CALL_RECEIVES, call.scratch->size);
 	if (file_type != S_IFSOCK || !call.connection || !on_connection_call(&call, type))
 		return 0;
-	if (wants_stacks() && call_needs_stack(call.connection, type))
+	if (wants_stacks() && call_needs_stack(call.connection, call.scratch, type))
 		call.scratch->stack = capture_stack(ctx, &call.thread, 0);
 	if (type >= CALL_BUFFER)
 		follow_http(PARTS_OF(&call), type & CALL_RECEIVES);
@@ -287,19 +294,84 @@ int take_census(struct bpf_iter__task_file *ctx)
 	return 0;
 }
 
+/* The descriptor that a hook is for. Negative where it has none, or has nothing to tell. */
+static __always_inline int descriptor_of_hook(struct pt_regs *ctx, struct call *call,
+					      enum http_hook hook)
+{
+	if (hook <= TLS_HOOK_WRITE)
+		return tls_descriptor(THREAD_PARTS_OF(call), hook);
+	if (hook <= HTTP2_HOOK_DATA)
+		return http2_descriptor(THREAD_PARTS_OF(call), hook);
+	if (hook <= USDT_HOOK_RESPONSE)
+		return config.server.enabled ? probe_descriptor(ctx, call->scratch, hook) : -1;
+	return config.client.stacks ? descriptor_of_handle(call->scratch->arguments[0]) : -1;
+}
+
+static __always_inline bool is_caller_hook(enum http_hook hook)
+{
+	return wants_stacks() && hook > CALLER_HOOK_REUSE;
+}
+
+static __always_inline bool hook_needs_stack(const struct call *call, enum http_hook hook)
+{
+	if (is_caller_hook(hook))
+		return hook != CALLER_HOOK_CONNECT;
+	if (!call->connection || call->connection->is_opaque)
+		return false;
+	if (hook == CALLER_HOOK_REUSE)
+		return !call->connection->is_server;
+	return hook == TLS_HOOK_WRITE && needs_stack(call->connection, DIRECTION_SENT);
+}
+
+static __always_inline void on_connection_hook(struct call *call, enum http_hook hook)
+{
+	if (hook <= TLS_HOOK_WRITE)
+		follow_http(PARTS_OF(call),
+			    hook == TLS_HOOK_WRITE ? DIRECTION_SENT : DIRECTION_RECEIVED);
+	else if (hook <= HTTP2_HOOK_DATA)
+		follow_http2(PARTS_OF(call), hook);
+	else if (hook == USDT_HOOK_REQUEST)
+		on_probed_request(PARTS_OF(call));
+	else if (hook == USDT_HOOK_RESPONSE)
+		on_probed_response(PARTS_OF(call));
+	else if (call->connection) /* uv_ref(handle): an agent takes a socket from its pool */
+		call->connection->caller = call->scratch->stack;
+}
+
+static __always_inline void take_arguments(struct pt_regs *ctx, struct socket_thread *scratch)
+{
+	scratch->sp = PT_REGS_SP(ctx);
+	scratch->arguments[0] = PT_REGS_PARM1(ctx);
+	scratch->arguments[1] = PT_REGS_PARM2(ctx);
+	scratch->arguments[2] = PT_REGS_PARM3(ctx);
+	scratch->arguments[3] = PT_REGS_PARM4(ctx);
+	scratch->arguments[5] = ctx->BY_ARCH(r9, regs[5]);
+}
+
 /* One program for all hooks in user space, so that what they share is verified once. */
 SEC("uprobe")
 int on_http_hook(struct pt_regs *ctx)
 {
 	enum http_hook hook = hook_cookie(ctx);
-	struct call call;
+	CALL(call);
 
-	if (!hook_hit(ctx, &call.thread))
+	if (!hook_hit(ctx, &call.thread) || !begin_call(&call, 0))
 		return 0;
-	if (hook < TLS_HOOK_COUNT)
-		on_plaintext(ctx, &call, hook);
-	else if (config.server.enabled)
-		on_server_probe(ctx, &call, hook == USDT_HOOK_REQUEST);
+	take_arguments(ctx, call.scratch);
+	if (!is_caller_hook(hook)) {
+		int fd = descriptor_of_hook(ctx, &call, hook);
+
+		call.scratch->key.fd = fd;
+		if (fd < 0 || find_connection(&call) != S_IFSOCK ||
+		    (hook <= TLS_HOOK_WRITE && !note_plaintext(PARTS_OF(&call), hook)))
+			return 0;
+	}
+	if (wants_stacks() && hook_needs_stack(&call, hook))
+		call.scratch->stack = hook_stack(ctx, &call.thread);
+	if (is_caller_hook(hook))
+		keep_caller(THREAD_PARTS_OF(&call), hook);
+	else
+		on_connection_hook(&call, hook);
 	return 0;
 }
 

@@ -83,7 +83,7 @@ static __always_inline uint64_t message_vectors(uint64_t message)
 
 struct message_sum {
 	struct user_message *messages;
-	uint64_t bytes;
+	uint64_t *bytes;
 };
 
 static long add_message(uint32_t index, struct message_sum *sum)
@@ -91,14 +91,13 @@ static long add_message(uint32_t index, struct message_sum *sum)
 	uint32_t size;
 
 	bpf_probe_read_user(&size, sizeof(size), &sum->messages[index].size);
-	sum->bytes += size;
+	*sum->bytes += size;
 	return 0;
 }
 
-static __always_inline uint64_t bytes_in_messages(uint64_t messages, uint32_t count)
+/* `bytes` must not be on the stack, where Linux 6.1 takes a callback to run only once. */
+static __always_inline void sum_messages(uint64_t messages, uint32_t count, uint64_t *bytes)
 {
-	struct message_sum sum = { (void *)messages };
-
-	bpf_loop(count, add_message, &sum, 0);
-	return sum.bytes;
+	*bytes = 0;
+	bpf_loop(count, add_message, &(struct message_sum){ (void *)messages, bytes }, 0);
 }

@@ -5,7 +5,7 @@
 
 /* Of all processes together. */
 #define MAX_CONNECTIONS 65536
-#define MAX_PIPELINED 16384
+#define MAX_EXCHANGES 16384 /* pipelined requests and HTTP/2 streams */
 #define MAX_SOCKET_PROCESSES 1024
 
 enum socket_drop {
@@ -13,9 +13,9 @@ enum socket_drop {
 	DROP_NO_ARRIVAL,
 	DROP_REQUEST_NOT_SEEN,
 	DROP_FRAMING_LOST,
-	DROP_PIPELINE_FULL,
+	DROP_EXCHANGES_FULL,
 	DROP_ROUTE_OVERFLOW,
-	DROP_TLS_WITHOUT_SOCKET,
+	DROP_WITHOUT_SOCKET,
 };
 
 enum socket_role {
@@ -45,6 +45,8 @@ struct socket_totals {
 	int64_t open[ROLE_COUNT];
 	uint64_t plain_hits[ROLE_COUNT]; /* of the TLS hooks, by connections without TLS */
 	bool uses_tls[ROLE_COUNT];
+	bool may_use_http2;
+	uint8_t tls_listener_word, session_listener_word; /* see node_streams.bpf.h */
 	bool had_census, has_connections;
 };
 
@@ -114,13 +116,22 @@ enum http_hook {
 	TLS_HOOK_READ,
 	TLS_HOOK_PARSE,
 	TLS_HOOK_WRITE,
+	HTTP2_HOOK_HEADER,
+	HTTP2_HOOK_RECEIVED,
+	HTTP2_HOOK_SENT,
+	HTTP2_HOOK_DATA,
 	USDT_HOOK_REQUEST,
 	USDT_HOOK_RESPONSE,
+	CALLER_HOOK_REUSE,
+	CALLER_HOOK_SOCKET,
+	CALLER_HOOK_CONNECT,
+	CALLER_HOOK_STREAM,
+	CALLER_HOOK_RESPONSE,
+	HTTP_HOOK_COUNT,
 };
 
-#define TLS_HOOK_COUNT (TLS_HOOK_WRITE + 1)
-
-/* The only record of FAMILY_TLS: socket_totals has news about which hooks are needed. */
-#define RECORD_TLS_NEWS 0
+/* The only record of FAMILY_TLS and FAMILY_HTTP2: socket_totals has news of which hooks are needed.
+ */
+#define RECORD_NEWS 0
 /* A hook that fires this often for plain connections, and never for TLS, is not needed. */
 #define PLAIN_HITS_TOLERATED 64

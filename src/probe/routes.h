@@ -10,11 +10,5 @@ struct route {
 /* False for id 0 and an unknown id. The texts hold as long as the process is attached. */
 bool routes_find(struct tracee *tracee, uint64_t id, struct route *route);
 
-/*
- * The id for a request that was decoded here and not in BPF. `target` may have a query. One route
- * has one id, whichever found it.
- */
-uint64_t routes_add(struct tracee *tracee, const char *method, const char *target, size_t length);
-
 /* Whether `pattern` will do for --route. */
 int route_pattern_check(const char *pattern, struct error *error);

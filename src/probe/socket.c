@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "probe/hooks.h"
+#include "probe/http_hooks.h"
 #include "probe/socket_family.h"
 #include "socket.skel.h"
 
@@ -31,7 +31,7 @@ struct bpf_program *socket_hook_program(const struct tracee *tracee)
 	return skeleton_of(tracee)->progs.on_http_hook;
 }
 
-struct socket_config socket_config_of(const struct probe *probe)
+static struct socket_config config_of(const struct probe *probe)
 {
 	struct timespec jiffy = {};
 
@@ -51,17 +51,20 @@ static int open_socket_family(struct probe *probe, struct bpf_object_skeleton **
 			      struct error *error)
 {
 	struct socket_state *state = probe->states[FAMILY_SOCKET];
-	struct socket_bpf *bpf = state->skeleton = socket_bpf__open();
+	struct socket_bpf *bpf = state->skeleton = socket_bpf__open_opts(probe_open_options(probe));
+	struct socket_config config = config_of(probe);
 
 	if (!bpf || route_patterns_compile(&state->patterns, probe->options.route_patterns,
 					   probe->options.route_pattern_count))
 		return fail_no_memory(error);
-	bpf->rodata->config = socket_config_of(probe);
+	bpf->rodata->config = config;
+	if (!config.server.stacks && !config.client.stacks && !config.net.stacks)
+		bpf_map__set_max_entries(bpf->maps.callers, 1);
 	bpf_map__set_max_entries(bpf->maps.route_patterns, MAX(state->patterns.entries.count, 1));
-	bpf_program__set_autoload(bpf->progs.on_http_hook,
-				  bpf->rodata->config.server.enabled ||
-					  bpf->rodata->config.client.enabled);
-	bpf_program__set_autoload(bpf->progs.take_census, bpf->rodata->config.net.enabled);
+	bpf_program__set_autoload(bpf->progs.on_http_hook, config.server.enabled ||
+								   config.client.enabled ||
+								   config.net.stacks);
+	bpf_program__set_autoload(bpf->progs.take_census, config.net.enabled);
 	bpf_program__set_autoattach(bpf->progs.take_census, false);
 	*skeleton = bpf->skeleton;
 	return 0;
@@ -112,29 +115,6 @@ static int take_census(const struct tracee *tracee)
 	return result;
 }
 
-static void hook_server_probes(struct tracee *tracee, size_t first_module)
-{
-	static const char *const names[] = {
-		[USDT_HOOK_REQUEST] = "http__server__request",
-		[USDT_HOOK_RESPONSE] = "http__server__response",
-	};
-	struct hook hook = { socket_hook_program(tracee),
-			     probe_event(tracee->probe, EVENT_HTTP_SERVER), "usdt",
-			     USDT_HOOK_REQUEST };
-	struct error error;
-
-	for (; hook.event && hook.cookie < ARRAY_SIZE(names); hook.cookie++) {
-		int count =
-			hook_usdt(tracee, &hook, "node", names[hook.cookie], first_module, &error);
-
-		if (count < 0)
-			tracee_note(tracee, "%s. Requests are followed at the socket alone.",
-				    error.message);
-		if (count <= 0)
-			return;
-	}
-}
-
 static int attach_socket_family(struct tracee *tracee, struct error *error)
 {
 	static const enum event_id events[] = { EVENT_HTTP_SERVER, EVENT_HTTP_CLIENT, EVENT_NET };
@@ -157,7 +137,8 @@ static int attach_socket_family(struct tracee *tracee, struct error *error)
 	if (result)
 		tracee_note(tracee, "Open connections are not shown: listing them failed (%s).",
 			    strerror(-result));
-	hook_server_probes(tracee, 0);
+	http_hook_probes(tracee, 0);
+	http_hook_callers(tracee);
 	return 0;
 }
 
@@ -195,7 +176,7 @@ static void forget_process(const struct tracee *tracee)
 	if (totals.has_connections)
 		sweep(bpf->maps.connections, tracee->pid);
 	if (totals.requests[ROLE_SERVER] || totals.requests[ROLE_CLIENT])
-		sweep(bpf->maps.pipelined, tracee->pid);
+		sweep(bpf->maps.exchanges, tracee->pid);
 	if (totals.open[ROLE_SERVER] || totals.open[ROLE_CLIENT])
 		sweep(bpf->maps.open_sockets, tracee->pid);
 	if (!bpf_map_delete_elem(bpf_map__fd(bpf->maps.route_nodes), &root))
@@ -245,9 +226,9 @@ const struct family socket_family = {
 		[DROP_NO_ARRIVAL] = "http_arrival_unknown",
 		[DROP_REQUEST_NOT_SEEN] = "http_request_not_seen",
 		[DROP_FRAMING_LOST] = "http_framing_lost",
-		[DROP_PIPELINE_FULL] = "http_pipeline_full",
+		[DROP_EXCHANGES_FULL] = "http_requests_full",
 		[DROP_ROUTE_OVERFLOW] = "http_route_overflow",
-		[DROP_TLS_WITHOUT_SOCKET] = "tls_without_socket",
+		[DROP_WITHOUT_SOCKET] = "http_without_socket",
 	},
 	.state_size = sizeof(struct socket_state),
 	.tracee_state_size = sizeof(struct socket_tracee),
@@ -258,6 +239,6 @@ const struct family socket_family = {
 	.detach = detach_socket_family,
 	.on_record = on_socket_record,
 	.on_tally = socket_report_tally,
-	.on_new_modules = hook_server_probes,
+	.on_new_modules = http_hook_probes,
 	.on_flush = flush_socket_family,
 };

@@ -1,4 +1,4 @@
-/* What the parts of the socket family share, and what other families that see HTTP may use. */
+/* What the parts of the socket family share. */
 #pragma once
 
 #include <netinet/in.h>
@@ -18,8 +18,6 @@ struct socket_tracee {
 	struct socket_totals reported;
 };
 
-/* For the `config` of any object that includes bpf/route.bpf.h. */
-struct socket_config socket_config_of(const struct probe *probe);
 /* Takes an enum http_hook as its cookie. */
 struct bpf_program *socket_hook_program(const struct tracee *tracee);
 /* As they are now. */
