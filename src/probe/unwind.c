@@ -1,27 +1,13 @@
-/* Gives the stack walk its tables, and for each process where they apply. It has no events. */
+/* Tells the stack walk, for each process, which unwind table applies where. It has no events. */
 #include <malloc.h>
 #include <string.h>
 
 #include "probe/family.h"
+#include "probe/unwind_tables.h"
 #include "sym/symbolizer.h"
-#include "sym/unwind/table.h"
-
-/* The kernel refills a map's free elements in the background, and a burst can outrun it. */
-#define UPDATE_TRIES 100
 
 /* Until Node 20, V8 changes the protection of its code all the time, which looks like loading. */
 #define REFRESH_INTERVAL (100 * MILLISECOND)
-
-/* Processes that run one binary share its table. */
-struct shared_table {
-	const struct binary *binary;
-	uint32_t id, chunk_count, users;
-};
-
-struct unwinder {
-	struct table tables;
-	uint32_t last_id;
-};
 
 struct unwound_process {
 	size_t module_count; /* it uses the tables of this many */
@@ -31,80 +17,29 @@ struct unwound_process {
 	bool may_have_new_code;
 };
 
-struct upload {
-	const struct bpf_map *map;
-	struct shared_table *table;
-};
-
-static int update(const struct bpf_map *map, const void *key, const void *value)
+static struct unwind_tables *tables_of(const struct tracee *tracee)
 {
-	int err = -ENOMEM;
-
-	for (int i = 0; i < UPDATE_TRIES && err == -ENOMEM; i++)
-		err = bpf_map__update_elem(map, key, bpf_map__key_size(map), value,
-					   bpf_map__value_size(map), BPF_ANY);
-	return err;
-}
-
-static int upload_chunk(const struct unwind_chunk *chunk, void *context)
-{
-	struct upload *upload = context;
-	struct unwind_chunk_key key = { upload->table->id, upload->table->chunk_count };
-	int err = update(upload->map, &key, chunk);
-
-	upload->table->chunk_count += !err;
-	return err;
-}
-
-static void delete_chunks(const struct probe *probe, struct shared_table *table)
-{
-	const struct bpf_map *map = probe_map(probe, "unwind_chunks");
-
-	while (table->chunk_count) {
-		struct unwind_chunk_key key = { table->id, --table->chunk_count };
-
-		bpf_map__delete_elem(map, &key, sizeof(key), 0);
-	}
-}
-
-static struct table *tables_of(const struct tracee *tracee)
-{
-	struct unwinder *unwinder = tracee->probe->states[FAMILY_UNWIND];
-
-	if (!unwinder->tables.key_size)
-		unwinder->tables = TABLE_OF(struct shared_table, binary);
-	return &unwinder->tables;
+	return tracee->probe->states[FAMILY_UNWIND];
 }
 
 static int use_table(struct tracee *tracee, const struct module *module)
 {
-	struct unwinder *unwinder = tracee->probe->states[FAMILY_UNWIND];
-	struct shared_table *table = table_get(tables_of(tracee), &module->binary);
-	struct upload upload = { probe_map(tracee->probe, "unwind_chunks"), table };
-	int err;
+	int failure, err = unwind_tables_use(tables_of(tracee),
+					     probe_map(tracee->probe, "unwind_chunks"),
+					     module->binary, &failure);
 
-	if (!table)
-		return -ENOMEM;
-	if (table->users++)
-		return 0;
-	table->id = ++unwinder->last_id;
-	err = unwind_table_build(module->binary, upload_chunk, &upload);
-	if (err) {
-		delete_chunks(tracee->probe, table);
+	if (!err && failure)
 		tracee_warn(tracee, "no unwind table for %s (%s), so stacks through it may be cut.",
 			    module->mapping.path,
-			    err == -E2BIG ? "all tables together have reached their limit of 64 MB"
-					  : strerror(-err));
-	}
-	return 0;
+			    failure == -E2BIG
+				    ? "all tables together have reached their limit of 64 MB"
+				    : strerror(-failure));
+	return err;
 }
 
 static uint32_t table_id(const struct tracee *tracee, const struct module *module)
 {
-	const struct shared_table *table =
-		module ? table_find(tables_of(tracee), &module->binary) : NULL;
-
-	return table ? table->id : 0;
+	return module ? unwind_tables_id(tables_of(tracee), module->binary) : 0;
 }
 
 static void describe_ranges(struct tracee *tracee, struct unwind_process *process)
@@ -145,7 +80,8 @@ static int publish(struct tracee *tracee)
 	process.builtins_address = process.v8.builtins_start - node->bias;
 	process.builtins_size = process.v8.builtins_end - process.v8.builtins_start;
 	describe_ranges(tracee, &process);
-	err = update(probe_map(tracee->probe, "unwind_processes"), &tracee->pid, &process);
+	err = unwind_map_update(probe_map(tracee->probe, "unwind_processes"), &tracee->pid,
+				&process);
 	if (err)
 		return err;
 	state->generation = modules_generation(modules);
@@ -153,6 +89,28 @@ static int publish(struct tracee *tracee)
 	/* Building a table takes megabytes for a moment. */
 	malloc_trim(0);
 	return 0;
+}
+
+static int unwind_open(struct probe *probe, struct bpf_object_skeleton **skeleton,
+		       struct error *error)
+{
+	(void)skeleton;
+	(void)error;
+	unwind_tables_init(probe->states[FAMILY_UNWIND]);
+	return 0;
+}
+
+static void unwind_close(struct probe *probe)
+{
+	unwind_tables_drop_unused(probe->states[FAMILY_UNWIND], NULL);
+}
+
+static void unwind_prepare(struct tracee *tracee)
+{
+	const struct modules *modules = symbolizer_modules(tracee->symbolizer);
+
+	for (size_t i = 0; i < modules_count(modules); i++)
+		unwind_tables_prepare(tables_of(tracee), modules_get(modules, i)->binary);
 }
 
 static int unwind_attach(struct tracee *tracee, struct error *error)
@@ -202,20 +160,12 @@ static void unwind_detach(struct tracee *tracee)
 {
 	const struct unwound_process *state = tracee->states[FAMILY_UNWIND];
 	const struct modules *modules = symbolizer_modules(tracee->symbolizer);
-	struct table *tables = tables_of(tracee);
 
 	bpf_map__delete_elem(probe_map(tracee->probe, "unwind_processes"), &tracee->pid,
 			     sizeof(tracee->pid), 0);
-	for (size_t i = 0; i < state->module_count; i++) {
-		struct shared_table *table = table_find(tables, &modules_get(modules, i)->binary);
-
-		if (--table->users)
-			continue;
-		delete_chunks(tracee->probe, table);
-		table_remove(tables, table);
-	}
-	if (!tables->count)
-		table_free(tables);
+	for (size_t i = 0; i < state->module_count; i++)
+		unwind_tables_release(tables_of(tracee), modules_get(modules, i)->binary);
+	unwind_tables_drop_unused(tables_of(tracee), probe_map(tracee->probe, "unwind_chunks"));
 }
 
 const struct family unwind_family = {
@@ -223,8 +173,11 @@ const struct family unwind_family = {
 	.name = "unwind",
 	.events = ALL_EVENTS,
 	.drop_reasons = { [DROP_WALKS_BUSY] = "stack_walks_busy" },
-	.state_size = sizeof(struct unwinder),
+	.state_size = sizeof(struct unwind_tables),
 	.tracee_state_size = sizeof(struct unwound_process),
+	.open = unwind_open,
+	.close = unwind_close,
+	.prepare = unwind_prepare,
 	.attach = unwind_attach,
 	.detach = unwind_detach,
 	.on_record = unwind_on_record,

@@ -183,7 +183,7 @@ int binary_open(int fd, struct binary **binary)
 
 	*binary = err ? NULL : find_open(&opened.identity);
 	if (*binary) {
-		(*binary)->references++;
+		binary_retain(*binary);
 		close(fd);
 		return 0;
 	}
@@ -205,8 +205,7 @@ int binary_open_vdso(struct binary **binary)
 	int fd, err;
 
 	if (vdso) {
-		vdso->references++;
-		*binary = vdso;
+		*binary = binary_retain(vdso);
 		return 0;
 	}
 	if (!image)
@@ -222,6 +221,12 @@ int binary_open_vdso(struct binary **binary)
 	err = binary_open(fd, binary);
 	vdso = *binary;
 	return err;
+}
+
+struct binary *binary_retain(struct binary *binary)
+{
+	binary->references++;
+	return binary;
 }
 
 void binary_release(struct binary *binary)

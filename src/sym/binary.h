@@ -34,6 +34,8 @@ struct segment {
 int binary_open(int fd, struct binary **binary);
 /* The kernel's, which is the same in every 64-bit process. */
 int binary_open_vdso(struct binary **binary);
+/* Returns `binary`, which then needs one more release. */
+struct binary *binary_retain(struct binary *binary);
 void binary_release(struct binary *binary);
 int binary_fd(const struct binary *binary);
 /* In hexadecimal, or "". */
