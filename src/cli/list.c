@@ -165,8 +165,8 @@ static int list_processes(const struct target_choice *scope, struct error *error
 	else if (forbidden >= 0)
 		log_info("found no Node.js process.");
 	if (forbidden > 0)
-		log_info("not allowed to look at %s. Run it with sudo to see all.",
-			 forbidden == 1 ? "one process" : "other users' processes");
+		log_info("%d of the processes could not be looked at.%s", forbidden,
+			 geteuid() ? " Run it with sudo to see all." : "");
 	vec_free(&found);
 	if (forbidden < 0)
 		return fail(error, forbidden, "cannot list the processes: %s.",

@@ -76,7 +76,8 @@ static void write_stall(FILE *out, const struct stacks *stacks, const struct eve
 
 	write_field(out, &TEXT_FIELD("cause", stall_cause_name(stall->cause)));
 	write_field(out, &TEXT_FIELD("thread", stall->thread));
-	write_field(out, &INTEGER_FIELD("delayed", (int64_t)stall->delayed_count));
+	if (stall->delayed_count)
+		write_field(out, &INTEGER_FIELD("delayed", (int64_t)stall->delayed_count));
 	if (stall->ongoing)
 		write_field(out, &BOOLEAN_FIELD("ongoing", true));
 	fprintf(out, "  %s", stall_words(stacks, event).text);

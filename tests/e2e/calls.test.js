@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 const { buildAddon } = require('./lib/addon');
-const { attach, run } = require('./lib/nodeprof');
+const { attach, run, startNodeprof } = require('./lib/nodeprof');
 const { matrix } = require('./lib/nodes');
 const { total, weigh } = require('./lib/parse');
 const { scratch, start, until } = require('./lib/process');
@@ -94,6 +94,27 @@ test('recursion, threads, exceptions and collections inside a timed function', a
   assert.equal(countOf(metrics, 'func', 'planted::hot'), 2000);
   assert.ok(metrics.sum('nodeprof_dropped_total', { reason: 'func_no_return' }) >= 4);
   assert.equal(await workload.call('semaphores'), 0, 'it still runs');
+});
+
+test('a tail call is timed by a return probe, under which CPU stacks stay whole', async (t) => {
+  const workload = await startTraced(t, { args: [buildAddon('tail_call.cc')] });
+  const nodeprof = await attach(t, workload, ['-e', 'cpu,func:ends_in_tail_call']);
+  const naps = await workload.call('nap', 10, 30_000);
+  const { metrics, stacks } = await nodeprof.stop();
+
+  assert.equal(countOf(metrics, 'func', 'ends_in_tail_call'), 10);
+  assertBetween(secondsOf(metrics, 'func', 'ends_in_tail_call'), 0.29, total(naps), 'the calls');
+  const spinning = stacks.filter(({ frames }) => frames.includes('spin'));
+  assert.ok(weigh(spinning) > 0);
+  assert.ok(weigh(spinning, /^callsNap /) >= 0.9 * weigh(spinning), JSON.stringify(spinning));
+
+  // Under seccomp it is refused on the kernels where it would kill, and works on the others.
+  await workload.call('confine');
+  assert.match(fs.readFileSync(`/proc/${workload.pid}/status`, 'utf8'), /^Seccomp:\s+2/m);
+  const trace = startNodeprof(t, ['trace', '-p', workload.pid, '-e', 'func:ends_in_tail_call']);
+  const [, refusal] = await trace.waitFor(/attached|(under seccomp)/, 'stderr');
+  assert.equal((await workload.call('nap', 1, 10)).length, 1);
+  if (!refusal) await trace.waitFor(/name=ends_in_tail_call/);
 });
 
 test('func:malloc on a busy server trips the budget, and the server goes on', async (t) => {
