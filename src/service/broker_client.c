@@ -1,7 +1,10 @@
 #include "service/broker_client.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static int broker = -1;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -19,8 +22,24 @@ static int ask(const struct request *request, int sent_fd)
 	return err ?: answer ?: fd;
 }
 
+/* A file of nodeprof's own, under --source-maps, needs no privilege and gets none. */
+static int open_own_file(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0)
+		return -errno;
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		return fd;
+	close(fd);
+	return -EINVAL;
+}
+
 static int ask_to_open(const struct access_request *request)
 {
+	if (request->kind == ACCESS_READABLE_FILE && request->process.pid == getpid())
+		return open_own_file(request->path);
 	return ask(&(struct request){ REQUEST_OPEN, .open = *request }, -1);
 }
 
