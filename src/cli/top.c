@@ -36,6 +36,15 @@ static void set_defaults(void *settings)
 	recorder_default_options(&((struct top_settings *)settings)->recorder);
 }
 
+static void print_stall(const struct top_stall *stall)
+{
+	printf("%s  stall of %s, %s%s", time_of_day_words(stall->time).text,
+	       duration_text(stall->duration_ns).text, stall->loop.text, stall->text.text);
+	if (stall->delayed_count)
+		printf("; it delayed %s", plural_words(stall->delayed_count, "request").text);
+	putchar('\n');
+}
+
 static void print_lines(const struct top_view *view)
 {
 	struct words now = time_of_day_words(view->time);
@@ -50,8 +59,7 @@ static void print_lines(const struct top_view *view)
 	putchar('\n');
 	for (size_t i = view->stall_count; i-- > 0;)
 		if (view->stalls[i].is_new && !view->stalls[i].is_ongoing)
-			printf("%s  stall of %s\n", time_of_day_words(view->stalls[i].time).text,
-			       top_stall_words(&view->stalls[i]).text);
+			print_stall(&view->stalls[i]);
 	if (*view->banner.text)
 		printf("%s  %s\n", now.text, view->banner.text);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -226,11 +227,17 @@ static void draw_functions(const struct top_view *view, int line, int end)
 
 static void draw_stalls(const struct top_view *view, int line, int end)
 {
-	draw_heading(line++, words_of("Recent stalls"));
+	draw_heading(line++, words_of("Stalls   lasted delayed cause   where"));
 	for (size_t i = 0; i < view->stall_count && line < end; i++, line++) {
-		put(line, 0, COLS, A_NORMAL, time_of_day_words(view->stalls[i].time).text);
-		put_line(line, 9, view->stalls[i].is_ongoing ? terminal.alarm : A_NORMAL,
-			 top_stall_words(&view->stalls[i]));
+		const struct top_stall *stall = &view->stalls[i];
+
+		put_line(line, 0, stall->is_ongoing ? terminal.alarm : A_NORMAL,
+			 words_of("%s %6s%c%7s %-7s %s%s", time_of_day_words(stall->time).text,
+				  duration_text(stall->duration_ns).text,
+				  stall->is_ongoing ? '+' : ' ',
+				  count_words(stall->delayed_count).text,
+				  stall_cause_name(stall->cause), stall->loop.text,
+				  stall->place.text));
 	}
 }
 

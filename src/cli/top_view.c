@@ -17,6 +17,16 @@ struct words time_of_day_words(uint64_t unix_ns)
 	return words;
 }
 
+static struct words short_place(const struct stacks *stacks, const struct event *event)
+{
+	const struct stall *stall = event->stall;
+
+	if (stall->saturated)
+		return words_of("many short callbacks");
+	return words_of("%s  %s", place_words(stacks, event->stack).text,
+			route_words(stall->method, stall->route).text);
+}
+
 static void note_stall(struct top_view *view, const struct recording *recording,
 		       const struct event *event)
 {
@@ -41,6 +51,8 @@ static void note_stall(struct top_view *view, const struct recording *recording,
 		.is_ongoing = event->stall->ongoing,
 		.is_saturated = event->stall->saturated,
 		.is_new = true,
+		.cause = event->stall->cause,
+		.place = short_place(&recording->stacks, event),
 		.thread = safe_words(thread ? thread : ""),
 		.text = stall_words(&recording->stacks, event),
 	};
@@ -169,16 +181,4 @@ void top_view_free(struct top_view *view)
 {
 	array_for_each(second, view->window)
 		recording_free(*second);
-}
-
-struct words top_stall_words(const struct top_stall *stall)
-{
-	struct words delayed = { "" };
-
-	if (stall->delayed_count)
-		delayed = words_of("; delayed %s",
-				   plural_words(stall->delayed_count, "request").text);
-	return words_of("%s%s %s%s%s", duration_text(stall->duration_ns).text,
-			stall->is_ongoing ? " so far," : "", stall->loop.text, stall->text.text,
-			delayed.text);
 }

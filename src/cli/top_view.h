@@ -34,8 +34,10 @@ struct top_stall {
 	uint32_t pid, tid;
 	bool is_ongoing, is_saturated;
 	bool is_new; /* in the last update */
+	enum stall_cause cause;
 	struct words thread, text;
-	struct words loop; /* "worker-1 of 42: ", or "" where there is no doubt */
+	struct words place; /* `text` without its cause */
+	struct words loop;  /* "worker-1 of 42: ", or "" where there is no doubt */
 };
 
 struct top_function {
@@ -66,7 +68,5 @@ int top_view_rank(struct top_view *view);
 void top_view_free(struct top_view *view);
 
 void top_rows_update(struct top_row rows[TOP_ROW_COUNT], const struct recording *recording);
-/* "812 ms on CPU in median /srv/app/stats.js:9; delayed 41 requests". */
-struct words top_stall_words(const struct top_stall *stall);
 /* "10:15:02", in local time. */
 struct words time_of_day_words(uint64_t unix_ns);

@@ -10,7 +10,7 @@ enum severity {
 	SEVERITY_CRITICAL,
 };
 
-#define MAX_FINDING_LINES 6
+#define MAX_FINDING_LINES 8
 
 struct finding {
 	enum severity severity;

@@ -7,9 +7,9 @@
 #include "model/words.h"
 
 #define SATURATED_UTILIZATION 0.9
-/* Stalls are critical from either of these on. */
+/* Stalls are critical from either of these on. Saturation is a warning from that share. */
 #define CRITICAL_STALL (250 * MILLISECOND)
-#define CRITICAL_BLOCKED_SHARE 0.05
+#define SERIOUS_SHARE 0.05
 #define MAX_OTHER_CULPRITS 2
 
 struct stall_sum {
@@ -58,8 +58,15 @@ static struct loop *loop_for(struct survey *survey, uint64_t pid, const char *th
 	return key.thread == STRING_FAILED ? NULL : table_get(&survey->loops, &key);
 }
 
-static uint32_t blamed_function(const struct stacks *stacks, uint32_t stack)
+/* Losing the CPU, or a collection, befalls whatever code happens to be running. */
+static bool is_caused_by_code(const struct event *event)
 {
+	return event->stall->cause == STALL_CPU || event->stall->cause == STALL_BLOCKED;
+}
+
+static uint32_t blamed_function(const struct stacks *stacks, const struct event *event)
+{
+	uint32_t stack = is_caused_by_code(event) ? event->stack : STACK_EMPTY;
 	uint32_t blamed = innermost_application_frame(stacks, stack);
 
 	if (!blamed)
@@ -83,7 +90,7 @@ static bool survey_stall(struct survey *survey, const struct event *event)
 	if (event->stall->ongoing)
 		loop->ongoing = event;
 	wanted = (struct culprit){ { table_index(&survey->loops, loop), event->stall->cause,
-				     blamed_function(&survey->recording->stacks, event->stack) } };
+				     blamed_function(&survey->recording->stacks, event) } };
 	culprit = table_get(&survey->culprits, &wanted.key);
 	if (culprit)
 		add_stall(&culprit->sum, event);
@@ -158,13 +165,24 @@ static void say_other_culprits(struct survey *survey, struct finding *finding,
 				worst = culprit;
 		if (!worst)
 			return;
-		finding_say(survey->findings, finding, "also %s, %s%s, %s",
-			    times_words(worst->sum.count).text,
-			    duration_text(worst->sum.total_ns).text,
-			    worst->sum.count > 1 ? " in all" : "",
-			    stall_words(&survey->recording->stacks, worst->sum.longest).text);
+		finding_say(
+			survey->findings, finding, "also %s, %s%s, %s",
+			times_words(worst->sum.count).text, duration_text(worst->sum.total_ns).text,
+			worst->sum.count > 1 ? " in all" : "",
+			is_caused_by_code(worst->sum.longest)
+				? stall_words(&survey->recording->stacks, worst->sum.longest).text
+				: cause_words(worst->sum.longest->stall->cause).text);
 		worst->sum.count = 0;
 	}
+}
+
+static void say_if_starved(struct survey *survey, struct finding *finding,
+			   const struct event *event)
+{
+	if (event->stall->cause == STALL_STARVED)
+		finding_say(
+			survey->findings, finding,
+			"it could have run, but had no CPU: check its CPU quota, and other load on the host");
 }
 
 static void report_stalls(struct survey *survey, const struct loop *loop)
@@ -173,8 +191,7 @@ static void report_stalls(struct survey *survey, const struct loop *loop)
 	const struct event *longest = loop->blocked.longest;
 	uint64_t duration = recording_duration(survey->recording);
 	double share = MIN(share_of(loop->blocked.total_ns, duration), 1);
-	bool is_critical =
-		longest->duration_ns >= CRITICAL_STALL || share >= CRITICAL_BLOCKED_SHARE;
+	bool is_critical = longest->duration_ns >= CRITICAL_STALL || share >= SERIOUS_SHARE;
 	struct finding *finding =
 		findings_add(survey->findings, is_critical ? SEVERITY_CRITICAL : SEVERITY_WARNING,
 			     1 + share, longest->stack);
@@ -196,6 +213,7 @@ static void report_stalls(struct survey *survey, const struct loop *loop)
 		finding_say(survey->findings, finding, "now %s",
 			    stall_words(stacks, loop->ongoing).text);
 	say_other_culprits(survey, finding, loop);
+	say_if_starved(survey, finding, longest);
 }
 
 static void report_saturation(struct survey *survey, const struct loop *loop)
@@ -203,13 +221,13 @@ static void report_saturation(struct survey *survey, const struct loop *loop)
 	uint64_t duration = recording_duration(survey->recording);
 	bool is_explained = share_of(loop->blocked.total_ns, duration) > loop->utilization / 2;
 	bool is_busy = loop->utilization >= SATURATED_UTILIZATION && !is_explained;
+	double share = is_busy ? loop->utilization : share_of(loop->saturated.total_ns, duration);
 	struct finding *finding;
 
 	if (!is_busy && !loop->saturated.count)
 		return;
-	finding = findings_add(survey->findings, SEVERITY_WARNING,
-			       is_busy ? loop->utilization
-				       : share_of(loop->saturated.total_ns, duration),
+	finding = findings_add(survey->findings,
+			       share >= SERIOUS_SHARE ? SEVERITY_WARNING : SEVERITY_NOTICE, share,
 			       STACK_EMPTY);
 	if (is_busy)
 		finding_say(survey->findings, finding, "%s saturated: busy %s of the time",
@@ -223,8 +241,12 @@ static void report_saturation(struct survey *survey, const struct loop *loop)
 			survey->findings, finding,
 			"many short callbacks ran back to back, for up to %s; no one function is to blame",
 			duration_text(loop->saturated.longest->duration_ns).text);
-	finding_say(survey->findings, finding,
-		    "new work has to queue: make the hottest functions cheaper, or add processes");
+	if (loop->saturated.count && loop->saturated.longest->stall->cause == STALL_STARVED)
+		say_if_starved(survey, finding, loop->saturated.longest);
+	else
+		finding_say(
+			survey->findings, finding,
+			"new work has to queue: make the hottest functions cheaper, or add processes");
 }
 
 void find_loop_trouble(const struct recording *recording, struct findings *findings)

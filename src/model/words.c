@@ -200,7 +200,7 @@ struct words place_words(const struct stacks *stacks, uint32_t stack)
 	return words;
 }
 
-struct words stall_words(const struct stacks *stacks, const struct event *event)
+struct words cause_words(enum stall_cause cause)
 {
 	static const char *const causes[STALL_CAUSE_COUNT] = {
 		[STALL_CPU] = "on CPU",
@@ -208,10 +208,15 @@ struct words stall_words(const struct stacks *stacks, const struct event *event)
 		[STALL_BLOCKED] = "asleep in a synchronous call",
 		[STALL_STARVED] = "waiting for a CPU",
 	};
-	const struct stall *stall = event->stall;
-	struct words words = { "" }, place = place_words(stacks, event->stack);
 
-	append(&words, "%s", causes[stall->cause]);
+	return words_of("%s", causes[cause]);
+}
+
+struct words stall_words(const struct stacks *stacks, const struct event *event)
+{
+	const struct stall *stall = event->stall;
+	struct words words = cause_words(stall->cause), place = place_words(stacks, event->stack);
+
 	if (stall->saturated) {
 		append(&words, " through many short callbacks");
 		return words;

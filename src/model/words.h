@@ -38,6 +38,8 @@ struct words peer_words(const char *address, const char *port);
 struct words frame_words(const struct frame *frame);
 /* Its innermost JavaScript, and the application's line that led there if that is another. */
 struct words place_words(const struct stacks *stacks, uint32_t stack);
+/* "on CPU", "collecting garbage"... */
+struct words cause_words(enum stall_cause cause);
 /* "on CPU in median /srv/app/stats.js:9, handling GET /report/:id". */
 struct words stall_words(const struct stacks *stacks, const struct event *event);
 

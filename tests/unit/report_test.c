@@ -127,6 +127,17 @@ static void blames_no_function_for_saturation(void **state)
 	omits("innocent");
 }
 
+static void blames_no_function_for_losing_the_cpu(void **state)
+{
+	(void)state;
+	for (uint64_t id = 2; id <= 3; id++)
+		add_stall(&(struct stall){ .id = id, .cause = STALL_STARVED, .thread = "main" },
+			  100 * MILLISECOND,
+			  shop_call(recording, STACK_EMPTY, "innocent", "/a.js", 10 * id));
+	says("  also 2 times, 200 ms in all, waiting for a CPU\n");
+	omits("innocent");
+}
+
 static void each_rule_speaks_only_past_its_threshold(void **state)
 {
 	const char *findings[] = {
@@ -222,6 +233,7 @@ int main(void)
 		TEST(sums_functions_routes_and_histograms),
 		TEST(names_the_application_line_behind_a_library),
 		TEST(blames_no_function_for_saturation),
+		TEST(blames_no_function_for_losing_the_cpu),
 		TEST(each_rule_speaks_only_past_its_threshold),
 		TEST(tells_of_a_death_with_the_memory_before_it),
 		TEST(keeps_a_targets_text_harmless),

@@ -5,7 +5,7 @@ import { hottestOwnFunction } from './functions.js';
 import { searchMatcher } from './selection.js';
 import { lastResult, state, stateOf, update } from './state.js';
 import { CallTree } from './tree.js';
-import { percentText, placeText, weightText } from './words.js';
+import { percentText, placeText, pluralText, weightText } from './words.js';
 
 /**
  * @typedef {import('./tree.js').Box} Box
@@ -89,6 +89,7 @@ function drawFlame() {
   const colours = ORIGINS.map((_, origin) => themeColour(`origin${origin}`));
   const [boxInk, ink] = [themeColour('box-ink'), themeColour('ink')];
   const matches = searchMatcher();
+  byId('flame-above').textContent = scrollTop >= ROW ? `↑ ${pluralText(Math.floor(scrollTop / ROW), 'more row')}` : '';
   const hasKeyboard = scroller.matches(':focus-visible');
   for (const placed of flameRows.slice(scrollTop / ROW, (scrollTop + clientHeight) / ROW + 1).flat()) {
     const { box, left, width } = placed;
@@ -186,6 +187,7 @@ export function listenToFlame() {
   });
   for (const type of ['scroll', 'focus', 'blur']) byId('flame-scroll').addEventListener(type, drawFlame);
   byId('flame-scroll').addEventListener('keydown', onFlameKey);
+  byId('flame-above').addEventListener('click', () => scrollToRow(0, 0));
   const legend = ORIGINS.slice(0, -1).map((name, origin) => element('span', swatch(origin), name));
   byId('legend').replaceChildren(...legend);
 }
