@@ -14,7 +14,7 @@ declare -A PACKAGES=(
 	[test]="g++ libcmocka-dev libclang-rt-dev systemtap-sdt-dev wrk nghttp2-client curl openssl
 		prometheus libdevel-nytprof-perl libxml2-utils golang-go chromium fonts-dejavu-core
 		redis-server tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio
-		musl-tools xz-utils systemd"
+		musl-tools xz-utils systemd strace"
 	[vm]="qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 	[package]="debhelper lintian mandoc umoci runc debootstrap"
 	[bench]="nghttp2-client openssl bpftrace"

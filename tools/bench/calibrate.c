@@ -102,7 +102,7 @@ static void measure_traps(void)
 	interrupted = ns_per_call(probed, 5000000);
 	close(event);
 
-	if (file_read_path("/sys/bus/event_source/devices/uprobe/type", 16, &type, NULL))
+	if (file_read_path("/sys/bus/event_source/devices/uprobe/type", 64 * KIB, &type, NULL))
 		errx(1, "the kernel has no uprobes");
 	uprobe.type = strtoul(type, NULL, 10);
 	free(type);
