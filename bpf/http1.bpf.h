@@ -180,7 +180,7 @@ static long step_responses(uint32_t index, struct call_parts *call)
 }
 
 /* What came in place of a response is none, so nothing that is pending can be paired. */
-static __always_inline void lose_responses(struct call *call)
+static __always_inline void lose_responses(struct call *call, struct call_parts *parts)
 {
 	struct connection *connection = call->connection;
 	uint32_t count = pending(connection);
@@ -191,7 +191,7 @@ static __always_inline void lose_responses(struct call *call)
 		__sync_fetch_and_add(&call->thread.process->drops[FAMILY_SOCKET][DROP_FRAMING_LOST],
 				     count);
 	if (count) {
-		bpf_loop(count, forget_oldest, &CALLBACK_PARTS(call), 0);
+		bpf_loop(count, forget_oldest, parts, 0);
 		connection->requests.state = HTTP1_IDLE;
 		connection->is_in_step = false;
 	}
@@ -217,7 +217,8 @@ static __always_inline bool needs_stack(const struct connection *connection,
 	       connection->requests.state == HTTP1_IDLE;
 }
 
-static __always_inline void follow_requests(struct call *call, bool starts_turn)
+static __always_inline void follow_requests(struct call *call, struct call_parts *parts,
+					    bool starts_turn)
 {
 	struct connection *connection = call->connection;
 	struct socket_thread *scratch = call->scratch;
@@ -228,13 +229,14 @@ static __always_inline void follow_requests(struct call *call, bool starts_turn)
 	if (connection->is_server && connection->requests.state >= HTTP1_CHUNK_SIZE)
 		scratch->route = connection->newest.route;
 	scratch->was_followed = false;
-	bpf_loop(MAX_STEPS, step_requests, &CALLBACK_PARTS(call), 0);
+	bpf_loop(MAX_STEPS, step_requests, parts, 0);
 	connection->is_in_step = scratch->was_followed;
 	if (!scratch->was_followed)
 		connection->requests.state = HTTP1_IDLE;
 }
 
-static __always_inline void follow_responses(struct call *call, bool starts_turn)
+static __always_inline void follow_responses(struct call *call, struct call_parts *parts,
+					     bool starts_turn)
 {
 	struct connection *connection = call->connection;
 
@@ -242,15 +244,16 @@ static __always_inline void follow_responses(struct call *call, bool starts_turn
 		return;
 	connection->answered_at = call->scratch->now;
 	call->scratch->was_followed = false;
-	bpf_loop(MAX_STEPS, step_responses, &CALLBACK_PARTS(call), 0);
+	bpf_loop(MAX_STEPS, step_responses, parts, 0);
 	if (!call->scratch->was_followed)
-		lose_responses(call);
+		lose_responses(call, parts);
 }
 
 /* Takes the bytes in scratch->input. */
 __noinline int follow_http(CALL_PARTS, int direction)
 {
 	CALL_FROM_PARTS(call);
+	struct call_parts parts = CALLBACK_PARTS(call);
 	bool starts_turn = connection->turn != direction + 1;
 	struct thread_state *state;
 
@@ -258,9 +261,9 @@ __noinline int follow_http(CALL_PARTS, int direction)
 	scratch->route = scratch->has_several_routes = 0;
 	scratch->was_followed = true;
 	if (carries_requests(connection, direction))
-		follow_requests(call, starts_turn);
+		follow_requests(call, &parts, starts_turn);
 	else
-		follow_responses(call, starts_turn);
+		follow_responses(call, &parts, starts_turn);
 	if (!scratch->was_followed)
 		note_other_protocol(call);
 	state = scratch->route ? thread_state() : NULL;

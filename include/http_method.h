@@ -4,6 +4,7 @@
 #include "portable.h"
 
 #define METHOD_SIZE 16
+#define MAX_METHODS 64
 
 enum http_method {
 	METHOD_OTHER,
@@ -14,7 +15,7 @@ enum http_method {
 };
 
 /* Those that Node's parser accepts, the common ones first. */
-static const char http_methods[][METHOD_SIZE] __attribute__((aligned(8))) = {
+static const char http_methods[MAX_METHODS][METHOD_SIZE] __attribute__((aligned(8))) = {
 	"_OTHER",   "GET",	  "POST",	"HEAD",	  "CONNECT", "PUT",
 	"DELETE",   "PATCH",	  "OPTIONS",	"TRACE",  "QUERY",   "ACL",
 	"BIND",	    "CHECKOUT",	  "COPY",	"LINK",	  "LOCK",    "M-SEARCH",
@@ -23,13 +24,13 @@ static const char http_methods[][METHOD_SIZE] __attribute__((aligned(8))) = {
 	"SOURCE",   "SUBSCRIBE",  "UNBIND",	"UNLINK", "UNLOCK",  "UNSUBSCRIBE",
 };
 
-#define METHOD_COUNT (sizeof(http_methods) / METHOD_SIZE)
-
 /* The method whose name, padded with NULs, is these two words. */
 PORTABLE_FUNCTION int http_method_of(uint64_t first, uint64_t second)
 {
-	for (uint32_t i = METHOD_GET; i < METHOD_COUNT; i++) {
-		if (WORD_AT(http_methods[i]) == first && WORD_AT(http_methods[i] + 8) == second)
+	for (uint64_t i = METHOD_GET; first && i < MAX_METHODS; i++) {
+		const char *name = http_methods[bounded(i, MAX_METHODS)];
+
+		if (WORD_AT(name) == first && WORD_AT(name + 8) == second)
 			return i;
 	}
 	return METHOD_OTHER;
@@ -37,5 +38,5 @@ PORTABLE_FUNCTION int http_method_of(uint64_t first, uint64_t second)
 
 PORTABLE_INLINE const char *http_method_name(uint64_t method)
 {
-	return http_methods[method < METHOD_COUNT ? method : METHOD_OTHER];
+	return http_methods[method < MAX_METHODS ? method : METHOD_OTHER];
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core.h"
+#include "portable.h"
 
 #define ROUTE_PATH_SIZE 256 /* a path must be shorter */
 #define MAX_ROUTE_SEGMENTS 32
@@ -42,6 +43,13 @@ struct route_record {
 	uint32_t length;
 	char path[ROUTE_PATH_SIZE]; /* only `length` bytes are sent */
 };
+
+/* One step of every hash of a segment or a prefix. */
+PORTABLE_INLINE uint64_t route_mix(uint64_t hash, uint64_t value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 29;
+}
 
 /* A bit for each --route pattern. */
 struct pattern_set {

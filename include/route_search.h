@@ -32,12 +32,6 @@ enum segment_kind {
 	SEGMENT_NOT_UUID = 1 << 2,
 };
 
-PORTABLE_INLINE uint64_t route_mix(uint64_t hash, uint64_t value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
-}
-
 /* The hash of a prefix that is one segment longer. */
 PORTABLE_INLINE uint64_t route_extend(uint64_t prefix, uint64_t segment)
 {

@@ -10,7 +10,7 @@ bool routes_find(struct tracee *tracee, uint64_t id, struct route *route)
 
 	if (!state || !id)
 		return false;
-	template = route_tree_name(&state->routes, id & ~ROUTE_METHOD_MASK);
+	template = route_names_find(&state->routes, id & ~ROUTE_METHOD_MASK);
 	if (!template)
 		return false;
 	*route = (struct route){ http_method_name(id & ROUTE_METHOD_MASK), template };

@@ -122,7 +122,7 @@ static int attach_socket_family(struct tracee *tracee, struct error *error)
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 	int result;
 
-	route_tree_init(&state->routes, &shared->patterns);
+	route_names_init(&state->routes, &shared->patterns);
 	socket_peers_init(state);
 	if (bpf_map_update_elem(bpf_map__fd(shared->skeleton->maps.socket_totals), &tracee->pid,
 				&(struct socket_totals){}, BPF_ANY))
@@ -188,7 +188,7 @@ static void detach_socket_family(struct tracee *tracee)
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 
 	forget_process(tracee);
-	route_tree_free(&state->routes);
+	route_names_free(&state->routes);
 	socket_peers_free(state);
 }
 
@@ -197,7 +197,7 @@ static void on_socket_record(struct tracee *tracee, const struct record *record,
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 	const void *body = record;
 
-	if (record->type == RECORD_ROUTE && route_tree_learn(&state->routes, body, size))
+	if (record->type == RECORD_ROUTE && route_names_learn(&state->routes, body, size))
 		tracee_count_drops(tracee, socket_family.drop_reasons[DROP_ROUTE_OVERFLOW], 1);
 	else if (record->type == RECORD_SOCKET_PATH && size >= sizeof(struct socket_path_record))
 		socket_learn_path(tracee, body);

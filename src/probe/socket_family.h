@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 
 #include "probe/family.h"
-#include "probe/route_tree.h"
+#include "probe/route_names.h"
 #include "socket.h"
 
 /* Further peers of one process are named OVERFLOW_LABEL in metrics. */
@@ -13,7 +13,7 @@
 extern const struct family socket_family;
 
 struct socket_tracee {
-	struct route_tree routes;
+	struct route_names routes;
 	struct table peers, socket_paths;
 	struct socket_totals reported;
 };

@@ -1,20 +1,14 @@
-#include "probe/route_tree.h"
+#include "probe/route_names.h"
 
 #include <string.h>
 
 #include "base/hash.h"
 #include "model/metrics.h"
 #include "probe/routes.h"
-#include "route_search.h"
 
 #define VARIABLE ":id"
 
 _Static_assert(MAX_ROUTE_PATTERNS <= 64 * ROUTE_PATTERN_WORDS, "a pattern_set is too small");
-
-struct node_entry {
-	uint64_t prefix;
-	struct route_node node;
-};
 
 struct name_entry {
 	uint64_t template;
@@ -124,22 +118,20 @@ void route_patterns_free(struct route_patterns *patterns)
 	table_free(&patterns->entries);
 }
 
-void route_tree_init(struct route_tree *tree, const struct route_patterns *patterns)
+void route_names_init(struct route_names *names, const struct route_patterns *patterns)
 {
-	tree->patterns = patterns;
-	tree->nodes = TABLE_OF(struct node_entry, prefix);
-	tree->names = TABLE_OF(struct name_entry, template);
-	strings_init(&tree->texts);
+	names->patterns = patterns;
+	names->templates = TABLE_OF(struct name_entry, template);
+	strings_init(&names->texts);
 }
 
-void route_tree_free(struct route_tree *tree)
+void route_names_free(struct route_names *names)
 {
-	table_free(&tree->nodes);
-	table_free(&tree->names);
-	strings_free(&tree->texts);
+	table_free(&names->templates);
+	strings_free(&names->texts);
 }
 
-static int name_template(struct route_tree *tree, uint64_t template, const char *path,
+static int name_template(struct route_names *names, uint64_t template, const char *path,
 			 size_t length, uint32_t variables)
 {
 	char text[ROUTE_PATH_SIZE + MAX_ROUTE_SEGMENTS * sizeof(VARIABLE)], *end = text;
@@ -153,73 +145,31 @@ static int name_template(struct route_tree *tree, uint64_t template, const char 
 		end = variables & 1 ? stpcpy(end, "/" VARIABLE) : mempcpy(end, path + at, size);
 		at += size;
 	}
-	id = strings_intern_n(&tree->texts, text, end - text);
-	entry = id == STRING_FAILED ? NULL : table_get(&tree->names, &template);
+	id = strings_intern_n(&names->texts, text, end - text);
+	entry = id == STRING_FAILED ? NULL : table_get(&names->templates, &template);
 	if (!entry)
 		return -ENOMEM;
 	entry->text = id;
 	return 0;
 }
 
-int route_tree_learn(struct route_tree *tree, const struct route_record *record, size_t size)
+int route_names_learn(struct route_names *names, const struct route_record *record, size_t size)
 {
 	if (size < offsetof(struct route_record, path) || record->length >= ROUTE_PATH_SIZE ||
 	    record->length > size - offsetof(struct route_record, path))
 		return -EINVAL;
-	return name_template(tree, record->id, record->path, record->length, record->variables);
+	return name_template(names, record->id, record->path, record->length, record->variables);
 }
 
-const char *route_tree_name(const struct route_tree *tree, uint64_t template)
+const char *route_names_find(const struct route_names *names, uint64_t template)
 {
 	uint64_t pattern = (template - TEMPLATE_OF_PATTERN(0)) >> 8;
 	const struct name_entry *entry;
 
 	if (template == TEMPLATE_OTHER)
 		return OVERFLOW_LABEL;
-	if (pattern < tree->patterns->count)
-		return tree->patterns->texts[pattern];
-	entry = table_find(&tree->names, &template);
-	return entry ? strings_text(&tree->texts, entry->text) : NULL;
-}
-
-static struct route_node *route_node_find(struct route_walk *walk, uint64_t prefix)
-{
-	struct route_tree *tree = walk->store;
-	struct node_entry *entry = table_find(&tree->nodes, &prefix);
-
-	return entry ? &entry->node : NULL;
-}
-
-static struct route_node *route_node_add(struct route_walk *walk, uint64_t prefix)
-{
-	struct route_tree *tree = walk->store;
-	struct node_entry *entry = table_get(&tree->nodes, &prefix);
-
-	return entry ? &entry->node : NULL;
-}
-
-static const struct pattern_set *route_patterns_at(struct route_walk *walk, uint64_t key)
-{
-	const struct route_tree *tree = walk->store;
-	const struct pattern_entry *entry = table_find(&tree->patterns->entries, &key);
-
-	return entry ? &entry->set : NULL;
-}
-
-static bool route_announce(struct route_walk *walk, uint64_t id)
-{
-	return !name_template(walk->store, id, walk->path->text, walk->path->length,
-			      walk->search->variables);
-}
-
-uint64_t route_tree_template(struct route_tree *tree, const char *target, size_t length)
-{
-	struct route_search search = { .seed = route_seed() };
-	struct route_path path = {};
-	struct route_walk walk = { &search, &path, tree };
-
-	while (path.length < MIN(length, ROUTE_PATH_SIZE) && !strchr("?#", target[path.length]))
-		path.length++;
-	memcpy(path.text, target, path.length);
-	return route_template(&walk, tree->patterns->count);
+	if (pattern < names->patterns->count)
+		return names->patterns->texts[pattern];
+	entry = table_find(&names->templates, &template);
+	return entry ? strings_text(&names->texts, entry->text) : NULL;
 }

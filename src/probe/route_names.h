@@ -1,4 +1,4 @@
-/* --route patterns, and the templates of one process: what BPF does, for paths seen only here. */
+/* --route patterns as BPF matches them, and the texts of the templates of one process. */
 #pragma once
 
 #include "base/error.h"
@@ -23,18 +23,16 @@ uint64_t route_seed(void);
 int route_patterns_compile(struct route_patterns *patterns, const char *const *texts, size_t count);
 void route_patterns_free(struct route_patterns *patterns);
 
-struct route_tree {
+struct route_names {
 	const struct route_patterns *patterns;
-	struct table nodes, names;
+	struct table templates;
 	struct strings texts;
 };
 
-void route_tree_init(struct route_tree *tree, const struct route_patterns *patterns);
-void route_tree_free(struct route_tree *tree);
+void route_names_init(struct route_names *names, const struct route_patterns *patterns);
+void route_names_free(struct route_names *names);
 
-/* The id of the template for a request's target, which may have a query. */
-uint64_t route_tree_template(struct route_tree *tree, const char *target, size_t length);
 /* Learns the name of a template that BPF found. `size` is that of the whole record. */
-int route_tree_learn(struct route_tree *tree, const struct route_record *record, size_t size);
-/* NULL where it is unknown. It holds as long as the tree. */
-const char *route_tree_name(const struct route_tree *tree, uint64_t template);
+int route_names_learn(struct route_names *names, const struct route_record *record, size_t size);
+/* NULL where it is unknown. It holds as long as `names`. */
+const char *route_names_find(const struct route_names *names, uint64_t template);

@@ -1,0 +1,76 @@
+/* Runs the kernel's search for templates on tables of this process. */
+#pragma once
+
+#include <string.h>
+
+#include "probe/route_names.h"
+#include "route_search.h"
+
+struct node_entry {
+	uint64_t prefix;
+	struct route_node node;
+};
+
+struct router {
+	struct route_patterns patterns;
+	struct route_names names;
+	struct table nodes;
+};
+
+static struct route_node *route_node_find(struct route_walk *walk, uint64_t prefix)
+{
+	struct router *router = walk->store;
+	struct node_entry *entry = table_find(&router->nodes, &prefix);
+
+	return entry ? &entry->node : NULL;
+}
+
+static struct route_node *route_node_add(struct route_walk *walk, uint64_t prefix)
+{
+	struct router *router = walk->store;
+	struct node_entry *entry = table_get(&router->nodes, &prefix);
+
+	return entry ? &entry->node : NULL;
+}
+
+static const struct pattern_set *route_patterns_at(struct route_walk *walk, uint64_t key)
+{
+	const struct router *router = walk->store;
+	const struct pattern_entry *entry = table_find(&router->patterns.entries, &key);
+
+	return entry ? &entry->set : NULL;
+}
+
+static bool route_announce(struct route_walk *walk, uint64_t id)
+{
+	struct route_record record = { {}, id, walk->search->variables, walk->path->length };
+	struct router *router = walk->store;
+
+	memcpy(record.path, walk->path->text, record.length);
+	return !route_names_learn(&router->names, &record, sizeof(record));
+}
+
+static void router_open(struct router *router, const char *const *patterns, size_t count)
+{
+	if (route_patterns_compile(&router->patterns, patterns, count))
+		abort();
+	route_names_init(&router->names, &router->patterns);
+	router->nodes = TABLE_OF(struct node_entry, prefix);
+}
+
+static void router_close(struct router *router)
+{
+	route_patterns_free(&router->patterns);
+	route_names_free(&router->names);
+	table_free(&router->nodes);
+}
+
+static const char *template_of(struct router *router, const char *text)
+{
+	struct route_search search = { .seed = route_seed() };
+	struct route_path path = { .length = strnlen(text, ROUTE_PATH_SIZE) };
+	struct route_walk walk = { &search, &path, router };
+
+	memcpy(path.text, text, path.length);
+	return route_names_find(&router->names, route_template(&walk, router->patterns.count));
+}
