@@ -71,7 +71,7 @@ static void describe_loop(const struct recording *recording, struct words *detai
 
 	table_for_each(const struct series, series, &metrics->series) {
 		if (series->key.metric == METRIC_LOOP_UTILIZATION) {
-			double utilization = mean_reading(metrics, series);
+			double utilization = loop_utilization(metrics, series);
 
 			busiest = MAX(busiest, utilization);
 			loops++;

@@ -112,7 +112,7 @@ static bool survey_utilization(struct survey *survey)
 		loop = loop_for(survey, pid, name.labels[1]);
 		if (!loop)
 			return false;
-		loop->utilization = mean_reading(metrics, series);
+		loop->utilization = loop_utilization(metrics, series);
 	}
 	return true;
 }

@@ -5,6 +5,9 @@
 
 #include "base/clock.h"
 
+/* What a reading of METRIC_LOOP_UTILIZATION looks back over. */
+#define UTILIZATION_WINDOW (10 * SECOND)
+
 struct latency_part {
 	uint32_t labels[METRIC_MAX_LABELS];
 	const struct histogram *histogram;
@@ -147,16 +150,32 @@ double share_of_time_in_gc(const struct recording *recording)
 	       (double)MAX(recording->processes.count, 1);
 }
 
-double mean_reading(const struct metrics *metrics, const struct series *series)
+/*
+ * Each reading covers the window before it, so their plain mean would count the first seconds many
+ * times and the last once. This takes one reading for each window, back from the last.
+ */
+double loop_utilization(const struct metrics *metrics, const struct series *series)
 {
-	uint32_t index = table_index(&metrics->series, series), count = 0;
-	double sum = 0;
+	uint32_t index = table_index(&metrics->series, series);
+	uint64_t step = metrics->timeline.step, first = UINT64_MAX, last = 0, stride;
+	double busy = 0, covered = 0;
 
+	if (!step)
+		return series->value;
+	stride = MAX(UTILIZATION_WINDOW / step, 1) * step;
 	table_for_each(const struct point, point, &metrics->timeline.points) {
 		if (point->key.series == index) {
-			sum += point->value;
-			count++;
+			first = MIN(first, point->key.time);
+			last = MAX(last, point->key.time);
 		}
 	}
-	return count ? sum / count : series->value;
+	table_for_each(const struct point, point, &metrics->timeline.points) {
+		if (point->key.series == index && (last - point->key.time) % stride == 0) {
+			double span = to_seconds(MIN(point->key.time - first + step, stride));
+
+			busy += span * point->value;
+			covered += span;
+		}
+	}
+	return covered > 0 ? busy / covered : series->value;
 }

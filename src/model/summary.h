@@ -78,5 +78,5 @@ uint64_t recording_duration(const struct recording *recording);
 uint64_t targets_cpu_time(const struct recording *recording);
 /* From 0 to 1, for the average process; negative where it was not measured. */
 double share_of_time_in_gc(const struct recording *recording);
-/* The mean of the timeline's readings of one series, or else its last value. */
-double mean_reading(const struct metrics *metrics, const struct series *series);
+/* Over the whole recording, of one series of METRIC_LOOP_UTILIZATION. */
+double loop_utilization(const struct metrics *metrics, const struct series *series);

@@ -138,6 +138,22 @@ static void blames_no_function_for_losing_the_cpu(void **state)
 	omits("innocent");
 }
 
+static void weighs_every_second_of_the_loop_alike(void **state)
+{
+	struct metrics *metrics = &recording->metrics;
+
+	(void)state;
+	observe(SERIES(METRIC_LOOP_BLOCK, "shop", "main"), MILLISECOND, 1);
+	says("busy 40% of the time");
+	/* Ten more seconds, all busy: 14 of 20. Only the last reading covers just those. */
+	for (int second = 10; second < 20; second++) {
+		metrics->now = SHOP_START + second * SECOND;
+		metrics_set(metrics, SERIES(METRIC_LOOP_UTILIZATION, "shop", "4242", "main"),
+			    second == 19 ? 1 : 0.5);
+	}
+	says("busy 70% of the time");
+}
+
 static void each_rule_speaks_only_past_its_threshold(void **state)
 {
 	const char *findings[] = {
@@ -234,6 +250,7 @@ int main(void)
 		TEST(names_the_application_line_behind_a_library),
 		TEST(blames_no_function_for_saturation),
 		TEST(blames_no_function_for_losing_the_cpu),
+		TEST(weighs_every_second_of_the_loop_alike),
 		TEST(each_rule_speaks_only_past_its_threshold),
 		TEST(tells_of_a_death_with_the_memory_before_it),
 		TEST(keeps_a_targets_text_harmless),

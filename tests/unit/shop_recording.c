@@ -91,7 +91,8 @@ static void observe(struct metrics *metrics, const struct series_name *name, uin
 
 static void add_metrics(struct metrics *metrics)
 {
-	for (int second = 0; second < 10; second++) {
+	for (int second = 0, busy = 0; second < 10; second++) {
+		busy += second == 2 || (second >= 5 && second <= 7);
 		metrics->now = SHOP_START + second * SECOND;
 		observe(metrics,
 			SERIES(METRIC_HTTP_SERVER_DURATION, "shop", "GET", "/users/:id", "200",
@@ -101,7 +102,7 @@ static void add_metrics(struct metrics *metrics)
 		must(metrics_set(metrics, SERIES(METRIC_PROCESS_RESIDENT_MEMORY, "shop", "4242"),
 				 80e6 + second * 1e6));
 		must(metrics_set(metrics, SERIES(METRIC_LOOP_UTILIZATION, "shop", "4242", "main"),
-				 second == 2 || (second >= 5 && second <= 7)));
+				 busy / (second + 1.0)));
 	}
 	must(metrics_add(metrics, SERIES(METRIC_LOST_SAMPLES, "shop"), 3));
 	must(metrics_add(metrics, SERIES(METRIC_OVERHEAD, "shop"), 0.025));
