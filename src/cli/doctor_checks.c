@@ -95,6 +95,7 @@ static void try_loading(struct examination *examination, const struct probe_opti
 			struct check *check)
 {
 	uint32_t event = EVENT_BIT(options->events.events[0].id);
+	bool has_own_programs = false;
 	struct probe *probe;
 	struct error why;
 
@@ -105,12 +106,18 @@ static void try_loading(struct examination *examination, const struct probe_opti
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
 		const struct family *family = family_by_id(id);
 
-		if (family && (family->events & event) && !probe->states[id])
+		if (!family || !(family->events & event))
+			continue;
+		if (probe->states[id])
+			has_own_programs |= family->events != ALL_EVENTS;
+		else
 			say(examination, check, VERDICT_PARTLY,
 			    words_of("its %s programs did not load. Add -p PID for the cause.",
 				     family->name)
 				    .text);
 	}
+	if (!has_own_programs)
+		say(examination, check, VERDICT_FAILED, "no program for it was loaded.");
 	probe_unload(probe);
 }
 

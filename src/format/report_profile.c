@@ -33,15 +33,23 @@ static void write_tiers(const struct report *report, const struct function_cost 
 }
 
 static size_t write_functions(const struct report *report, const struct profile_summary *summary,
-			      bool javascript, size_t limit, const char *title)
+			      bool is_sampled, bool javascript, size_t limit)
 {
+	const char *title = javascript ? "JavaScript, with the native code that it calls"
+				       : "native and kernel code";
+	const struct stacks *stacks = &report->recording->stacks;
 	size_t rows = 0;
 
 	vec_for_each(cost, &summary->functions) {
 		if (rows == limit || share_of(cost->self, summary->total) < SMALLEST_SHARE)
 			break;
 
-		struct frame frame = stacks_frame(&report->recording->stacks, cost->hottest_stack);
+		struct frame frame = stacks_frame(stacks, cost->hottest_stack);
+		/* A call or a wait is nearly always in Node's own code, so its caller is the news.
+		 */
+		struct words name = javascript && !is_sampled
+					    ? place_words(stacks, cost->hottest_stack)
+					    : frame_words(&frame);
 		bool is_own = frame_origin(&frame) == ORIGIN_APPLICATION;
 
 		if ((frame.kind == FRAME_JS) != javascript)
@@ -50,10 +58,10 @@ static size_t write_functions(const struct report *report, const struct profile_
 			fprintf(report->out, "%s    self   total  %s%s\n", report->dim, title,
 				report->reset);
 		fprintf(report->out, "  %5.1f%%  %5.1f%%  %s%s%s%s", percent(cost->self, summary),
-			percent(cost->total, summary), is_own ? report->bold : "",
-			frame_words(&frame).text, is_own ? report->reset : "",
-			frame.kind == FRAME_KERNEL ? " [kernel]" : "");
-		write_tiers(report, cost);
+			percent(cost->total, summary), is_own ? report->bold : "", name.text,
+			is_own ? report->reset : "", frame.kind == FRAME_KERNEL ? " [kernel]" : "");
+		if (is_sampled)
+			write_tiers(report, cost);
 		fputc('\n', report->out);
 	}
 	return rows;
@@ -85,17 +93,18 @@ static void write_summary(const struct report *report, const struct profile *pro
 			  const struct profile_summary *summary, bool is_first)
 {
 	bool is_cpu = strcmp(profile->event, "cpu") == 0;
+	bool is_sampled = is_cpu || profile->unit == UNIT_SAMPLES;
 	struct words title = words_of("Hottest functions%s%s", is_cpu ? "" : " for ",
 				      is_cpu ? "" : profile->event);
 	size_t rows;
 
 	report_heading(report, title.text, weight_words(summary->total, profile->unit).text);
-	rows = write_functions(report, summary, true, is_first ? MAX_ROWS : MAX_MINOR_ROWS,
-			       "JavaScript, with the native code that it calls");
+	rows = write_functions(report, summary, is_sampled, true,
+			       is_first ? MAX_ROWS : MAX_MINOR_ROWS);
 	/* Every stack of any other event ends in the same hook, which says nothing. */
-	if (!rows || is_cpu || profile->unit == UNIT_SAMPLES)
-		write_functions(report, summary, false, rows ? MAX_MINOR_ROWS : MAX_ROWS,
-				"native and kernel code");
+	if (!rows || is_sampled)
+		write_functions(report, summary, is_sampled, false,
+				rows ? MAX_MINOR_ROWS : MAX_ROWS);
 	if (strcmp(profile->event, "gc") == 0 && summary->outside_js)
 		fprintf(report->out,
 			"  %s of collections began with no JavaScript on the stack; -e alloc shows who makes the garbage.\n",
