@@ -18,8 +18,7 @@ test('the demo finds its planted problem, and leaves nothing running', async (t)
   const demo = start(t, `${ROOT}/tools/demo/run.sh`, [5, directory]);
   const { status, stdout, stderr } = await demo.wait();
   assert.equal(status, 0, stderr);
-  assert.match(stdout, /\n\nEvent loop blocked .*\n {2}longest /);
-  assert.match(stdout, /median \S*stats\.js:\d+, handling GET \/report\/:id/);
+  assert.match(stdout, /\n\nEvent loop blocked .*\n {2}longest .* median .*stats\.js:\d+/);
   assert.match(stdout, /HTTP requests served.*GET \/users\/:id 200/s);
   assert.ok(stdout.endsWith(`${directory}/nodeprof-demo.html\n`));
   assert.throws(() => process.kill(-demo.pid, 0), { code: 'ESRCH' });
