@@ -20,7 +20,7 @@ int on_sample(void *ctx)
 		return 0;
 	thread.entry_ns = TIMER_INTERRUPT_NS;
 	tick.record = record_of(&thread, FAMILY_CORE, RECORD_TICK, bpf_ktime_get_ns());
-	tick.stack = capture_stack(ctx, &thread, CAPTURE_KERNEL);
+	tick.stack = capture_sample(ctx, &thread, CAPTURE_KERNEL, &tick.receivers);
 	tick.route = current_route();
 	tick.weight = thread.control->sample_weight;
 

@@ -94,7 +94,7 @@ static __always_inline void begin_walk(struct walk *walk, struct task_struct *ta
 	walk->is_whole = !walk->at.pc;
 	walk->first_sp = walk->at.sp;
 	walk->block_address = 1;
-	walk->hash = 0;
+	walk->hash = walk->receivers = 0;
 	mix(walk,
 	    walk->stack.record.time >> STACK_ID_LIFETIME_SHIFT << 32 | walk->stack.record.tid);
 	v8_begin_walk(&walk->memo);
@@ -247,8 +247,8 @@ static __always_inline uint64_t end_walk(struct walk *walk)
  * Returns the stack's id, or 0 when it could not be kept. Works from any kind of program. It needs
  * 192 of the 512 bytes of stack that a program has, and 5 of its 8 nested calls.
  */
-static __always_inline uint64_t capture_stack(void *ctx, const struct thread *thread,
-					      uint32_t flags)
+static __always_inline uint64_t capture_sample(void *ctx, const struct thread *thread,
+					       uint32_t flags, uint64_t *receivers)
 {
 	struct walk *walk = take_walk(thread);
 
@@ -260,7 +260,15 @@ static __always_inline uint64_t capture_stack(void *ctx, const struct thread *th
 		walk->stack.kernel_count = size > 0 ? (uint64_t)size / WORD : 0;
 	}
 	unwind_current(walk);
+	if (receivers)
+		*receivers = walk->receivers;
 	return end_walk(walk);
+}
+
+static __always_inline uint64_t capture_stack(void *ctx, const struct thread *thread,
+					      uint32_t flags)
+{
+	return capture_sample(ctx, thread, flags, NULL);
 }
 
 /* The same for another task, which must be asleep, from a sleepable iterator. No kernel frames. */

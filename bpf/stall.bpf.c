@@ -327,6 +327,8 @@ static __always_inline void regain_cpu(struct task_struct *task, struct loop *lo
 
 	ended.wait.duration_ns = elapsed(ended.wait.start, now);
 	add_wait(&loop->stretch, loop->wait_kind, ended.wait.duration_ns);
+	if (!ended.wait.is_sleep)
+		loop->piece_start += ended.wait.duration_ns;
 	loop->wait_kind = WAIT_NONE;
 	if (!ended.wait.stack || !watched_task(task, &thread))
 		return;
@@ -369,7 +371,7 @@ static __always_inline void inspect_sleeper(struct task_struct *task, struct loo
 	uint64_t start = loop->stretch.start, asleep_since = loop->wait.start;
 	uint64_t stack = capture_task_stack(task, thread);
 
-	if (!stack || task->__state == TASK_RUNNING || loop->stretch.start != start ||
+	if (task->__state == TASK_RUNNING || loop->stretch.start != start ||
 	    loop->wait.start != asleep_since)
 		return; /* it ran meanwhile */
 	if (loop->descriptor == NO_DESCRIPTOR && !settle_unknown(task, loop, stack, start))

@@ -35,6 +35,7 @@
 struct walk {
 	uint64_t is_taken;
 	uint64_t hash;
+	uint64_t receivers; /* as in a tick_record */
 	struct registers at;
 	union packed_rule found;
 	uint32_t code_kind;
@@ -297,6 +298,9 @@ static __always_inline bool record_frame(struct walk *walk, struct task_struct *
 	else
 		v8_read_frame(&process->v8, &walk->memo, &walk->site, &frame->v8);
 	mix_v8_frame(walk, &frame->v8);
+	if (frame->v8.kind == V8_FRAME_FUNCTION && frame->v8.id.literal != V8_NO_LITERAL)
+		walk->receivers = walk->receivers << RECEIVER_BITS |
+				  (uint16_t)(stack_word(walk, task, walk->at.fp + 2 * WORD) / WORD);
 	walk->has_js |= walk->code_kind == CODE_BUILTIN;
 	return true;
 }

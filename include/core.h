@@ -86,10 +86,15 @@ struct exit_record {
 	bool out_of_memory;
 };
 
+#define RECEIVER_BITS 16
+
 /* One CPU sample: the order and the time that its count in the tallies lacks. */
 struct tick_record {
 	struct record record;
 	uint64_t stack, route;
+	/* Part of `this` in each outer JavaScript frame, outermost lowest: it tells timers apart.
+	 */
+	uint64_t receivers;
 	uint32_t weight;
 	uint32_t half; /* of the tallies, where it was counted */
 };

@@ -27,7 +27,7 @@ struct stretch {
 	uint64_t preempted_ns; /* in GC too */
 	uint64_t preempted_in_gc_ns;
 	uint64_t queued_ns;	   /* for a CPU, after preemption or sleep; 0 where unknown */
-	uint64_t longest_piece_ns; /* between two of the loop's own reads */
+	uint64_t longest_piece_ns; /* between two of the loop's own reads, less preemption */
 	bool is_partial;	   /* it was under way when the thread was first seen */
 };
 
@@ -35,7 +35,8 @@ struct stretch {
 struct loop_wait {
 	uint64_t start, duration_ns;
 	uint64_t stack, route;
-	bool is_sleep; /* else it was preempted */
+	uint64_t receivers; /* only where user space keeps a tick_record as one of these */
+	bool is_sleep;	    /* else it was preempted */
 };
 
 struct loop_record {

@@ -7,8 +7,8 @@
 /* Of one stall. Further ones are in its profile, but cannot become the dominant one. */
 #define MAX_SITES 4096
 
-/* A stretch is saturated when no callback took more than one part in this many. */
-#define SATURATED_PARTS 4
+/* The collector moves a callback's `this`, so one callback can look like two or three. */
+#define LEAST_RUNS 4
 
 /* Stack ids expire and those of a recording change, so code is known here by hashes of its names.
  */
@@ -24,7 +24,11 @@ struct site {
 
 struct stack_facts {
 	struct site_key site;
-	uint64_t callback; /* the application's outermost function; 0 where unknown */
+	uint64_t callback;	    /* the application's outermost function; 0 where unknown */
+	uint64_t receiver;	    /* its `this`, which is a timer's own object; likewise */
+	uint32_t js_frames_outside; /* real frames, further out than the callback's */
+	bool is_callback_inlined;
+	bool is_truncated, has_js;
 	bool is_under_loop, is_in_module, is_in_require, has_unnamed;
 };
 
@@ -46,6 +50,9 @@ static void note_frame(struct stack_facts *facts, const struct frame *frame)
 {
 	bool is_js = frame->kind == FRAME_JS;
 
+	facts->has_js |= is_js;
+	facts->is_truncated |= frame->kind == FRAME_MARKER;
+	facts->js_frames_outside += is_js && !frame->inlined;
 	facts->has_unnamed |= frame->kind == FRAME_UNNAMED && !strcmp(frame->name, NAME_UNKNOWN);
 	facts->is_under_loop |= !is_js && !strcmp(frame->name, "uv_run");
 	if (is_js && starts_with(frame->file, "node:internal/modules/")) {
@@ -60,6 +67,8 @@ static void note_frame(struct stack_facts *facts, const struct frame *frame)
 		facts->is_under_loop = false; /* that was a second loop, inside it */
 	}
 	facts->callback = hash_function(frame);
+	facts->js_frames_outside = 0;
+	facts->is_callback_inlined = frame->inlined;
 }
 
 static struct stack_facts examine(struct tracee *tracee, const struct loop_wait *sighting)
@@ -82,6 +91,9 @@ static struct stack_facts examine(struct tracee *tracee, const struct loop_wait 
 		frame = stacks_frame(stacks, stack);
 		note_frame(&facts, &frame);
 	}
+	if (!facts.is_callback_inlined && facts.js_frames_outside < 64 / RECEIVER_BITS)
+		facts.receiver =
+			(uint16_t)(sighting->receivers >> RECEIVER_BITS * facts.js_frames_outside);
 	return facts;
 }
 
@@ -115,12 +127,16 @@ void blame_reset(struct blame *blame)
 	*blame = blame_new();
 }
 
-static void follow_runs(struct blame *blame, uint64_t callback, uint64_t ns)
+static void follow_runs(struct blame *blame, const struct stack_facts *facts, uint64_t ns)
 {
-	if (callback && callback != blame->callback) {
-		blame->callback = callback;
-		blame->run_ns = 0;
-		blame->runs++;
+	if (facts->callback && !facts->is_truncated) {
+		if (facts->callback != blame->callback ||
+		    (facts->receiver && blame->receiver && facts->receiver != blame->receiver)) {
+			blame->callback = facts->callback;
+			blame->receiver = blame->run_ns = 0;
+			blame->runs++;
+		}
+		blame->receiver = facts->receiver ?: blame->receiver;
 	}
 	blame->run_ns += ns;
 	blame->longest_run_ns = MAX(blame->longest_run_ns, blame->run_ns);
@@ -148,7 +164,7 @@ static void count_part(struct blame *blame, struct tracee *tracee, uint32_t tid,
 	} else {
 		tracee_count_drops(tracee, "stall_sites_full", 1);
 	}
-	follow_runs(blame, facts.callback, part.duration_ns);
+	follow_runs(blame, &facts, part.duration_ns);
 	add_to_profile(tracee, tid, &part);
 }
 
@@ -237,9 +253,9 @@ static bool is_saturated(const struct blame *blame, const struct stretch *stretc
 {
 	uint64_t longest = stretch->longest_piece_ns;
 
-	if (blame->runs >= SATURATED_PARTS)
+	if (blame->runs >= LEAST_RUNS)
 		longest = MIN(longest, blame->longest_run_ns);
-	return longest < stall_ns && longest * SATURATED_PARTS <= duration_ns;
+	return longest < stall_ns && longest * 2 < duration_ns;
 }
 
 struct verdict blame_verdict(const struct blame *blame, const struct loop_record *report,
@@ -249,7 +265,7 @@ struct verdict blame_verdict(const struct blame *blame, const struct loop_record
 	struct verdict verdict = { stretch_cause(&report->stretch, duration) };
 	const struct site *site;
 
-	verdict.saturated = (verdict.cause == STALL_CPU || verdict.cause == STALL_STARVED) &&
+	verdict.saturated = verdict.cause == STALL_CPU &&
 			    is_saturated(blame, &report->stretch, duration, stall_ns);
 	site = verdict.saturated ? NULL : dominant_site(blame);
 	if (site) {
@@ -261,6 +277,8 @@ struct verdict blame_verdict(const struct blame *blame, const struct loop_record
 
 static enum activity activity_of(const struct stack_facts *facts)
 {
+	if (!facts->has_js && !facts->has_unnamed && !facts->is_truncated && !facts->is_under_loop)
+		return ACTIVITY_OUTSIDE;
 	if (facts->is_in_require || (!facts->callback && !facts->has_unnamed))
 		return ACTIVITY_RUNTIME;
 	return facts->is_under_loop && !facts->is_in_module ? ACTIVITY_CALLBACK

@@ -12,7 +12,7 @@ struct blame {
 	struct table sites;
 	uint64_t counted_until, counted_sleep_ns;
 	/* Samples in a row under one callback are a run. */
-	uint64_t callback, run_ns, longest_run_ns, runs;
+	uint64_t callback, receiver, run_ns, longest_run_ns, runs;
 };
 
 struct verdict {
@@ -24,6 +24,7 @@ struct verdict {
 /* What most of a stretch's stacks were doing. */
 enum activity {
 	ACTIVITY_UNSEEN,
+	ACTIVITY_OUTSIDE,   /* native code, outside the loop: setting up or tearing down */
 	ACTIVITY_RUNTIME,   /* Node's own code alone, or loading modules */
 	ACTIVITY_TOP_LEVEL, /* the application's, outside the loop */
 	ACTIVITY_CALLBACK,  /* the application's, under the loop */

@@ -201,19 +201,18 @@ static uint64_t shortest_stall(struct loop *loop, struct tracee *tracee)
 		age < (stretch->is_partial ? LONGEST_START_UP : LONGEST_START_UP_IN_LOOP);
 	bool is_ending = report->record.type == RECORD_LOOP_GONE;
 
-	if (!is_starting && !is_ending)
-		return 0;
 	switch (stretch_activity(tracee, report, &loop->sightings)) {
+	case ACTIVITY_OUTSIDE:
+		return LONGEST_START_UP;
 	case ACTIVITY_CALLBACK:
 		return 0;
 	case ACTIVITY_TOP_LEVEL:
 		/* A worker is often given its whole job at the top level. */
 		return is_starting && loop->tid == tracee->pid ? ONGOING_AFTER : 0;
 	default:
-		if (!is_ending &&
-		    stretch_cause(stretch, report->record.time - stretch->start) == STALL_GC)
-			return 0;
-		return LONGEST_START_UP;
+		is_starting &=
+			stretch_cause(stretch, report->record.time - stretch->start) != STALL_GC;
+		return is_starting || is_ending ? LONGEST_START_UP : 0;
 	}
 }
 
@@ -280,7 +279,7 @@ void loop_add_report(struct loop *loop, struct tracee *tracee, const struct loop
 	if (!has_ended && start && start < loop->ended_at)
 		return;
 	loop->latest = *report;
-	if (!has_ended)
+	if (report->record.type != RECORD_STALL_ENDED)
 		add_reading(loop, report);
 	if (!is_known) {
 		loop->stall_start = 0;

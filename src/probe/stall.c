@@ -105,6 +105,7 @@ static void on_report(struct tracee *tracee, const struct loop_record *report)
 			stall->stopped_at && record->time >= stall->stopped_at);
 
 	if (record->type == RECORD_LOOP_GONE) {
+		loop_set_gauges(loop, tracee, record->time);
 		loop_close(loop, tracee);
 		table_remove(&stall->loops, loop);
 	} else if (record->type == RECORD_LOOP_STATUS && due > record->time &&
@@ -141,7 +142,8 @@ static void stall_on_tick(struct tracee *tracee, const struct tick_record *tick)
 	if (loop && loop_role(tracee, loop->tid))
 		loop_add_sighting(loop, tracee,
 				  &(struct loop_wait){ tick->record.time, .stack = tick->stack,
-						       .route = tick->route });
+						       .route = tick->route,
+						       .receivers = tick->receivers });
 }
 
 static void stall_on_tally(struct tracee *tracee, const struct tally_key *key,

@@ -24,7 +24,7 @@ async function record(t, options, args = ['-e', 'gc']) {
   const workload = await startWorkload(t, 'gc_workload.js', options);
   const nodeprof = await attach(t, workload, args, { outputs: ['folded', 'prom', 'jsonl'] });
   const observed = await workload.ask();
-  return { observed, pid: workload.pid, ...(await nodeprof.finish()) };
+  return { observed, pid: workload.pid, ...(await nodeprof.stop()) };
 }
 
 function assertAgrees({ observed, pid, metrics, events, stacks }) {

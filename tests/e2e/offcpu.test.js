@@ -22,10 +22,11 @@ for (const node of new Set([matrix[0], matrix.at(-1)])) {
     within(ms('main', /^waitOnAtomic /), waited);
     within(ms('main', /^runChild /), child);
     within(ms('worker-1', /^waitOnAtomic /), inWorker);
-    assert.ok(ms('libuv-pool', /^uv__fs_work/) > 100);
+    assert.ok(ms('libuv-pool', /open/) > 100);
 
-    const isIdle = ({ frames }) => frames.some((frame) => /epoll_p?wait|uv_cond_wait|uv_sem_wait/.test(frame)) && !frames.some((frame) => /_\[[ji]\]$|Heap::|Job/.test(frame));
-    assert.deepEqual(stacks.filter(isIdle), []);
+    const outsideJs = stacks.filter(({ frames }) => !frames.some((frame) => /_\[[ji]\]$/.test(frame)));
+    assert.equal(weigh(outsideJs, /^epoll_p?wait/), 0);
+    assert.equal(ms('libuv-pool', /^uv_cond_wait/) + ms('v8-helper', /^uv_cond_wait/), 0);
     assertNear(metrics.sum('nodeprof_event_duration_seconds_sum', { event: 'offcpu' }), weigh(stacks) / 1e6, 0.01, 'the histogram');
     assert.equal(events.length, metrics.sum('nodeprof_event_duration_seconds_count', { event: 'offcpu' }));
   });

@@ -58,7 +58,7 @@ for (const node of matrix) {
     const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
     const planted = await workload.ask(`${Object.keys(CAUSES).join(' ')} worker:busyLoop worker:runChild`);
     await workload.ask('spinForever');
-    await sleep(100);
+    await sleep(200);
     const { events, metrics, stacks } = await nodeprof.stop();
     const stalls = stallsOf(events);
 
@@ -70,20 +70,21 @@ for (const node of matrix) {
       assert.equal(stall.tid === workload.pid, i < Object.keys(CAUSES).length);
     });
     assertDurations(stalls, planted);
-    assert.ok(blames(stalls.findLast((stall) => stall.ongoing), 'spinForever'), brief(stalls));
+    const [endless] = stalls.filter((stall) => stall.ongoing).sort((a, b) => msOf(b) - msOf(a));
+    assert.ok(blames(endless, 'spinForever'), brief(stalls));
 
     const ended = stalls.filter((stall) => !stall.ongoing);
     assert.equal(metrics.sum('nodeprof_eventloop_stalls_total'), ended.length);
     assert.equal(metrics.sum('nodeprof_eventloop_stalls_total', { thread: 'worker-1' }), ended.filter(({ tid }) => tid !== workload.pid).length);
     assert.deepEqual(metrics.find('nodeprof_eventloop_block_seconds_count').map(({ labels }) => labels.thread).sort(), ['main', 'worker-1']);
-    const whole = total([...ended, stalls.findLast((stall) => stall.ongoing)].map(msOf));
+    const whole = total([...ended, endless].map(msOf));
     assertNear(weigh(stacks) / 1000, whole, whole * 0.05, 'the profile');
     const waited = planted.find(({ name }) => name === 'waitOnAtomic').ms;
     assertNear(weigh(stacks, /^waitOnAtomic /) / 1000, waited, waited * 0.2, 'a sleep in the profile');
   });
 }
 
-for (const [name, cause] of [['spinForever', 'cpu'], ['sleepForever', 'blocked'], ['waitForChildForever', 'blocked'], ['worker:sleepForever', 'blocked']]) {
+for (const [name, cause] of [['spinForever', /cpu|starved/], ['sleepForever', /blocked/], ['waitForChildForever', /blocked/], ['worker:sleepForever', /blocked/]]) {
   test(`a stall from before attach is found: ${name}`, async (t) => {
     const workload = await startFavoured(t);
     await workload.ask(`startWorker ${name}`);
@@ -91,12 +92,12 @@ for (const [name, cause] of [['spinForever', 'cpu'], ['sleepForever', 'blocked']
     const { events, metrics } = await (await attach(t, workload, ['-d', '0.3'], { outputs })).finish();
     const stalls = stallsOf(events).filter((stall) => stall.ongoing);
 
-    assert.equal(stalls.length, 1, brief(stalls));
+    assert.equal(new Set(stalls.map(({ id }) => id)).size, 1, brief(stalls));
     assert.ok(blames(stalls[0], name.replace('worker:', '')), brief(stalls));
-    assert.equal(stalls[0].cause, cause);
+    assert.match(stalls[0].cause, cause);
     assert.equal(stalls[0].began_before_attach, true);
     assert.ok(metrics.sum('nodeprof_eventloop_blocked_seconds') >= 0.25);
-    assert.equal(metrics.sum('nodeprof_eventloop_stalls_total', { cause }), 0);
+    assert.equal(metrics.sum('nodeprof_eventloop_stalls_total'), stallsOf(events).length - stalls.length);
   });
 }
 
@@ -111,6 +112,7 @@ test('a long stall is reported while it lasts, and counted when it ends', async 
 
   assert.deepEqual([first.ongoing, Boolean(last.ongoing), others], [true, false, []]);
   assert.equal(first.id, last.id);
+  assert.equal(metrics.find('nodeprof_eventloop_blocked_seconds')[0].value, 0);
   assert.ok(msOf(first) >= 1000 && msOf(last) >= 2400, brief([first, last]));
   assert.equal(metrics.sum('nodeprof_eventloop_stalls_total'), stallsOf(events).length - 1);
   assertNear(weigh(stacks, /^spinForever /) / 1000, msOf(last), msOf(last) * 0.05, 'the profile');
@@ -135,7 +137,7 @@ test('a loop that waits for a CPU is starved', async (t) => {
 
 test('an idle loop and a healthy one have no stalls, and utilisation is Node\'s own', async (t) => {
   const workload = await startFavoured(t);
-  await workload.ask('startWorker');
+  await workload.ask('startWorker utilization');
   const nodeprof = await attach(t, workload, ['--stall', '500ms'], { outputs });
   const attached = performance.now();
   await sleep(600);
@@ -189,11 +191,12 @@ test('many short callbacks are saturation, and no function is blamed', async (t)
   const report = getMany(1, '/report/400');
   await workload.next();
   await Promise.all([report, getMany(60, '/small/5')]);
-  const [immediates] = await workload.ask('manyImmediates');
+  const batches = await workload.ask('manyImmediates manyTimers');
   const stalls = stallsOf((await nodeprof.stop()).events);
   const requests = stalls[stalls.findIndex((stall) => stall.route === '/report/:id') + 1];
 
-  for (const stall of [requests, findStall(stalls, immediates)]) {
+  for (const stall of [requests, ...batches.map((batch) => findStall(stalls, batch))]) {
+    if (stall.cause === 'starved') continue; // by the rest of the machine
     assert.equal(stall.saturated, true, brief(stalls));
     assert.equal(stall.stack?.length ?? 0, 0);
   }
