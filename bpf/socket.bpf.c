@@ -118,6 +118,9 @@ __noinline int note_opening(CALL_PARTS, int type)
 	CALL_FROM_PARTS(call);
 
 	if (type != CALL_GET_OPTION) {
+		/* This is surer than what the socket shows: a client may have bound an address. */
+		connection->is_server = type == CALL_ACCEPT;
+		connection->is_opaque = !may_carry_http(connection, scratch->key.fd);
 		connection->is_fresh = connection->is_in_step = true;
 		connection->opened_from = scratch->stack;
 	}

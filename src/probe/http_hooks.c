@@ -2,15 +2,17 @@
  * Which hooks in user space a process gets for HTTP.
  *
  * Nothing shows that a process will use TLS or HTTP/2 before its first such connection, whose first
- * request follows within a millisecond or two. So a chosen process starts with all of these hooks,
- * and loses the two that also fire for plain connections after a few dozen such hits. When a whole
- * host is watched, a process starts with none. In both cases the first bytes of a connection bring
+ * request follows within a millisecond or two. So while few processes are watched, each starts with
+ * all of these hooks, and loses the two that also fire for plain connections after a few dozen such
+ * hits. Any further process starts with none. In both cases the first bytes of a connection bring
  * in what it needs, and a request that is missed meanwhile is counted as a drop.
  */
 #include "probe/http_hooks.h"
 
 #include "probe/hooks.h"
 #include "probe/socket_family.h"
+
+#define FEW_PROCESSES 8
 
 #define HTTP_EVENTS (EVENT_BIT(EVENT_HTTP_SERVER) | EVENT_BIT(EVENT_HTTP_CLIENT))
 #define SESSION "_ZN4node5http212Http2Session"
@@ -45,6 +47,7 @@ static const struct {
 struct hooked {
 	bool is_hooked[HTTP_HOOK_COUNT];
 	bool has_failed;
+	bool is_eager; /* it gets hooks before it shows a need for them */
 };
 
 static struct hook hook_of(const struct tracee *tracee, enum http_hook which,
@@ -144,14 +147,15 @@ static bool read_totals(const struct tracee *tracee, struct socket_totals *total
 
 /* The role's event, if its TLS hooks are needed now. */
 static const struct chosen_event *
-tls_event(const struct probe *probe, const struct socket_totals *totals, enum socket_role role)
+tls_event(const struct tracee *tracee, const struct socket_totals *totals, enum socket_role role)
 {
-	bool may_use_tls =
-		!probe->options.expects_many && totals->plain_hits[role] < PLAIN_HITS_TOLERATED;
+	const struct hooked *state = tracee->states[FAMILY_TLS];
+	bool may_use_tls = state->is_eager && totals->plain_hits[role] < PLAIN_HITS_TOLERATED;
 
 	if (!totals->uses_tls[role] && !may_use_tls)
 		return NULL;
-	return probe_event(probe, role == ROLE_SERVER ? EVENT_HTTP_SERVER : EVENT_HTTP_CLIENT);
+	return probe_event(tracee->probe,
+			   role == ROLE_SERVER ? EVENT_HTTP_SERVER : EVENT_HTTP_CLIENT);
 }
 
 static void choose_tls_hooks(struct tracee *tracee)
@@ -162,8 +166,8 @@ static void choose_tls_hooks(struct tracee *tracee)
 
 	if (!read_totals(tracee, &totals))
 		return;
-	events[TLS_HOOK_READ] = tls_event(tracee->probe, &totals, ROLE_CLIENT);
-	events[TLS_HOOK_PARSE] = tls_event(tracee->probe, &totals, ROLE_SERVER);
+	events[TLS_HOOK_READ] = tls_event(tracee, &totals, ROLE_CLIENT);
+	events[TLS_HOOK_PARSE] = tls_event(tracee, &totals, ROLE_SERVER);
 	/* This one stays: it never fires without TLS, and it shows what the others have missed. */
 	events[TLS_HOOK_WRITE] = events[TLS_HOOK_PARSE] ?: events[TLS_HOOK_READ];
 	add_hooks(tracee, state, events, "HTTPS");
@@ -192,13 +196,21 @@ static void choose_http2_hooks(struct tracee *tracee)
 	struct socket_totals totals;
 
 	if (!state->is_hooked[HTTP2_HOOK_SENT] && read_totals(tracee, &totals) &&
-	    (totals.may_use_http2 || !probe->options.expects_many))
+	    (totals.may_use_http2 || state->is_eager))
 		add_hooks(tracee, state, events, "HTTP/2");
+}
+
+static void decide_eagerness(struct tracee *tracee, enum family_id family)
+{
+	struct hooked *state = tracee->states[family];
+
+	state->is_eager = probe_tracee_count(tracee->probe) <= FEW_PROCESSES;
 }
 
 static int attach_tls(struct tracee *tracee, struct error *error)
 {
 	(void)error;
+	decide_eagerness(tracee, FAMILY_TLS);
 	choose_tls_hooks(tracee);
 	return 0;
 }
@@ -206,6 +218,7 @@ static int attach_tls(struct tracee *tracee, struct error *error)
 static int attach_http2(struct tracee *tracee, struct error *error)
 {
 	(void)error;
+	decide_eagerness(tracee, FAMILY_HTTP2);
 	choose_http2_hooks(tracee);
 	return 0;
 }

@@ -74,15 +74,17 @@ for (const node of matrix) {
 test('a client\'s lines name the peer, and its stacks the caller', async (t) => {
   const peer = await startApp(t);
   const app = await startApp(t, { peer });
-  const nodeprof = await attach(t, app, ['-e', 'http.client'], { outputs: ['prom', 'jsonl', 'folded'] });
   const { h2, http6, https, socketPath } = peer.ready;
+  const callHttp2 = () => app.command('call', { client: 'http2', requests: [{ url: `https://127.0.0.1:${h2}/` }] });
+  await callHttp2();
+  const nodeprof = await attach(t, app, ['-e', 'http.client'], { outputs: ['prom', 'jsonl', 'folded'] });
   const requests = [
     { url: `http://[::1]:${http6}/slow/200` },
     { url: `https://127.0.0.1:${https}/status/503`, method: 'PUT' },
     { url: 'http://localhost/', socketPath },
   ];
   await app.command('call', { client: 'request', requests, count: 6 });
-  await app.command('call', { client: 'http2', requests: [{ url: `https://127.0.0.1:${h2}/` }] });
+  await callHttp2();
   const { metrics, events, stacks } = await nodeprof.stop();
 
   const lines = [
