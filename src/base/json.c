@@ -267,7 +267,8 @@ size_t json_count(const struct json *array)
 {
 	size_t count = 0;
 
-	json_for_each(item, array) count++;
+	json_for_each(item, array)
+		count++;
 	return count;
 }
 

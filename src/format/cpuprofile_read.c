@@ -38,8 +38,8 @@ bool cpuprofile_recognises(const struct input *input)
 {
 	const char *at = input->bytes + strspn(input->bytes, " \t\r\n");
 
-	/* A frame of folded stacks may start with a brace too. */
-	return *at == '{' && strchr("\"}", at[1 + strspn(at + 1, " \t\r\n")]);
+	/* A frame of folded stacks may start with a bracket too. */
+	return (*at == '{' || *at == '[') && strchr("\"{}", at[1 + strspn(at + 1, " \t\r\n")]);
 }
 
 static int find_node(struct reader *reader, const struct json *id, struct node **node)
@@ -57,8 +57,7 @@ static int index_nodes(struct reader *reader)
 	if (json_type(list) != JSON_ARRAY)
 		return input_invalid(reader->input,
 				     "it is JSON, but has no \"nodes\" as a .cpuprofile has");
-	json_for_each(object, list)
-	{
+	json_for_each(object, list) {
 		int64_t id = json_int(json_get(object, "id"), INT64_MIN);
 		struct node *node = table_get(&reader->nodes, &id);
 
@@ -80,8 +79,7 @@ static int link_node(struct reader *reader, struct node *node)
 	const struct json *children = json_get(node->object, "children");
 	const struct json *parent = json_get(node->object, "parent");
 
-	json_for_each(id, children)
-	{
+	json_for_each(id, children) {
 		struct node *child;
 		int err = find_node(reader, id, &child);
 
@@ -145,6 +143,12 @@ static int place_thread(struct reader *reader, struct node *node, const struct j
 	return process.pid ? input_add_process(reader->input, &process) : 0;
 }
 
+/* Which is no frame, whatever it is called. */
+static bool is_root(const struct node *node, const struct frame *frame)
+{
+	return !node->parent && !*frame->file;
+}
+
 /* Its parent is placed already. */
 static int place_node(struct reader *reader, struct node *node)
 {
@@ -159,7 +163,7 @@ static int place_node(struct reader *reader, struct node *node)
 	node->is_idle = !own && !*frame.file && strcmp(frame.name, "(idle)") == 0;
 	if (json_get(own, "thread"))
 		return place_thread(reader, node, own);
-	if (node->is_idle || (!node->parent && strcmp(frame.name, "(root)") == 0))
+	if (node->is_idle || is_root(node, &frame))
 		return 0;
 	location = stacks_add_location(stacks, &frame);
 	node->key.stack = stacks_push_location(stacks, node->key.stack, location);
@@ -188,10 +192,21 @@ static int place_with_callers(struct reader *reader, struct node *node)
 	return err;
 }
 
+static int check_numbers(struct reader *reader, const struct node *node)
+{
+	int err = input_check_numbers(reader->input, node->object, KEYS("hitCount"));
+
+	return err ? err
+		   : input_check_numbers(reader->input, json_get(node->object, "callFrame"),
+					 KEYS("lineNumber", "columnNumber"));
+}
+
 static int read_tree(struct reader *reader)
 {
 	int err = index_nodes(reader);
 
+	for (uint32_t i = 0; i < reader->nodes.count && !err; i++)
+		err = check_numbers(reader, table_at(&reader->nodes, i));
 	for (uint32_t i = 0; i < reader->nodes.count && !err; i++)
 		err = link_node(reader, table_at(&reader->nodes, i));
 	for (uint32_t i = 0; i < reader->nodes.count && !err; i++)
@@ -263,13 +278,14 @@ static int read_samples(struct reader *reader, const struct json *samples)
 	if (json_count(deltas) != json_count(samples))
 		return input_invalid(reader->input, "it has %zu samples, but %zu timeDeltas",
 				     json_count(samples), json_count(deltas));
-	json_for_each(id, samples)
-	{
-		double step_us = json_double(delta = json_next(deltas, delta), 0);
+	json_for_each(id, samples) {
+		double step_us = json_double(delta = json_next(deltas, delta), NAN);
 		struct node *node;
 		int err = find_node(reader, id, &node);
 
-		time_us += step_us;
+		if (!isfinite(time_us += step_us))
+			return input_invalid(reader->input, "the time at byte %td is not a number",
+					     delta->text - reader->input->bytes);
 		if (!err && !node->is_idle)
 			err = add_timed_hit(reader, node, time_us);
 		if (err)
@@ -333,10 +349,12 @@ static int read_profile(struct reader *reader)
 {
 	const struct json *own = json_get(reader->root, "nodeprof");
 	const struct json *samples = json_get(reader->root, "samples");
-	int err = read_head(reader, own);
+	int err = input_check_numbers(reader->input, reader->root, KEYS("startTime", "endTime"));
 
 	/* In nodeprof's own files, only one thread's times are real. */
 	reader->keeps_times = !own;
+	if (!err)
+		err = read_head(reader, own);
 	if (!err)
 		err = read_tree(reader);
 	if (!err && json_count(samples) && !json_is_true(json_get(own, "condensed")))

@@ -59,6 +59,18 @@ void input_url_to_path(char *url)
 		url_decode(url, url + strlen("file://"));
 }
 
+int input_check_numbers(struct input *input, const struct json *object, const char *const *keys)
+{
+	for (; *keys; keys++) {
+		const struct json *value = json_get(object, *keys);
+
+		if (value && value->type != JSON_NUMBER)
+			return input_invalid(input, "\"%s\" is not a number, at byte %td", *keys,
+					     value->text - input->bytes);
+	}
+	return 0;
+}
+
 int input_add_process(struct input *input, const struct process *process)
 {
 	int index = recording_add_process(input->recording, process);

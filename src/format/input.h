@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 #include "model/recording.h"
 
 /* Past any of these a file is refused. */
@@ -34,6 +35,10 @@ char *input_trim(char *text);
 void input_unescape(char *text, const char *also);
 /* Turns a file: URL into a path, in place. Anything else stays. */
 void input_url_to_path(char *url);
+
+/* Each of the keys, which end in NULL, must be missing or hold a number. */
+int input_check_numbers(struct input *input, const struct json *object, const char *const *keys);
+#define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* As the recording's own functions, within the limits. */
 int input_add_process(struct input *input, const struct process *process);

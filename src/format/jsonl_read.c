@@ -59,7 +59,9 @@ static int read_stack(struct input *input, const struct json *array, uint32_t *s
 	VEC(const struct json *) frames = { 0 };
 	int err = input_check_depth(input, json_count(array));
 
-	json_for_each(frame, array) if (!err && !vec_push(&frames, frame)) err = -ENOMEM;
+	json_for_each(frame, array)
+		if (!err && !vec_push(&frames, frame))
+			err = -ENOMEM;
 	while (!err && frames.count)
 		*stack =
 			push_frame(&input->recording->stacks, *stack, frames.items[--frames.count]);
@@ -129,8 +131,7 @@ static int read_stall(struct input *input, const struct json *object, struct sta
 	};
 	if (!delayed)
 		return -ENOMEM;
-	json_for_each(request, list)
-	{
+	json_for_each(request, list) {
 		const char *method = text_at(request, "method"), *route = text_at(request, "route");
 
 		delayed[stall->listed_count++] = (struct delayed_request){
@@ -148,6 +149,22 @@ static void cover(struct recording *recording, const struct event *event)
 {
 	recording->start = recording->end ? MIN(recording->start, event->time) : event->time;
 	recording->end = MAX(recording->end, event->time + event->duration_ns);
+}
+
+static int check_numbers(struct input *input, const struct json *object)
+{
+	const struct json *frames = json_get(object, "stack"),
+			  *delayed = json_get(object, "delayed");
+	int err = input_check_numbers(input, object,
+				      KEYS("pid", "tid", "duration_seconds", "delayed_count"));
+
+	json_for_each(frame, frames)
+		if (!err)
+			err = input_check_numbers(input, frame, KEYS("line", "function_line"));
+	json_for_each(request, delayed)
+		if (!err)
+			err = input_check_numbers(input, request, KEYS("queue_seconds"));
+	return err;
 }
 
 static int read_event(struct input *input, const struct json *object)
@@ -168,7 +185,9 @@ static int read_event(struct input *input, const struct json *object)
 		return input_invalid(input, "it needs an \"event\", and a \"time\" in RFC 3339");
 	event.stall = strcmp(event.name, "stall") == 0 ? &stall : NULL;
 	event.field_count = read_fields(object, event.stall, fields);
-	err = read_stack(input, json_get(object, "stack"), &event.stack);
+	err = check_numbers(input, object);
+	if (!err)
+		err = read_stack(input, json_get(object, "stack"), &event.stack);
 	if (!err && event.stall)
 		err = read_stall(input, object, &stall);
 	if (!err && event.pid)
@@ -188,7 +207,8 @@ int jsonl_read_event(char *line, struct recording *recording, struct error *erro
 	int err = json_parse(line, strlen(line), &object, error);
 
 	if (!err)
-		err = read_event(&(struct input){ .recording = recording, .error = error }, object);
+		err = read_event(&(struct input){ line, .recording = recording, .error = error },
+				 object);
 	free(object);
 	return err;
 }

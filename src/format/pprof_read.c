@@ -6,12 +6,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/spelling.h"
-#include "format/protobuf.h"
-#include "pprof.pb-c.h"
+#include "format/pprof_unpack.h"
 
-#define MAX_COLUMNS 256
 #define MAX_INLINED_FRAMES 1024
-#define MAX_UNPACKED_MEMORY (4096 * MIB)
 
 struct column {
 	int profile;	  /* or -1 where it only repeats another */
@@ -30,7 +27,7 @@ struct reader {
 	struct input *input;
 	const Pprof__Profile *file;
 	bool has_bad_text;
-	struct column columns[MAX_COLUMNS];
+	struct column columns[MAX_PPROF_COLUMNS];
 	struct table mappings, functions, locations; /* of struct indexed */
 	VEC(uint32_t) frames; /* the recording's locations, outermost first */
 };
@@ -348,27 +345,6 @@ static int read_sample(struct reader *reader, const Pprof__Sample *sample)
 	return err;
 }
 
-static int check_shape(struct reader *reader)
-{
-	const Pprof__Profile *file = reader->file;
-
-	if (!file->n_strings || *file->strings[0] || !file->n_columns)
-		return input_invalid(reader->input,
-				     "it is not text, and lacks the tables that pprof has");
-	if (file->nodeprof_version > PPROF_EXTENSION_VERSION)
-		return input_invalid(reader->input, "a newer nodeprof wrote it, in version %u",
-				     file->nodeprof_version);
-	if (file->n_columns > MAX_COLUMNS)
-		return fail(reader->input->error, -EFBIG,
-			    "it has more than %d sample types, the limit", MAX_COLUMNS);
-	for (size_t i = 0; i < file->n_samples; i++)
-		if (file->samples[i]->n_values != file->n_columns)
-			return input_invalid(reader->input,
-					     "sample %zu has %zu values for %zu sample types",
-					     i + 1, file->samples[i]->n_values, file->n_columns);
-	return 0;
-}
-
 static int read_head(struct reader *reader)
 {
 	struct recording *recording = reader->input->recording;
@@ -396,10 +372,8 @@ static int read_head(struct reader *reader)
 
 static int read_profile(struct reader *reader)
 {
-	int err = check_shape(reader);
+	int err = read_head(reader);
 
-	if (!err)
-		err = read_head(reader);
 	if (!err)
 		err = read_columns(reader);
 	if (!err)
@@ -411,64 +385,24 @@ static int read_profile(struct reader *reader)
 	return err;
 }
 
-/* Two bytes can unpack to a hundred. */
-static void *allocate_within(void *budget, size_t size)
-{
-	size_t *left = budget;
-	void *memory = size < *left ? malloc(MAX(size, 1)) : NULL;
-
-	*left = memory ? *left - size : 0;
-	return memory;
-}
-
-static void release(void *budget, void *memory)
-{
-	(void)budget;
-	free(memory);
-}
-
-/* protobuf-c does not say where it gave up. */
-static size_t find_damage(const uint8_t *bytes, size_t size)
-{
-	size_t at = 0;
-
-	for (size_t length; (length = protobuf_field_size(bytes + at, size - at)); at += length) {
-		Pprof__Profile *field = pprof__profile__unpack(NULL, length, bytes + at);
-
-		if (!field)
-			break;
-		pprof__profile__free_unpacked(field, NULL);
-	}
-	return at;
-}
-
 int pprof_read(struct input *input)
 {
-	const uint8_t *bytes = (const uint8_t *)input->bytes;
-	size_t budget = MAX_UNPACKED_MEMORY;
-	ProtobufCAllocator allocator = { allocate_within, release, &budget };
-	Pprof__Profile *file = pprof__profile__unpack(&allocator, input->size, bytes);
 	struct reader reader = {
 		.input = input,
-		.file = file,
 		.mappings = TABLE_OF(struct indexed, id),
 		.functions = TABLE_OF(struct indexed, id),
 		.locations = TABLE_OF(struct indexed, id),
 	};
-	int err;
+	Pprof__Profile *file;
+	int err = pprof_unpack(input, &file);
 
-	if (!file && !budget)
-		return fail(input->error, -EFBIG,
-			    "it needs more memory than there is, or than the limit of %lu MB",
-			    MAX_UNPACKED_MEMORY / MIB);
-	if (!file)
-		return input_invalid(input, "it is not text, and as pprof it is broken at byte %zu",
-				     find_damage(bytes, input->size));
-	err = read_profile(&reader);
+	reader.file = file;
+	if (!err)
+		err = read_profile(&reader);
 	table_free(&reader.mappings);
 	table_free(&reader.functions);
 	table_free(&reader.locations);
 	vec_free(&reader.frames);
-	pprof__profile__free_unpacked(file, &allocator);
+	pprof__profile__free_unpacked(file, NULL);
 	return err;
 }

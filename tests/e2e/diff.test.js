@@ -37,7 +37,7 @@ function diff(t, before, after, ...args) {
   const result = spawnSync(NODEPROF, ['diff', 'before', '-', ...args], { cwd, input: after, encoding: 'utf8' });
   const rows = {};
   for (const section of result.stdout.split('\n\n').slice(1)) {
-    const matches = [...section.matchAll(/^[ ~] +(\S+)% +(\S+)% +(\S+)% +\S+%  (.*)$/gm)];
+    const matches = [...section.matchAll(/^[ ~] +(\S+)% +(\S+)% +(\S+)% +\S+% {2}(.*)$/gm)];
     rows[section.split('\n')[0]] = Object.fromEntries(matches.map((match) => [match[4], match.slice(1, 4).map(Number)]));
   }
   return { ...result, rows, file: (name) => path.join(cwd, name) };

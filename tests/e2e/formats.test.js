@@ -81,6 +81,9 @@ test('a broken file is refused with its line or offset, and nothing is written',
     [space.read('good.cpuprofile').replace('"samples":[', '$&99'), /lacks the node .* at byte \d+/],
     ['{"nodes":[{"id":1,"callFrame":{},"children":[1]}]}', /its own caller/],
     ['{"name":"a package"}', /no "nodes"/],
+    [space.read('good.cpuprofile').replace('"lineNumber":6', '"lineNumber":"6"'), /"lineNumber" is not a number, at byte/],
+    [space.read('good.cpuprofile').replace('"timeDeltas":[0', '"timeDeltas":[null'), /time at byte \d+ is not a number/],
+    ['{"time":"2026-03-01T10:15:02Z","event":"gc","duration_seconds":"1"}', /line 1, "duration_seconds" is not a number/],
     ['{"time":"2026-03-01T10:15:02Z","event":"gc","duration_seconds":1}\n{"time":', /line 2, the JSON is cut short/],
   ];
   for (const [content, message] of cases) {
@@ -144,7 +147,8 @@ test('we read what node --cpu-prof writes, with its samples, time and lines', (t
   assert.equal(weigh(stacks, ({ frames }) => frames.at(-1) === burn), busy.filter(({ name }) => name === 'burn').length);
   const timed = pprofTop(space, 'a.pb.gz', '-sample_index=cpu', '-unit=ns', '-lines');
   assertNear(timed.total, 1000 * total(busy.map(({ us }) => us)), busy.length, 'nanoseconds');
-  assert.ok(Object.keys(timed.functions).some((name) => /^burn .*my app\.js:3$/.test(name)));
+  const [{ line }] = profile.nodes.find((node) => names.get(node.id) === 'burn' && node.positionTicks).positionTicks;
+  assert.ok(Object.keys(timed.functions).some((name) => name.startsWith('burn ') && name.endsWith(`my app.js:${line}`)));
 });
 
 test('a live recording has one total in every format, and real times', async (t) => {
@@ -203,6 +207,8 @@ test('hostile names stay text in every format and on the terminal', (t) => {
 async function totalInSpeedscope(browser, file) {
   const index = path.join(path.dirname(require.resolve('speedscope/package.json')), 'dist/release/index.html');
   const { page } = await openPage(browser, pathToFileURL(index).href, { viewport: { width: 800, height: 400 } });
+  // It draws with WebGL, which is slow without a GPU.
+  page.setDefaultTimeout(120_000);
   await page.setInputFiles('input[type=file]', file);
   await page.getByText('Sandwich').click();
   const row = (await page.locator('tr', { hasText: 'handle' }).first().innerText()).replace(/\s+/g, ' ').trim();
