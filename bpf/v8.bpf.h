@@ -81,18 +81,26 @@ v8_read_id(struct task_struct *task, const struct v8_bpf_layout *layout, uint64_
 	return id;
 }
 
+/* 0 unless `function` may be a JSFunction. */
+static __always_inline uint64_t v8_shared_of(struct task_struct *task,
+					     const struct v8_bpf_layout *layout, uint64_t function)
+{
+	uint64_t shared = 0;
+
+	if (v8_is_object(function))
+		read_user(task, &shared, sizeof(shared), function - 1 + layout->function_shared);
+	return v8_is_object(shared) ? shared : 0;
+}
+
 static __always_inline bool v8_read_function(struct task_struct *task,
 					     const struct v8_bpf_layout *layout,
 					     struct v8_memo *memo, uint64_t function,
 					     struct v8_frame *frame)
 {
 	__typeof__(&memo->functions[0]) known;
-	uint64_t shared = 0;
+	uint64_t shared = v8_shared_of(task, layout, function);
 
-	if (!v8_is_object(function))
-		return false;
-	read_user(task, &shared, sizeof(shared), function - 1 + layout->function_shared);
-	if (!v8_is_object(shared))
+	if (!shared)
 		return false;
 	known = &memo->functions[(shared * 0x9e3779b97f4a7c15 >> 40) % V8_MEMO_SIZE];
 	if (known->shared != shared || known->walk != memo->walk) {

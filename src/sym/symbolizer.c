@@ -352,3 +352,20 @@ size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record 
 	*frames = (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
 	return 1;
 }
+
+void symbolizer_explain_deopt(struct symbolizer *symbolizer, const struct record *record,
+			      uint64_t exit, const struct v8_frame *function,
+			      struct deoptimization *deoptimization)
+{
+	struct v8_deopt deopt = { { .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED }, .reason = -1 };
+
+	if (symbolizer->namer)
+		v8_name_deopt(
+			symbolizer->namer,
+			&(struct v8_sample){ record->tid, record->time, exit, true, *function },
+			&deopt);
+	*deoptimization = (struct deoptimization){ deopt.function, deopt.place };
+	if (deopt.reason < 0 || !v8_deopt_reason_text(symbolizer->node, &symbolizer->target->memory,
+						      deopt.reason, deoptimization->reason))
+		deoptimization->reason[0] = '\0';
+}

@@ -4,6 +4,7 @@
 
 #include "stack.h"
 #include "sym/modules.h"
+#include "sym/v8/deopt_exit.h"
 
 /* The most frames that inlining can make of one. */
 #define MAX_INLINED_FRAMES 64
@@ -47,3 +48,14 @@ void symbolizer_catch_up(struct symbolizer *symbolizer, uint64_t captured_at);
  */
 size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record *stack,
 		       size_t index, struct frame frames[MAX_INLINED_FRAMES]);
+
+struct deoptimization {
+	struct frame function;	       /* the one that was optimised; unnamed where unknown */
+	struct frame place;	       /* it, or one inlined into it; line 0 where unknown */
+	char reason[MAX_DEOPT_REASON]; /* "" where unknown */
+};
+
+/* For `function`, which left its code by the call that returns to `exit`. Texts hold as above. */
+void symbolizer_explain_deopt(struct symbolizer *symbolizer, const struct record *record,
+			      uint64_t exit, const struct v8_frame *function,
+			      struct deoptimization *deoptimization);

@@ -148,6 +148,35 @@ static void check_wrong_code_layout(struct replay *replay)
 	assert_int_equal(v8_namer_ability(replay->namer), V8_NAMES_FUNCTIONS);
 }
 
+/* TurboFan's position table is sometimes wrong about a call. An empty one is wrong about all. */
+static void check_calls_without_positions(struct replay *replay)
+{
+	struct v8_heap heap = { &replay->recording.memory, &replay->layout };
+	int emptied = 0;
+
+	vec_for_each(site, &replay->recording.sites) {
+		uint64_t object, length, block;
+		struct v8_code *code =
+			site->is_generated ? v8_code_find(&heap, site->pc, &object) : NULL;
+
+		if (code && code->tier == TIER_TURBOFAN) {
+			length = v8_field(&heap, object, replay->layout.code.positions) - 1 +
+				 replay->layout.array.length;
+			block = length - length % V8_BLOCK_SIZE;
+			memset(((struct recorded_block *)table_find(&replay->recording.blocks,
+								    &block))
+					       ->bytes +
+				       length - block,
+			       0, 8);
+			emptied++;
+		}
+		if (code)
+			v8_code_free(code);
+	}
+	assert_int_equal(emptied, 1);
+	check_whole_stack(replay);
+}
+
 /* Each new thread stands for a new set of functions. */
 static void check_churn(struct replay *replay)
 {
@@ -205,6 +234,7 @@ REPLAY_TEST(known_functions_are_named_after_the_process_has_gone, check_after_ex
 REPLAY_TEST(a_reused_address_gets_no_name, check_other_identity)
 REPLAY_TEST(a_wrong_function_layout_names_nothing, check_wrong_function_layout)
 REPLAY_TEST(a_wrong_code_layout_still_names_functions, check_wrong_code_layout)
+REPLAY_TEST(a_call_is_placed_by_its_deopt_point, check_calls_without_positions)
 REPLAY_TEST(the_cache_stays_flat, check_churn)
 REPLAY_TEST(a_missing_constant_gives_no_wrong_name, check_missing_constants)
 
@@ -217,6 +247,7 @@ int main(void)
 		cmocka_unit_test(a_reused_address_gets_no_name),
 		cmocka_unit_test(a_wrong_function_layout_names_nothing),
 		cmocka_unit_test(a_wrong_code_layout_still_names_functions),
+		cmocka_unit_test(a_call_is_placed_by_its_deopt_point),
 		cmocka_unit_test(the_cache_stays_flat),
 		cmocka_unit_test(a_missing_constant_gives_no_wrong_name),
 	};

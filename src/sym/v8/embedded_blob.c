@@ -16,12 +16,14 @@
 #define MAX_BUILTIN_SIZE MIB
 #define BUILTIN_ALIGNMENT 32
 #define MAX_SCANNED_SIZE (64 * MIB)
-#define CHUNK_WORDS 4096
+#define MAX_BSS_SIZE MIB
+#define CHUNK_WORDS 256
 #define NEIGHBOURS 6
 /* An element is a name, a kind and some data. */
 #define METADATA_WORDS 3
 #define MAX_BUILTIN_KIND 16
 #define TESTED_ROWS 64
+#define MAX_ROW_SIZE 40
 
 struct image {
 	const struct module *node;
@@ -69,14 +71,14 @@ static bool is_table(const uint32_t *row, size_t row_size)
 
 static bool find_table(const struct image *image, uint64_t data, struct blob *blob)
 {
-	uint32_t words[(TESTED_ROWS + 2) * 4];
+	uint32_t words[(TESTED_ROWS + 1) * MAX_ROW_SIZE / sizeof(uint32_t)];
 
 	if (!in_rodata(image, data) || !read_constant(image, data, words, sizeof(words)))
 		return false;
 	/* Two or three hashes come first. */
 	for (size_t skipped = 2 * WORD; skipped <= 4 * WORD; skipped += WORD) {
 		blob->table = data + skipped;
-		for (blob->row_size = 8; blob->row_size <= 16; blob->row_size += 4)
+		for (blob->row_size = 8; blob->row_size <= MAX_ROW_SIZE; blob->row_size += 4)
 			if (is_table(words + skipped / sizeof(*words), blob->row_size))
 				return true;
 	}
@@ -101,22 +103,22 @@ static bool is_code_of(const struct image *image, uint64_t code, const struct bl
 	return true;
 }
 
+/* .bss follows .data, and ends where reading does. */
 static bool find_blob(const struct image *image, struct blob *blob)
 {
 	uint64_t start, size, words[CHUNK_WORDS];
-	size_t count;
 
-	if (!section_range(image, ".bss", &start, &size) || size > MAX_SCANNED_SIZE)
+	if (!section_range(image, ".data", &start, &size))
 		return false;
-	for (size_t done = 0; done < size / WORD; done += CHUNK_WORDS - 2 * NEIGHBOURS) {
-		count = MIN(size / WORD - done, CHUNK_WORDS);
-		if (memory_read(image->memory, start + done * WORD, words, count * WORD))
+	start = (start + size) / WORD * WORD;
+	for (size_t done = 0; done < MAX_BSS_SIZE / WORD; done += CHUNK_WORDS - 2 * NEIGHBOURS) {
+		if (memory_read(image->memory, start + done * WORD, words, sizeof(words)))
 			return false;
-		for (size_t i = 0; i < count; i++) {
+		for (size_t i = 0; i < CHUNK_WORDS; i++) {
 			if (!find_table(image, words[i], blob))
 				continue;
-			for (size_t j = i - MIN(i, NEIGHBOURS); j < MIN(i + NEIGHBOURS, count);
-			     j++) {
+			for (size_t j = i - MIN(i, NEIGHBOURS);
+			     j < MIN(i + NEIGHBOURS, CHUNK_WORDS); j++) {
 				blob->code = words[j];
 				if (is_code_of(image, blob->code, blob))
 					return true;
@@ -130,6 +132,16 @@ static bool read_name(const struct image *image, uint64_t address, char name[MAX
 {
 	return in_rodata(image, address) && read_constant(image, address, name, MAX_BUILTIN_NAME) &&
 	       memchr(name, '\0', MAX_BUILTIN_NAME);
+}
+
+/* What lies before the array may look like it, and would shift every name. */
+static bool is_first_builtin(const struct image *image, uint64_t address)
+{
+	char name[MAX_BUILTIN_NAME];
+
+	return read_name(image, address, name) &&
+	       (strcmp(name, "DeoptimizationEntry_Eager") == 0 ||
+		strcmp(name, "RecordWriteEmitRememberedSetSaveFP") == 0);
 }
 
 static size_t count_elements(const struct image *image, const uint64_t *words, size_t count)
@@ -186,10 +198,8 @@ static bool list_from_section(const struct image *image, const char *section,
 	}
 	for (size_t i = 0; i < size / WORD; i++) {
 		size_t count = count_elements(image, words + i, size / WORD - i);
-		char name[MAX_BUILTIN_NAME];
 
-		if (count >= MIN_BUILTINS && read_name(image, words[i], name) &&
-		    strcmp(name, "DeoptimizationEntry_Eager") == 0) {
+		if (count >= MIN_BUILTINS && is_first_builtin(image, words[i])) {
 			is_listed = add_builtins(image, blob, words + i, count, builtins);
 			break;
 		}

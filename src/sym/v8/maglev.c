@@ -1,125 +1,50 @@
 /*
- * Wherever the code can deoptimise, V8 must know which frames to rebuild: after each call, which
- * the safepoint table lists, and at each check, which is a branch to an exit at the end of the
- * code. Those points are exact. Code between two points gets only the frames and the line that both
- * have.
+ * There is a deopt point after each call, which the safepoint table lists, and at each check, which
+ * is a branch to an exit at the end of the code. Those are exact. Code between two of them gets
+ * only the frames and the line that both have.
  */
 #include "sym/v8/maglev.h"
 
 #include <string.h>
 
-#include "sym/v8/translation.h"
-
 #define SAFEPOINT_HEADER_WORDS 4
-
-/* Each deopt point has three elements, after the deoptimisation data's header. */
-enum {
-	ENTRY_TRANSLATION = 1,
-	ENTRY_EXIT,
-	ENTRY_SIZE
-};
-
-struct exit {
-	uint32_t offset; /* in the code */
-	bool is_understood;
-	struct v8_position position;
-};
 
 struct reading {
 	struct v8_heap *heap;
 	struct v8_code *code;
-	v8_function_finder *find;
-	void *context;
-	uint64_t literals;
-	VEC(struct exit) exits; /* by deopt index, which is also by offset */
-	v8_positions points;	/* each at the last byte of its instruction */
+	v8_positions exits;  /* by offset */
+	v8_positions points; /* each at the last byte of its instruction */
 };
 
-static struct v8_function *function_at(const struct v8_code *code, int32_t inlining)
+static bool read_exits(struct reading *reading, struct v8_deopt_points *points)
 {
-	return inlining == V8_NOT_INLINED ? code->function
-					  : code->inlinings.items[inlining].function;
-}
+	for (uint32_t i = 0; i < points->count; i++) {
+		struct v8_position_row exit = { v8_deopt_point_pc(points, i) };
 
-/* Its index, or V8_NOT_INLINED when there is no room. */
-static int32_t intern_inlining(struct v8_code *code, struct v8_inlining wanted)
-{
-	/* The one wanted is nearly always among the latest. */
-	for (int32_t i = code->inlinings.count; i-- > wanted.call.inlining + 1;)
-		if (memcmp(&code->inlinings.items[i].call, &wanted.call, sizeof(wanted.call)) ==
-			    0 &&
-		    code->inlinings.items[i].function == wanted.function)
-			return i;
-	if (code->inlinings.count >= MAX_INLININGS || !vec_push(&code->inlinings, wanted))
-		return V8_NOT_INLINED;
-	return code->inlinings.count - 1;
-}
-
-static bool place_frames(struct reading *reading, const struct v8_translated_frame *frames,
-			 size_t count, struct v8_position *position)
-{
-	*position = (struct v8_position){ V8_NO_OFFSET, V8_NOT_INLINED };
-	for (size_t i = 0; i < count; i++) {
-		struct v8_function *function = reading->find(
-			v8_array_at(reading->heap, reading->literals, frames[i].literal),
-			reading->context);
-
-		if (!function || (!i && function != reading->code->function))
+		if (!v8_deopt_point_position(points, i, &exit.position))
+			exit.position = V8_NO_POSITION;
+		if ((uint32_t)exit.code_offset >= reading->code->size ||
+		    !vec_push(&reading->exits, exit))
 			return false;
-		if (i) {
-			position->inlining = intern_inlining(
-				reading->code, (struct v8_inlining){ *position, function });
-			if (position->inlining == V8_NOT_INLINED)
-				return false;
-		}
-		position->script_offset = v8_positions_find(&function->bytecode_positions,
-							    MAX(frames[i].bytecode_offset, 0))
-						  .script_offset;
 	}
-	return count;
-}
-
-static bool read_exits(struct reading *reading, const struct v8_tables *tables, uint64_t deopt_data)
-{
-	struct v8_heap *heap = reading->heap;
-	uint32_t length = v8_array_length(heap, deopt_data);
-	struct v8_translated_frame frames[MAX_TRANSLATED_FRAMES];
-	struct v8_bytes translations;
-	bool is_read = length / ENTRY_SIZE <= MAX_DEOPT_POINTS;
-
-	if (!is_read || !v8_read_byte_array(heap, v8_array_at(heap, deopt_data, 0), &translations))
-		return false;
-	reading->literals = v8_array_at(heap, deopt_data, heap->layout->deopt.literals);
-	for (uint32_t at = heap->layout->deopt.first_entry; is_read && at + ENTRY_SIZE <= length;
-	     at += ENTRY_SIZE) {
-		struct exit exit = { v8_smi(v8_array_at(heap, deopt_data, at + ENTRY_EXIT)) };
-		size_t count = v8_translate(
-			tables, translations,
-			v8_smi(v8_array_at(heap, deopt_data, at + ENTRY_TRANSLATION)), frames);
-
-		exit.is_understood = place_frames(reading, frames, count, &exit.position);
-		is_read = exit.offset < reading->code->size && vec_push(&reading->exits, exit);
-	}
-	free(translations.data);
-	return is_read && reading->exits.count;
+	v8_positions_sort(&reading->exits);
+	return reading->exits.count;
 }
 
 static int compare_to_exit(const void *key, const void *item)
 {
-	return COMPARE(*(const int64_t *)key, ((const struct exit *)item)->offset);
+	return COMPARE(*(const int64_t *)key, ((const struct v8_position_row *)item)->code_offset);
 }
 
 /* If `target` is an exit, the instruction that ends at `end` leads there. */
 static bool add_point(struct reading *reading, uint32_t end, int64_t target)
 {
-	const struct exit *exit = bsearch(&target, reading->exits.items, reading->exits.count,
-					  sizeof(*exit), compare_to_exit);
-	struct v8_position unknown = { V8_NO_OFFSET, V8_NOT_INLINED };
+	const struct v8_position_row *exit =
+		bsearch(&target, reading->exits.items, reading->exits.count, sizeof(*exit),
+			compare_to_exit);
 
-	return exit && end && end <= exit->offset &&
-	       vec_push(&reading->points,
-			(struct v8_position_row){ end - 1,
-						  exit->is_understood ? exit->position : unknown });
+	return exit && end && end <= target && reading->points.count < 4 * MAX_DEOPT_POINTS &&
+	       vec_push(&reading->points, (struct v8_position_row){ end - 1, exit->position });
 }
 
 static void find_checks(struct reading *reading, struct v8_bytes code)
@@ -196,66 +121,51 @@ static struct v8_position common_position(const struct v8_code *code, struct v8_
 
 		*deeper = code->inlinings.items[deeper->inlining].call;
 	}
-	function = function_at(code, a.inlining);
-	if (v8_function_position(function, a.script_offset).line !=
-	    v8_function_position(function, b.script_offset).line)
+	function = a.inlining == V8_NOT_INLINED ? code->function
+						: code->inlinings.items[a.inlining].function;
+	if (!function || v8_function_position(function, a.script_offset).line !=
+				 v8_function_position(function, b.script_offset).line)
 		a.script_offset = V8_NO_OFFSET;
 	return a;
 }
 
-static int compare_points(const void *left, const void *right)
-{
-	return COMPARE(((const struct v8_position_row *)left)->code_offset,
-		       ((const struct v8_position_row *)right)->code_offset);
-}
-
 static bool add_row(v8_positions *rows, int32_t offset, struct v8_position position)
 {
-	return (rows->count &&
-		memcmp(&rows->items[rows->count - 1].position, &position, sizeof(position)) == 0) ||
+	return (rows->count && v8_same_position(rows->items[rows->count - 1].position, position)) ||
 	       vec_push(rows, (struct v8_position_row){ offset, position });
 }
 
 static bool fill_gaps(struct v8_code *code, v8_positions *points)
 {
-	const struct v8_position unknown = { V8_NO_OFFSET, V8_NOT_INLINED };
-	bool is_filled = add_row(&code->positions, 0, unknown);
+	bool is_filled = add_row(&code->positions, 0, V8_NO_POSITION);
 
-	vec_sort(points, compare_points);
+	v8_positions_sort(points);
 	for (size_t i = 0; is_filled && i < points->count; i++) {
 		const struct v8_position_row *point = &points->items[i];
+		struct v8_position gap = V8_NO_POSITION;
 
+		if (i + 1 < points->count)
+			gap = common_position(code, point->position, point[1].position);
 		is_filled = add_row(&code->positions, point->code_offset, point->position) &&
-			    add_row(&code->positions, point->code_offset + 1,
-				    i + 1 < points->count ? common_position(code, point->position,
-									    point[1].position)
-							  : unknown);
+			    add_row(&code->positions, point->code_offset + 1, gap);
 	}
 	return is_filled;
 }
 
-bool v8_maglev_read_positions(struct v8_heap *heap, const struct v8_tables *tables,
-			      struct v8_code *code, uint64_t object, v8_function_finder *find,
-			      void *context)
+void v8_maglev_find_positions(struct v8_deopt_points *points)
 {
-	struct reading reading = { heap, code, find, context };
+	struct v8_code *code = points->code;
+	struct reading reading = { points->heap, code };
 	struct v8_bytes instructions = {};
-	bool is_read;
 
-	code->inlinings.count = code->positions.count = 0;
-	is_read = tables->translation_count &&
-		  read_exits(&reading, tables,
-			     v8_field(heap, object, heap->layout->code.deopt_data)) &&
-		  v8_read_bytes(heap, code->start, code->size, &instructions);
-	if (is_read) {
+	if (read_exits(&reading, points) &&
+	    v8_read_bytes(points->heap, code->start, code->size, &instructions)) {
 		find_checks(&reading, instructions);
 		read_safepoints(&reading);
-		is_read = fill_gaps(code, &reading.points);
+		if (!fill_gaps(code, &reading.points))
+			code->positions.count = 0;
 	}
-	if (!is_read)
-		code->inlinings.count = code->positions.count = 0;
 	free(instructions.data);
 	vec_free(&reading.exits);
 	vec_free(&reading.points);
-	return is_read;
 }

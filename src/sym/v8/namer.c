@@ -1,6 +1,7 @@
 #include "sym/v8/namer.h"
 
 #include "base/clock.h"
+#include "sym/v8/deopt_exit.h"
 #include "sym/v8/maglev.h"
 #include "sym/v8/wasm.h"
 
@@ -146,13 +147,21 @@ static struct v8_function *function_with_lines(uint64_t shared, void *context)
 
 static bool read_optimized(struct v8_namer *namer, struct v8_code *code, uint64_t object)
 {
+	struct v8_deopt_points points = { &namer->heap, &namer->tables, code, function_with_lines,
+					  namer };
 	bool is_read = v8_code_read_optimized(&namer->heap, code, object, function_of_code, namer);
 
 	keep_score(namer, &namer->codes, is_read, code->start);
-	if (is_read && code->tier == TIER_MAGLEV && !code->positions.count)
-		v8_maglev_read_positions(&namer->heap, &namer->tables, code, object,
-					 function_with_lines, namer);
-	return is_read;
+	if (!is_read || (code->tier == TIER_MAGLEV && code->positions.count))
+		return is_read;
+	if (v8_deopt_points_open(&points, object)) {
+		if (code->tier == TIER_MAGLEV)
+			v8_maglev_find_positions(&points);
+		else
+			v8_correct_call_positions(&points);
+	}
+	v8_deopt_points_close(&points);
+	return true;
 }
 
 /* Sparkplug's code does not say whose it is, but the function knows its code. */
@@ -391,4 +400,38 @@ bool v8_name_function(struct v8_namer *namer, const struct v8_sample *sample,
 	*frame = may_be_interpreter ? interpreted_frame(namer, function)
 				    : function_frame(function, V8_NO_OFFSET, TIER_UNKNOWN, false);
 	return true;
+}
+
+void v8_name_deopt(struct v8_namer *namer, const struct v8_sample *sample, struct v8_deopt *deopt)
+{
+	struct v8_function *function = begin(namer, sample) ? sampled_function(namer) : NULL;
+	struct v8_deopt_exit exit;
+	struct v8_code *code = NULL;
+	uint64_t object;
+
+	*deopt = (struct v8_deopt){ function_frame(function, V8_NO_OFFSET, TIER_UNKNOWN, false),
+				    .reason = -1 };
+	v8_heap_refresh(&namer->heap);
+	/* This code will not run again, so it is not kept. */
+	if (function && namer->layout.can_read_code)
+		code = v8_code_find(&namer->heap, code_address(sample), &object);
+	if (!code)
+		return;
+	/* To V8 10 the record of its function and inlined calls is dropped at once. */
+	v8_code_read_optimized(&namer->heap, code, object, function_of_code, namer);
+	if ((!code->function || code->function == function) &&
+	    v8_deopt_exit_read(&namer->heap, code, object, sample->pc, &exit)) {
+		uint32_t inlining = exit.position.inlining;
+		bool is_inlined = exit.position.inlining != V8_NOT_INLINED;
+
+		if (is_inlined)
+			function = inlining < code->inlinings.count
+					   ? code->inlinings.items[inlining].function
+					   : NULL;
+		deopt->function.tier = code->tier;
+		deopt->place = function_frame(function, exit.position.script_offset, code->tier,
+					      is_inlined);
+		deopt->reason = exit.reason;
+	}
+	v8_code_free(code);
 }

@@ -45,3 +45,12 @@ size_t v8_name_generated(struct v8_namer *namer, const struct v8_sample *sample,
 /* The function of a JavaScript frame whose pc is in a builtin, which `may_be_interpreter`. */
 bool v8_name_function(struct v8_namer *namer, const struct v8_sample *sample,
 		      bool may_be_interpreter, struct frame *frame);
+
+struct v8_deopt {
+	struct frame function; /* the one that was optimised; unnamed where unknown */
+	struct frame place;    /* it, or one inlined into it; line 0 where unknown */
+	int reason;	       /* negative where unknown */
+};
+
+/* For a sample whose pc is the return address of a deoptimisation exit. */
+void v8_name_deopt(struct v8_namer *namer, const struct v8_sample *sample, struct v8_deopt *deopt);

@@ -38,12 +38,23 @@ broken:
 	return false;
 }
 
+static int compare_rows(const void *left, const void *right)
+{
+	return COMPARE(((const struct v8_position_row *)left)->code_offset,
+		       ((const struct v8_position_row *)right)->code_offset);
+}
+
+void v8_positions_sort(v8_positions *positions)
+{
+	vec_sort(positions, compare_rows);
+}
+
 struct v8_position v8_positions_find(const v8_positions *positions, uint32_t code_offset)
 {
 	const struct v8_position_row *row = positions->items;
 
 	if (!positions->count || row->code_offset > (int64_t)code_offset)
-		return (struct v8_position){ V8_NO_OFFSET, V8_NOT_INLINED };
+		return V8_NO_POSITION;
 	for (size_t count = positions->count; count > 1; count -= count / 2)
 		row += row[count / 2].code_offset <= (int64_t)code_offset ? count / 2 : 0;
 	return row->position;

@@ -11,6 +11,13 @@ struct v8_position {
 	int32_t inlining;	/* which inlined call it is in */
 };
 
+#define V8_NO_POSITION ((struct v8_position){ V8_NO_OFFSET, V8_NOT_INLINED })
+
+static inline bool v8_same_position(struct v8_position a, struct v8_position b)
+{
+	return a.script_offset == b.script_offset && a.inlining == b.inlining;
+}
+
 struct v8_position_row {
 	int32_t code_offset; /* from here to the next row; -1 is the function's entry */
 	struct v8_position position;
@@ -24,6 +31,8 @@ struct v8_position v8_position_unpack(uint64_t bits);
 /* False unless the table is whole, and all its offsets are within `code_size`. */
 bool v8_positions_decode(struct v8_bytes table, unsigned flag_bits, uint32_t code_size,
 			 v8_positions *positions);
+
+void v8_positions_sort(v8_positions *positions);
 
 /* The position in force at `code_offset`. */
 struct v8_position v8_positions_find(const v8_positions *positions, uint32_t code_offset);

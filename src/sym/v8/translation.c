@@ -8,17 +8,9 @@
 #define MAX_OPERATIONS 16384
 #define KEPT_OPERANDS 3
 
-/* These come first. MATCH_PREVIOUS_TRANSLATION is last, and a byte beyond it is that with its
- * operand. */
-enum {
-	LAST_INTERPRETED_FRAME = 1,
-	LAST_JS_FRAME = 3
-};
-enum {
-	BEGIN_DISTANCE,
-	BEGIN_FRAMES,
-	BEGIN_JS_FRAMES
-};
+/* After a function's frame come those of a builtin that JavaScript called, with and without a
+ * catch. */
+#define JS_CONTINUATION_OPCODES 2
 
 struct operation {
 	uint32_t opcode;
@@ -31,6 +23,26 @@ struct reader {
 	uint64_t repeats; /* left of the current run */
 };
 
+/*
+ * To V8 10 there was no basis, and opcodes were signed numbers. From 11 the last opcode is the one
+ * that repeats, with one operand, and a byte beyond it is that opcode with its operand.
+ */
+static bool has_repeats(const struct v8_tables *tables)
+{
+	return tables->translation_operands[tables->translation_count - 1] == 1;
+}
+
+/* It has the most operands. Versions with repeats follow it with a shorter form. */
+static uint32_t interpreted_frame_opcode(const struct v8_tables *tables)
+{
+	uint32_t found = 0;
+
+	for (uint32_t i = 0; i < tables->translation_count; i++)
+		if (tables->translation_operands[i] > tables->translation_operands[found])
+			found = i;
+	return found;
+}
+
 static bool take(const struct reader *reader, const uint8_t **at, struct operation *operation)
 {
 	uint32_t count = reader->tables->translation_count;
@@ -38,7 +50,7 @@ static bool take(const struct reader *reader, const uint8_t **at, struct operati
 
 	if (!*at || *at >= reader->end)
 		return false;
-	*operation = (struct operation){ *(*at)++ };
+	*operation = (struct operation){ *(*at)++ >> !has_repeats(reader->tables) };
 	if (operation->opcode >= count) {
 		*operation = (struct operation){ count - 1, { operation->opcode - count } };
 		return true;
@@ -60,7 +72,8 @@ static bool next(struct reader *reader, struct operation *operation)
 	if (!reader->repeats) {
 		if (!take(reader, &reader->at, operation))
 			return false;
-		if (operation->opcode != reader->tables->translation_count - 1)
+		if (operation->opcode != reader->tables->translation_count - 1 ||
+		    !has_repeats(reader->tables))
 			return true;
 		reader->repeats = operation->operands[0];
 	}
@@ -83,26 +96,32 @@ size_t v8_translate(const struct v8_tables *tables, struct v8_bytes translations
 		    struct v8_translated_frame frames[MAX_TRANSLATED_FRAMES])
 {
 	struct reader reader = { tables, .end = translations.data + translations.size };
+	uint32_t first_frame, frame_opcodes;
 	struct operation operation;
+	uint64_t distance;
 	size_t count = 0;
 	int32_t left;
 
 	if (!tables->translation_count || offset >= translations.size)
 		return 0;
+	first_frame = interpreted_frame_opcode(tables);
+	frame_opcodes = 1 + has_repeats(tables);
 	reader.at = translations.data + offset;
-	if (!next(&reader, &operation) || operation.operands[BEGIN_DISTANCE] > offset)
+	if (!next(&reader, &operation))
 		return 0;
-	left = signed_operand(operation.operands[BEGIN_JS_FRAMES]);
-	if (operation.operands[BEGIN_DISTANCE]) {
-		reader.basis = translations.data + offset - operation.operands[BEGIN_DISTANCE];
+	/* Its operands: the distance if any, the number of frames, and of JavaScript frames. */
+	distance = has_repeats(tables) ? operation.operands[0] : 0;
+	left = signed_operand(operation.operands[1 + has_repeats(tables)]);
+	if (distance && distance <= offset) {
+		reader.basis = translations.data + offset - distance;
 		take(&reader, &reader.basis, &operation);
 	}
 	for (int i = 0; left > 0; i++) {
 		if (i == MAX_OPERATIONS || count == MAX_TRANSLATED_FRAMES ||
 		    !next(&reader, &operation))
 			return 0;
-		left -= operation.opcode <= LAST_JS_FRAME;
-		if (operation.opcode <= LAST_INTERPRETED_FRAME)
+		left -= operation.opcode - first_frame < frame_opcodes + JS_CONTINUATION_OPCODES;
+		if (operation.opcode - first_frame < frame_opcodes)
 			frames[count++] = (struct v8_translated_frame){
 				signed_operand(operation.operands[0]),
 				signed_operand(operation.operands[1])
