@@ -169,7 +169,8 @@ __noinline int count_answered(CALL_PARTS, const struct exchange *exchange)
 		key->labels[1] = connection->peer.address[1];
 	}
 	key->labels[2] = outcome.bits;
-	tally_duration(thread, key, exchange->end - exchange->start);
+	tally_duration(thread, key,
+		       exchange->end > exchange->start ? exchange->end - exchange->start : 0);
 	return wants_request_lines() ? send_request_line(PARTS_OF(call), exchange) : 0;
 }
 

@@ -3,13 +3,11 @@
  * call returns, when both its arguments and its result are known, so none is hooked on entry.
  */
 #include "http1.bpf.h"
+#include "http_hooks.bpf.h"
 #include "net.bpf.h"
 #include "socket_calls.bpf.h"
-#include "http2.bpf.h"
-#include "http_usdt.bpf.h"
-#include "tls.bpf.h"
 
-/* A client that is silent for longer than this after the handshake had no request waiting. */
+/* A client that pauses for this much more than its handshake has waited had no request ready. */
 #define LONGEST_HANDSHAKE_PAUSE_NS 100000000
 
 /*
@@ -58,8 +56,9 @@ static __always_inline void note_read(struct call *call)
 		connection->handshake_start = 0;
 	if (connection->has_request || !arrival)
 		return;
-	if (!connection->handshake_start ||
-	    arrival > connection->active_at + LONGEST_HANDSHAKE_PAUSE_NS) {
+	if (!connection->handshake_start || arrival > connection->active_at +
+							      LONGEST_HANDSHAKE_PAUSE_NS +
+							      connection->handshake_queue_ns) {
 		connection->handshake_start = arrival;
 		connection->handshake_queue_ns = 0;
 	}
@@ -69,9 +68,26 @@ static __always_inline void note_read(struct call *call)
 		(arrival > connection->active_at ? arrival : connection->active_at);
 }
 
+/*
+ * A write often wakes its reader, who may then take the CPU before the call returns. Where it is
+ * the first of a reply, and so finds the connection idle, the socket knows when it really left.
+ */
+static __always_inline uint64_t departure(const struct connection *connection, uint64_t now)
+{
+	struct tcp_sock *tcp = (void *)connection->sock;
+	uint64_t since = connection->active_at ?: connection->opened_at, sent;
+
+	if (connection->kind != SOCKET_TCP || connection->active_at != connection->read_at)
+		return now;
+	sent = BPF_CORE_READ(tcp, first_tx_mstamp) * 1000;
+	return sent > since && sent < now ? sent : now;
+}
+
 static __always_inline void note_write(struct call *call)
 {
 	struct connection *connection = call->connection;
+
+	call->scratch->now = departure(connection, call->scratch->now);
 
 	http1_take_from(&connection->unencrypted, call->scratch->size);
 	if (!connection->unencrypted)
@@ -294,87 +310,6 @@ int take_census(struct bpf_iter__task_file *ctx)
 	sock = sock_of(file);
 	if (kind_of(sock) == SOCKET_TCP && is_connected(sock))
 		add_open_socket(totals, &key, file->f_inode->i_ino, tcp_was_accepted(sock));
-	return 0;
-}
-
-/* The descriptor that a hook is for. Negative where it has none, or has nothing to tell. */
-static __always_inline int descriptor_of_hook(struct pt_regs *ctx, struct call *call,
-					      enum http_hook hook)
-{
-	if (hook <= TLS_HOOK_WRITE)
-		return tls_descriptor(THREAD_PARTS_OF(call), hook);
-	if (hook <= HTTP2_HOOK_DATA)
-		return http2_descriptor(THREAD_PARTS_OF(call), hook);
-	if (hook <= USDT_HOOK_RESPONSE)
-		return config.server.enabled ? probe_descriptor(ctx, call->scratch, hook) : -1;
-	return config.client.stacks ? descriptor_of_handle(call->scratch->arguments[0]) : -1;
-}
-
-static __always_inline bool is_caller_hook(enum http_hook hook)
-{
-	return wants_stacks() && hook > CALLER_HOOK_REUSE;
-}
-
-static __always_inline bool hook_needs_stack(const struct call *call, enum http_hook hook)
-{
-	if (is_caller_hook(hook))
-		return hook != CALLER_HOOK_CONNECT;
-	if (!call->connection || call->connection->is_opaque)
-		return false;
-	if (hook == CALLER_HOOK_REUSE)
-		return !call->connection->is_server;
-	return hook == TLS_HOOK_WRITE && needs_stack(call->connection, DIRECTION_SENT);
-}
-
-static __always_inline void on_connection_hook(struct call *call, enum http_hook hook)
-{
-	if (hook <= TLS_HOOK_WRITE)
-		follow_http(PARTS_OF(call),
-			    hook == TLS_HOOK_WRITE ? DIRECTION_SENT : DIRECTION_RECEIVED);
-	else if (hook <= HTTP2_HOOK_DATA)
-		follow_http2(PARTS_OF(call), hook);
-	else if (hook == USDT_HOOK_REQUEST)
-		on_probed_request(PARTS_OF(call));
-	else if (hook == USDT_HOOK_RESPONSE)
-		on_probed_response(PARTS_OF(call));
-	else if (call->connection) /* uv_ref(handle): an agent takes a socket from its pool */
-		call->connection->caller = call->scratch->stack;
-}
-
-static __always_inline void take_arguments(struct pt_regs *ctx, struct socket_thread *scratch)
-{
-	scratch->sp = PT_REGS_SP(ctx);
-	scratch->arguments[0] = PT_REGS_PARM1(ctx);
-	scratch->arguments[1] = PT_REGS_PARM2(ctx);
-	scratch->arguments[2] = PT_REGS_PARM3(ctx);
-	scratch->arguments[3] = PT_REGS_PARM4(ctx);
-	scratch->arguments[5] = ctx->BY_ARCH(r9, regs[5]);
-}
-
-/* One program for all hooks in user space, so that what they share is verified once. */
-SEC("uprobe")
-int on_http_hook(struct pt_regs *ctx)
-{
-	enum http_hook hook = hook_cookie(ctx);
-	CALL(call);
-
-	if (!hook_hit(ctx, &call.thread) || !begin_call(&call, 0))
-		return 0;
-	take_arguments(ctx, call.scratch);
-	if (!is_caller_hook(hook)) {
-		int fd = descriptor_of_hook(ctx, &call, hook);
-
-		call.scratch->key.fd = fd;
-		if (fd < 0 || find_connection(&call) != S_IFSOCK ||
-		    (hook <= TLS_HOOK_WRITE && !note_plaintext(PARTS_OF(&call), hook)))
-			return 0;
-	}
-	if (wants_stacks() && hook_needs_stack(&call, hook))
-		call.scratch->stack = hook_stack(ctx, &call.thread);
-	if (is_caller_hook(hook))
-		keep_caller(THREAD_PARTS_OF(&call), hook);
-	else
-		on_connection_hook(&call, hook);
 	return 0;
 }
 

@@ -55,7 +55,7 @@ struct inet_connection_sock {
 
 struct tcp_sock {
 	struct inet_connection_sock inet_conn;
-	__u64 tcp_mstamp;
+	__u64 tcp_mstamp, first_tx_mstamp;
 };
 
 struct sockaddr_un {

@@ -133,11 +133,7 @@ test('net counts connections and bytes as the sockets do, and shows a slow Redis
   await untilOpen(app, 4);
   const nodeprof = await attach(t, app, ['-e', 'net'], { outputs: ['prom', 'jsonl', 'folded'] });
 
-  const pipes = { sent: -app.stdout.length, received: 0 };
-  app.child.stdin.write = ((write) => (line) => {
-    pipes.received += line.length;
-    return write(line);
-  })(app.child.stdin.write.bind(app.child.stdin));
+  await app.command('repeat', 'x'.repeat(100_000));
   const newer = await Promise.all(['http', 'http6', 'echo'].map((kind) => connect(t, app, kind)));
   await older[0].ask(head('/large') + head('/'));
   await newer[2].ask(`${'x'.repeat(100_000)}hello`);
@@ -151,9 +147,10 @@ test('net counts connections and bytes as the sockets do, and shows a slow Redis
   assert.deepEqual(byLabels(metrics, 'nodeprof_connections_closed_total', ['role']), { server: 3, client: 1 });
   assert.equal(metrics.sum('nodeprof_server_connections'), 4);
   assert.deepEqual(byLabels(metrics, 'nodeprof_net_bytes_total', ['direction']), { sent: own.sent, received: own.received });
-  // libuv also passes a few bytes through pipes of its own.
-  assertNear(metrics.sum('nodeprof_pipe_bytes_total', { direction: 'received' }), pipes.received, 8, 'piped in');
-  assert.ok(metrics.sum('nodeprof_pipe_bytes_total', { direction: 'sent' }) > (pipes.sent + app.stdout.length) / 2);
+  // The other commands and their answers add a little.
+  for (const direction of ['sent', 'received']) {
+    assertNear(metrics.sum('nodeprof_pipe_bytes_total', { direction }), 105_000, 5000, `piped bytes ${direction}`);
+  }
 
   const redis = { server_address: '127.0.0.1', server_port: port };
   assert.equal(metrics.sum('nodeprof_peer_wait_seconds_count'), 3);
