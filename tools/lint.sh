@@ -13,10 +13,11 @@ check() {
 	printf '%s\n' "${files[@]}" | grep -E "$pattern" | xargs --no-run-if-empty "$@" || status=1
 }
 
-# tidy PATTERN FLAGS [OPTION]...
+# tidy PATTERN FLAGS [OPTION]
+# The analyzer assumes that nothing in a system header frees memory, but libbpf does.
 tidy() {
 	check "$1" -P "$(nproc)" -I{} bash -c \
-		"set -o pipefail; clang-tidy --quiet ${3:-} {} -- $2 2>&1 | sed '/warnings\? generated/d'"
+		"set -o pipefail; clang-tidy --quiet ${3:-} {} -- $2 --no-system-header-prefix=bpf/ 2>&1 | sed '/warnings\? generated/d'"
 }
 
 check '\.(c|h|cc)$' clang-format --dry-run -Werror

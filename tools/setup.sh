@@ -14,10 +14,10 @@ declare -A PACKAGES=(
 	[test]="g++ libcmocka-dev libclang-rt-dev systemtap-sdt-dev wrk nghttp2-client curl openssl
 		prometheus libdevel-nytprof-perl libxml2-utils golang-go chromium fonts-dejavu-core
 		redis-server tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio
-		musl-tools xz-utils systemd strace"
+		musl-tools xz-utils systemd strace debian-archive-keyring"
 	[vm]="qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 	[package]="debhelper lintian mandoc umoci runc debootstrap"
-	[bench]="nghttp2-client openssl bpftrace"
+	[bench]="nghttp2-client openssl bpftrace time"
 	[lint]="clang-format clang-tidy shellcheck git"
 )
 

@@ -32,7 +32,7 @@ struct probe;
 struct tracee;
 
 /* Starts loading. A family that cannot be loaded disables only itself. `options` is copied. */
-int probe_load(const struct probe_options *options, struct probe **probe, struct error *error);
+int probe_load(const struct probe_options *options, struct probe **loaded, struct error *error);
 /* Must come before all else but probe_attach(), which calls it as late as it can. */
 int probe_finish_loading(struct probe *probe, struct error *error);
 void probe_unload(struct probe *probe);

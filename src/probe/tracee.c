@@ -85,7 +85,7 @@ static int attach_family(struct tracee *tracee, const struct family *family, str
 		err = family->attach(tracee, error);
 	if (err)
 		detach_family(tracee, family->id);
-	log_debug("attached %s in %s", family->name, duration_text(clock_monotonic() - start).text);
+	log_debug("%s: ready in %s", family->name, duration_text(clock_monotonic() - start).text);
 	return err;
 }
 

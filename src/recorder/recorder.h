@@ -17,7 +17,7 @@ void recorder_default_options(struct recorder_options *options);
 
 /* Loads the BPF programs. This is the step that needs privilege, and it reads nothing of a target.
  */
-int recorder_load(const struct recorder_options *options, struct recorder **recorder,
+int recorder_load(const struct recorder_options *options, struct recorder **loaded,
 		  struct error *error);
 /* Finds or starts the targets, attaches, and logs "attached". */
 int recorder_attach(struct recorder *recorder, struct error *error);

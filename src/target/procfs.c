@@ -186,7 +186,7 @@ int proc_list_threads(pid_t pid, pid_list *tids)
 
 bool proc_descends_from(pid_t pid, pid_t ancestor)
 {
-	struct proc_stat stat;
+	struct proc_stat stat = { 0 };
 
 	for (int depth = 0; depth < MAX_ANCESTORS && pid > 0 && !proc_stat_read(pid, &stat);
 	     depth++) {

@@ -16,7 +16,7 @@ struct target {
 	struct mappings mappings; /* as of the last target_read_mappings() */
 };
 
-int target_open(pid_t pid, struct target **target, struct error *error);
+int target_open(pid_t pid, struct target **opened, struct error *error);
 void target_close(struct target *target);
 
 bool target_has_exited(const struct target *target);

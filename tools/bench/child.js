@@ -14,7 +14,7 @@ const SCRATCH = fs.mkdtempSync(path.join(os.tmpdir(), 'nodeprof-bench-'));
 /** @type {Set<number>} */
 const running = new Set();
 
-process.on('SIGINT', () => process.exit(130));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 process.on('exit', () => {
   for (const pid of running) process.kill(-pid, 'SIGKILL');
   fs.rmSync(SCRATCH, { recursive: true, force: true });

@@ -9,7 +9,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { defaultNode } = require('./nodes');
 
 const ROOT = path.resolve(__dirname, '../../..');
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
 
 const fixture = (name) => path.resolve(ROOT, 'tests/fixtures', name);
 
