@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +89,10 @@ int main(int argc, char **argv)
 	/* A closed pipe or a file size limit is an error to report, not a reason to die unheard. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+
+	/* Left to itself, glibc keeps the 25 MB that loading needs for a moment. */
+	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+	mallopt(M_ARENA_MAX, 1);
 
 	if (argc < 2) {
 		print_overview(stderr);

@@ -35,7 +35,7 @@ const contenders = [
   { name: 'perf record -g (names no JavaScript)', attach: (pid) => outside('perf', ['record', '-g', '-F', 99, '-p', pid], /^/) },
   {
     name: 'bpftrace (names no JavaScript)',
-    attach: (pid) => outside('sh', ['-c', `exec bpftrace -e 'profile:hz:99 /pid == ${pid}/ { @[ustack] = count(); }' >&2`], /Attach/),
+    attach: (pid) => outside('sh', ['-c', `exec bpftrace -B none -e 'profile:hz:99 /pid == ${pid}/ { @[ustack] = count(); }' >&2`], /Attach/),
   },
   { name: 'control: a second process', command: [node] },
   { name: 'node --cpu-prof', command: [node, '--cpu-prof'] },
@@ -56,7 +56,7 @@ async function measure(workload, subject, attachTool) {
   const before = cpu();
   const { units, p99 } = await workload.slice(subject);
   const cost = (cpu() - before) / units;
-  await tool?.end('SIGINT');
+  await tool?.end('SIGKILL');
   return { cost, p99 };
 }
 
