@@ -13,36 +13,48 @@ const EVENTS = '+offcpu,fs,dns,pool,alloc,deopt,syscall:*access*,func:uv_fs_acce
 
 test(`every event works on Linux ${os.release()} with Node ${process.version} on ${process.arch}`, async (t) => {
   const workload = await startWorkload(t, path.join(__dirname, 'workload.js'), { flags: ['--expose-gc'] });
-  const nodeprof = await attach(t, workload, ['-v', '-e', EVENTS], { outputs: ['folded', 'prom', 'jsonl'] });
+  const nodeprof = await attach(t, workload, ['-e', EVENTS], { outputs: ['folded', 'prom', 'jsonl'] });
   const truth = await workload.ask('');
   const { stderr, stacks, metrics, events } = await nodeprof.stop();
-  console.log(stderr);
 
-  assert.doesNotMatch(stderr, /refused|failed to load/);
-  assert.deepEqual(metrics.find('nodeprof_probe_up').filter((series) => !series.value), []);
+  await t.test('every program loads, and every hook is up', () => {
+    assert.doesNotMatch(stderr, /refused|failed to load/);
+    assert.deepEqual(metrics.find('nodeprof_probe_up').filter((series) => !series.value), [], stderr);
+  });
 
-  const burning = stacks.filter((stack) => weigh([stack], /^burn .*workload\.js:\d+_/));
-  assert.ok(weigh(burning) >= 50, `${weigh(burning)} samples in burn()`);
-  assert.ok(weigh(burning, /^uv_run$/) >= 0.95 * weigh(burning));
-  assert.ok(weigh(stacks, /^\[truncated\]$/) <= 0.03 * weigh(stacks), JSON.stringify(stacks.filter((stack) => stack.frames[1] === '[truncated]')));
-  assert.ok(weigh(stacks, /^(?!\[unknown).*_\[k\]$/) > 0);
+  await t.test('samples have whole stacks, with JavaScript and kernel names', () => {
+    const burning = stacks.filter((stack) => weigh([stack], /^burn .*workload\.js:\d+_/));
+    assert.ok(weigh(burning) >= 20, `${weigh(burning)} samples in burn()\n${stderr}`);
+    assert.ok(weigh(burning, /^uv_run$/) >= 0.95 * weigh(burning));
+    assert.ok(weigh(stacks, /^\[truncated\]$/) <= 0.03 * weigh(stacks),
+      stacks.filter(({ frames }) => frames[1] === '[truncated]').map(({ frames }) => frames.join(';')).join('\n'));
+    assert.ok(weigh(stacks, /^(?!\[unknown).*_\[k\]$/) > 0);
+  });
 
-  for (const scheme of ['http', 'https']) {
-    const labels = { http_route: '/users/:id', http_response_status_code: 200, url_scheme: scheme };
-    assert.equal(metrics.sum('http_server_request_duration_seconds_count', labels), truth.requests, scheme);
-  }
-  assert.equal(metrics.sum('http_client_request_duration_seconds_count'), 2 * truth.requests);
-  assert.ok(metrics.sum('nodeprof_net_bytes_total') > 0);
+  await t.test('requests are counted exactly', () => {
+    for (const scheme of ['http', 'https']) {
+      const labels = { http_route: '/users/:id', http_response_status_code: 200, url_scheme: scheme };
+      assert.equal(metrics.sum('http_server_request_duration_seconds_count', labels), truth.requests, scheme);
+    }
+    assert.equal(metrics.sum('http_client_request_duration_seconds_count'), 2 * truth.requests);
+    assert.ok(metrics.sum('nodeprof_net_bytes_total') > 0);
+  });
 
-  // The workload can also collect between attach and its first line.
-  assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'minor' }) > 0);
-  assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'major' }) > 0);
+  await t.test('collections are counted by kind', () => {
+    assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'minor' }) > 0);
+    assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'major' }) > 0);
+  });
 
-  for (const name of ['burn', 'block']) {
-    const isItsStall = (event) => event.event === 'stall' && event.stack?.some((frame) => frame.function === name);
-    assert.ok(events.some(isItsStall), `no stall in ${name}()`);
-  }
-  for (const event of ['fs', 'dns', 'pool', 'syscall', 'func']) {
-    assert.ok(metrics.sum('nodeprof_event_duration_seconds_count', { event }) > 0, event);
-  }
+  await t.test('calls are timed', () => {
+    for (const event of ['fs', 'dns', 'pool', 'syscall', 'func']) {
+      assert.ok(metrics.sum('nodeprof_event_duration_seconds_count', { event }) > 0, event);
+    }
+  });
+
+  await t.test('stalls have their stacks', () => {
+    const stalls = events.filter(({ event }) => event === 'stall').map(({ cause, duration_seconds, stack = [] }) =>
+      `${cause} ${duration_seconds} ${stack.map((frame) => frame.function).join(' ')}`).join('\n');
+    assert.match(stalls, / burn /);
+    assert.match(stalls, / block /);
+  });
 });

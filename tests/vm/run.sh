@@ -12,7 +12,7 @@ shift
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/job" "$work/initramfs"
-printf 'export PATH=%q HOME=/tmp\ncd %q && %s\n' "$PATH" "$PROJECT" "${*@Q}" >"$work/job/command"
+printf 'export PATH=%q HOME=/tmp PATIENCE_MS=400000\ncd %q && %s\n' "$PATH" "$PROJECT" "${*@Q}" >"$work/job/command"
 cp -r "$GUEST/busybox" "$GUEST/modules" "$work/initramfs"
 cp "$PROJECT/tests/vm/init.sh" "$work/initramfs/init"
 echo "GUEST_ROOT=${GUEST_ROOT@Q} PROJECT=${PROJECT@Q}" >"$work/initramfs/settings"

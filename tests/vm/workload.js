@@ -3,15 +3,11 @@
 
 const dns = require('node:dns/promises');
 const fs = require('node:fs');
-const { PerformanceObserver } = require('node:perf_hooks');
 
 const REQUESTS = 10;
 // With a shared key, TLS needs no certificate.
 const TLS = { ciphers: 'PSK', maxVersion: 'TLSv1.2', checkServerIdentity: () => {} };
 const psk = Buffer.alloc(16);
-
-let collections = 0;
-new PerformanceObserver((list) => (collections += list.getEntries().length)).observe({ type: 'gc' });
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -24,9 +20,11 @@ async function serve(scheme) {
   return () => new Promise((resolve) => module.get(options, (response) => response.resume().on('end', resolve)));
 }
 
+// Work as well as time: a guest's clock runs on while a busy host keeps it waiting.
 function burn(ms) {
+  const start = process.cpuUsage();
   let sum = 0;
-  for (const start = process.cpuUsage(); process.cpuUsage(start).user < ms * 1000; ) {
+  for (let round = 0; round < 300 || process.cpuUsage(start).user < ms * 1000; round++) {
     for (let i = 0; i < 1e5; i++) sum += i % 7;
   }
   return sum;
@@ -43,17 +41,17 @@ function allocate() {
 }
 
 async function work(clients) {
-  const before = collections;
   for (const get of clients) for (let i = 0; i < REQUESTS; i++) await get();
-  burn(1500);
-  await sleep(50);
-  block(400);
+  burn(1200);
+  await sleep(200);
+  block(1500);
+  await sleep(200);
   await fs.promises.access(__filename);
   await dns.lookup('localhost').catch(() => {});
   allocate();
   global.gc();
   await sleep(200);
-  return { requests: REQUESTS, collections: collections - before };
+  return { requests: REQUESTS };
 }
 
 async function main() {
