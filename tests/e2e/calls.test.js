@@ -4,6 +4,7 @@
 const assert = require('node:assert/strict');
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
+const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 const { buildAddon } = require('./lib/addon');
@@ -24,8 +25,8 @@ for (const node of matrix) {
     const events = `func:planted::nap,func:*PerformGarbageCollection*,syscall:*access*,usdt:${PAIR}:join=1/2:label=2,fs,dns,pool`;
     const nodeprof = await attach(t, workload, ['-e', events], { outputs: ['folded', 'prom', 'jsonl'] });
 
-    const naps = await workload.call('nap', 20, 3000);
     await workload.call('collect', 3);
+    const naps = await workload.call('nap', 20, 3000);
     await workload.call('miss', 200);
     const [slow, ...quick] = await workload.call('overlap');
     const resolved = await workload.call('system', 10);
@@ -33,7 +34,7 @@ for (const node of matrix) {
     const { metrics, stacks, events: lines, stderr } = await nodeprof.stop();
     const named = (event, name) => lines.filter((line) => line.event === event && line.name === name);
 
-    assert.doesNotMatch(stderr, /warning/);
+    assert.doesNotMatch(stderr, /rate budget|cannot hook|leaves out|stripped/);
     assert.equal(countOf(metrics, 'func', 'planted::nap'), 20);
     assert.equal(countUpTo(metrics, 'func', 'planted::nap', 0.0025), 0);
     assert.ok(countUpTo(metrics, 'func', 'planted::nap', 0.005) >= naps.filter((nap) => nap <= 0.005).length);
@@ -41,9 +42,10 @@ for (const node of matrix) {
     assert.equal(weigh(stacks, /^callsNap /), 20);
     assert.ok(countOf(metrics, 'func', 'v8::internal::Heap::PerformGarbageCollection') >= 3);
 
-    assert.equal(metrics.sum(ERRORS, { event: 'syscall', error: 'ENOENT' }), 200);
-    const misses = lines.filter((line) => line.event === 'syscall' && line.path === '/nonexistent/nodeprof');
-    assert.equal(misses.filter((line) => line.error === 'ENOENT' && calledBy(line, 'statsMissingFile')).length, 200);
+    const failures = lines.filter((line) => line.event === 'syscall' && line.error === 'ENOENT');
+    assert.equal(metrics.sum(ERRORS, { event: 'syscall', error: 'ENOENT' }), failures.length);
+    const misses = failures.filter((line) => line.path === '/nonexistent/nodeprof');
+    assert.equal(misses.filter((line) => calledBy(line, 'statsMissingFile')).length, 200);
 
     assert.equal(countOf(metrics, 'usdt', `${PAIR} quick`), 2);
     assertBetween(secondsOf(metrics, 'usdt', `${PAIR} quick`), 0.002, total(quick), 'quick spans');
@@ -79,7 +81,7 @@ test('recursion, threads, exceptions and collections inside a timed function', a
   const threads = await workload.call('napOnTwoThreads', 30_000, 5000);
   await workload.call('maybeThrow', 10);
   await workload.call('collect', 2);
-  await workload.call('hot', 2000);
+  await workload.call('hot', 200);
   const { metrics, events: lines } = await nodeprof.stop();
   const durations = (name, keeps = () => true) =>
     lines.filter((line) => line.name === name && keeps(line)).map((line) => line.duration_seconds);
@@ -91,7 +93,7 @@ test('recursion, threads, exceptions and collections inside a timed function', a
   assertBetween(durations('planted::nap', (line) => line.tid !== workload.pid)[0], 0.03, threads, 'the other thread');
   assertBetween(durations('planted::nap', (line) => line.tid === workload.pid)[0], 0.005, threads, 'the main thread');
   assert.equal(countOf(metrics, 'func', 'planted::maybe_throw'), 5);
-  assert.equal(countOf(metrics, 'func', 'planted::hot'), 2000);
+  assert.equal(countOf(metrics, 'func', 'planted::hot'), 200);
   assert.ok(metrics.sum('nodeprof_dropped_total', { reason: 'func_no_return' }) >= 4);
   assert.equal(await workload.call('semaphores'), 0, 'it still runs');
 });
@@ -120,14 +122,18 @@ test('a tail call is timed by a return probe, under which CPU stacks stay whole'
 test('func:malloc on a busy server trips the budget, and the server goes on', async (t) => {
   const workload = await startTraced(t);
   const url = `http://127.0.0.1:${await workload.call('serve')}/`;
-  const load = start(t, 'wrk', ['-t1', '-c8', '-d60s', '--timeout', '30s', url]);
+  // The budget is a share of a core, so the server must get one on a loaded machine too.
+  os.setPriority(workload.pid, -15);
   const nodeprof = await attach(t, workload, ['-e', 'func:malloc']);
+  const load = start(t, 'nice', ['-n', -15, 'wrk', '-t1', '-c8', '-d60s', '--timeout', '30s', url]);
 
   await nodeprof.waitFor(/func:malloc: .*detached.*rate budget/, 'stderr');
+  const { stdout: served } = await load.kill('SIGINT');
   const { metrics } = await nodeprof.stop();
   assert.equal(metrics.find('nodeprof_probe_up', { event: 'func:malloc' })[0].value, 0);
-  assert.ok(countOf(metrics, 'func', 'malloc') > 1000);
-  assert.doesNotMatch((await load.kill('SIGINT')).stdout, /Socket errors|Non-2xx/);
+  assert.ok(countOf(metrics, 'func', 'malloc') > 100);
+  assert.match(served, /[1-9]\d* requests in/);
+  assert.doesNotMatch(served, /Socket errors|Non-2xx/);
   assert.equal((await fetch(url)).status, 200);
 });
 

@@ -2,14 +2,11 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #include "base/table.h"
 #include "sym/exits.h"
@@ -117,11 +114,9 @@ static int compare_function(const struct symbol *symbol, void *context)
 	comparison->plain += exits.count && !exits.has_tail_call;
 	for (uint64_t address = symbol->address; address < symbol->address + symbol->size;
 	     address++)
-		if (table_find(&comparison->returns, &address) &&
-		    (seen == exits.count || exits.addresses[seen++] != address))
-			fail_msg("%s: missed a return at %#lx", symbol->name, address);
-	if (seen != exits.count)
-		fail_msg("%s: %#lx is no return", symbol->name, exits.addresses[seen]);
+		if (table_find(&comparison->returns, &address))
+			assert_int_equal(seen < exits.count ? exits.addresses[seen++] : 0, address);
+	assert_int_equal(seen, exits.count);
 	return 0;
 }
 

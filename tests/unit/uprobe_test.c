@@ -1,14 +1,11 @@
 /* What the privileged step refuses. With no program, a request that passes every check fails last.
  */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/sdt.h>
 #include <unistd.h>
 
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #include "base/text.h"
 #include "probe/uprobe.h"

@@ -1,10 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #include "probe/usdt_request.h"
 #include "sym/usdt.h"
@@ -42,9 +38,9 @@ static void check(int machine, const struct example *example)
 	struct usdt_spec spec;
 
 	usdt_parse_spec(example->text, &syntax, &spec);
-	if (spec.count != 1 ||
-	    memcmp(spec.arguments, &example->argument, sizeof(example->argument)) != 0)
-		fail_msg("misread %s", example->text);
+	if (memcmp(spec.arguments, &example->argument, sizeof(example->argument)) != 0)
+		assert_string_equal(example->text, "read as expected");
+	assert_int_equal(spec.count, 1);
 }
 
 static void x86_operands(void **state)
