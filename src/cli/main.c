@@ -6,14 +6,6 @@
 #include "base/log.h"
 #include "cli/command.h"
 
-#pragma weak top_command
-#pragma weak trace_command
-#pragma weak serve_command
-#pragma weak report_command
-#pragma weak diff_command
-#pragma weak list_command
-#pragma weak doctor_command
-
 /* The first is the one that runs when none is named. */
 static const struct command *const commands[] = {
 	&record_command, &top_command,	&trace_command, &serve_command,
@@ -36,8 +28,7 @@ static void print_overview(FILE *out)
 	      "Commands (each has its own --help; the first is the default):\n",
 	      out);
 	array_for_each(command, commands)
-		if (*command)
-			options_print_row(out, (*command)->name, (*command)->summary);
+		options_print_row(out, (*command)->name, (*command)->summary);
 	options_print_help(out, commands[0]->groups);
 	options_print_row(out, "-V, --version", "show the version");
 }
@@ -109,7 +100,7 @@ int main(int argc, char **argv)
 	if (argv[1][0] == '-')
 		return run(commands[0], argv + 1, false);
 	array_for_each(command, commands)
-		if (*command && strcmp(argv[1], (*command)->name) == 0)
+		if (strcmp(argv[1], (*command)->name) == 0)
 			return run(*command, argv + 2, true);
 	return refuse_command(argv[1]);
 }

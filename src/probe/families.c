@@ -1,10 +1,5 @@
 #include "probe/family.h"
 
-extern const struct family core_family, cpu_family;
-extern const struct family __attribute__((weak)) unwind_family, gc_family, stall_family,
-	socket_family, tls_family, http2_family, offcpu_family, syscall_family, dns_family,
-	pool_family, alloc_family, deopt_family, func_family, usdt_family;
-
 static const struct family *const families[FAMILY_COUNT] = {
 	[FAMILY_CORE] = &core_family,	  [FAMILY_UNWIND] = &unwind_family,
 	[FAMILY_CPU] = &cpu_family,	  [FAMILY_GC] = &gc_family,

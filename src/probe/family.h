@@ -54,7 +54,10 @@ struct family {
 	void (*on_flush)(struct tracee *tracee, uint64_t now);
 };
 
-/* NULL for an id that this build lacks. */
+extern const struct family core_family, unwind_family, cpu_family, gc_family, stall_family,
+	socket_family, tls_family, http2_family, offcpu_family, syscall_family, dns_family,
+	pool_family, alloc_family, deopt_family, func_family, usdt_family;
+
 const struct family *family_by_id(enum family_id id);
 
 struct probe {

@@ -112,7 +112,7 @@ static void *load_objects(void *argument)
 
 static bool is_wanted(const struct probe *probe, const struct family *family)
 {
-	for (size_t slot = 0; family && slot < probe->options.events.count; slot++)
+	for (size_t slot = 0; slot < probe->options.events.count; slot++)
 		if (family->events & EVENT_BIT(probe->options.events.events[slot].id))
 			return true;
 	return false;
