@@ -176,11 +176,17 @@ static int set_up(struct tracee *tracee, const char *service, struct error *erro
 	if (err)
 		return err;
 	log_debug("read symbols in %s", duration_text(clock_monotonic() - start).text);
-	tracee->core->module_count = modules_count(symbolizer_modules(tracee->symbolizer));
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++)
 		if (tracee->probe->states[id] && family_by_id(id)->prepare)
 			family_by_id(id)->prepare(tracee);
-	return loader_finish(tracee->probe, error) ?: attach_families(tracee, error) ?: activate(tracee, error);
+	err = loader_finish(tracee->probe, error);
+	if (err)
+		return err;
+
+	/* A process that has just started has loaded its libraries meanwhile. */
+	modules_refresh(symbolizer_modules(tracee->symbolizer));
+	tracee->core->module_count = modules_count(symbolizer_modules(tracee->symbolizer));
+	return attach_families(tracee, error) ?: activate(tracee, error);
 }
 
 int probe_attach(struct probe *probe, struct target *target, const char *service,
