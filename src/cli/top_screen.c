@@ -175,7 +175,8 @@ static void draw_sparkline(int line, const struct top_row *row, size_t known)
 	static const char *const blocks[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
 	static const char *const letters[] = { "_", ".", ":", "-", "=", "+", "#" };
 	int count = MIN(MIN(COLS - SPARKLINE_COLUMN, TOP_HISTORY), (int)MIN(known, TOP_HISTORY));
-	double scale = row->least_scale, highest = ARRAY_SIZE(blocks) - 1;
+	int highest = ARRAY_SIZE(blocks) - 1;
+	double scale = row->least_scale;
 
 	for (int i = 0; i < count; i++)
 		scale = MAX(scale, row->history[TOP_HISTORY - count + i]);

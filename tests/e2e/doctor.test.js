@@ -30,7 +30,7 @@ test('a target that is not Node fails, and the host is examined all the same', a
   const { status, stdout } = await run(t, ['doctor', '-p', other.pid]);
   assert.equal(status, 1);
   assert.match(stdout, /FAILED +attach\n.*not .*Node/);
-  for (const event of DEFAULT_EVENTS) assert.match(stdout, new RegExp(`^ +ok +${event}$`, 'm'));
+  for (const event of [...DEFAULT_EVENTS, ...OTHER_EVENTS]) assert.match(stdout, new RegExp(`^ +ok +${event}$`, 'm'));
 });
 
 test('without root it gives the remedy, and blames nothing else', async (t) => {
