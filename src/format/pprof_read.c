@@ -11,8 +11,8 @@
 #define MAX_INLINED_FRAMES 1024
 
 struct column {
-	int profile;	  /* or -1 where it only repeats another */
-	uint64_t divisor; /* of its values, to get weights */
+	int profile;
+	uint64_t divisor; /* from a value to a weight; 0 where it only repeats another */
 	uint64_t carry;	  /* what that has left over, so that the total stays right */
 };
 
@@ -118,9 +118,7 @@ static int read_columns(struct reader *reader)
 	for (int step = -1; step < (int)file->n_columns && !err; step++) {
 		int index = step < 0 ? first : step;
 
-		if (index == time)
-			reader->columns[index].profile = -1;
-		else if (step != first)
+		if (index != time && step != first)
 			err = add_profile(reader, index,
 					  index == count ? cpu : (struct profile){ 0 });
 	}
@@ -262,7 +260,7 @@ static int read_stack(struct reader *reader, const Pprof__Sample *sample, uint32
 	for (size_t i = sample->n_locations; i-- && !err;) {
 		const struct indexed *entry = table_find(&reader->locations, &sample->locations[i]);
 
-		if (!entry)
+		if (!entry || !reader->frames.items)
 			return input_invalid(reader->input, "it lacks location %" PRIu64,
 					     sample->locations[i]);
 		for (uint32_t n = 0; n < entry->count; n++)
@@ -331,7 +329,7 @@ static int read_sample(struct reader *reader, const Pprof__Sample *sample)
 			return input_invalid(
 				reader->input,
 				"it has negative values, as a difference of two profiles has");
-		if (column->profile < 0)
+		if (!column->divisor)
 			continue;
 		column->carry += sample->values[i];
 		weight = column->carry / column->divisor;
