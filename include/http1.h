@@ -69,7 +69,7 @@ enum http1_event {
 
 struct http1_stream {
 	uint64_t length; /* of the body or the chunk: what is left of it */
-	uint64_t recent; /* the last letters of Transfer-Encoding */
+	uint64_t recent; /* bytes of the status, or the last letters of Transfer-Encoding */
 	uint16_t status;
 	uint8_t state, after_line; /* enum http1_state */
 	uint8_t progress;	   /* within the state */
@@ -207,7 +207,7 @@ PORTABLE_INLINE int http1_idle(struct http1_cursor *cursor)
 	if (byte < 'A' || byte > 'Z')
 		return HTTP1_INVALID;
 	stream->framing = HTTP1_UNFRAMED;
-	stream->length = stream->status = 0;
+	stream->length = stream->recent = stream->status = 0;
 	http1_enter(stream, stream->is_response ? HTTP1_VERSION : HTTP1_METHOD);
 	return HTTP1_BEGIN;
 }
@@ -306,18 +306,33 @@ PORTABLE_INLINE int http1_version(struct http1_cursor *cursor)
 				   : http1_skip_line_then(stream, HTTP1_LINE);
 }
 
-/* "1 200": the minor version, a space, and three digits. */
+/* "1 200": the minor version, a space, and three digits. They are gathered in stream->recent. */
 PORTABLE_INLINE int http1_status(struct http1_cursor *cursor)
 {
+	const uint64_t size = sizeof("1 200") - 1, zeros = 0x3030302030; /* "0 000" */
 	struct http1_stream *stream = cursor->stream;
-	uint8_t byte = cursor->word, place = stream->progress++;
+	uint64_t count = size - stream->progress, digits;
 
-	if (place == 1 ? byte != ' ' : byte < '0' || byte > '9')
+	count = count < cursor->size ? count : cursor->size;
+	stream->recent |= first_bytes(cursor->word, count) << 8 * stream->progress;
+	stream->progress += count;
+	cursor->input->at += count;
+	if (stream->progress < size)
+		return HTTP1_NOTHING;
+	digits = stream->recent ^ zeros;
+	if ((digits | (digits + EACH_BYTE(6))) & EACH_BYTE(0xf0) || digits & 0xff00)
 		return http1_finish(stream, HTTP1_INVALID);
-	cursor->input->at++;
-	if (place > 1)
-		stream->status = stream->status * 10 + byte - '0';
-	return place < 4 ? HTTP1_NOTHING : http1_skip_line_then(stream, HTTP1_LINE);
+	stream->status = (digits >> 16 & 15) * 100 + (digits >> 24 & 15) * 10 + (digits >> 32);
+	return http1_skip_line_then(stream, HTTP1_LINE);
+}
+
+/* Whether a header that starts with these four bytes can be one that frames the body. */
+PORTABLE_INLINE bool http1_may_matter(uint32_t start)
+{
+	const uint32_t cont = 0x746e6f63, tran = 0x6e617274;
+
+	start |= (uint32_t)EACH_BYTE(0x20);
+	return start == cont || start == tran;
 }
 
 /* The start of a header, or of the empty line after the last. */
@@ -326,10 +341,14 @@ PORTABLE_INLINE int http1_line(struct http1_cursor *cursor)
 	struct http1_stream *stream = cursor->stream;
 	uint8_t byte = cursor->word;
 
-	if (byte == '\r' || byte == '\n') {
+	if (byte == '\r') {
 		cursor->input->at++;
-		if (byte == '\r')
+		byte = cursor->word >> 8;
+		if (cursor->size == 1 || byte != '\n')
 			return HTTP1_NOTHING;
+	}
+	if (byte == '\n') {
+		cursor->input->at++;
 		if (stream->state == HTTP1_TRAILER)
 			return http1_finish(stream, HTTP1_END);
 		http1_enter(stream, HTTP1_BODY_START);
@@ -346,8 +365,8 @@ PORTABLE_INLINE int http1_skip_line(struct http1_cursor *cursor)
 {
 	struct http1_input *input = cursor->input;
 	const uint8_t *bytes = input->window + bounded(input->at, HTTP1_WINDOW);
+	uint32_t at = input->at, next;
 	uint64_t marks = 0;
-	uint32_t at = input->at;
 
 	for (int i = 0; i < HTTP1_WORDS_PER_STEP && !marks; i++, at += 8)
 		marks = bytes_equal(WORD_AT(bytes + 8 * i), '\n');
@@ -356,7 +375,12 @@ PORTABLE_INLINE int http1_skip_line(struct http1_cursor *cursor)
 		input->at = at < input->end ? at : input->end;
 		return HTTP1_NOTHING;
 	}
-	input->at = at + 1;
+	input->at = ++at;
+	/* Most headers are of no interest, and one look says so. */
+	next = WORD_AT(input->window + bounded(at, HTTP1_WINDOW));
+	if (cursor->stream->after_line == HTTP1_LINE && at + sizeof(next) <= input->end &&
+	    (uint8_t)next > ' ' && !http1_may_matter(next))
+		return HTTP1_NOTHING;
 	return http1_enter(cursor->stream, cursor->stream->after_line);
 }
 
