@@ -173,7 +173,7 @@ static void check_calls_without_positions(struct replay *replay)
 		if (code)
 			v8_code_free(code);
 	}
-	assert_int_equal(emptied, 1);
+	assert_int_equal(emptied, 2);
 	check_whole_stack(replay);
 }
 

@@ -42,10 +42,35 @@ function sparkplug(n) {
   const result = maglev(1);
   return result + n;
 }
+function discardedInlined(n) {
+  return sparkplugBarrier(n) + 1;
+}
+function unrelated(n) {
+  return routes.inferred.length + n;
+}
+function discarded(n) {
+  const result = discardedInlined(n);
+  return unrelated(result);
+}
+function discardedMaglev(n) {
+  const result = discardedMaglevInlined(n);
+  return unrelated(result);
+}
+function discardedMaglevInlined(n) {
+  return discardedBarrier(n) + 1;
+}
+function sparkplugBarrier(n) {
+  if (armed) %DeoptimizeFunction(discarded);
+  return sparkplug(n);
+}
+function discardedBarrier(n) {
+  if (armed) %DeoptimizeFunction(discardedMaglev);
+  return discarded(n);
+}
 function manyLocals() {
   let ${Array.from({ length: 80 }, (_, i) => `v${i}`)};
   const capture = () => [${Array.from({ length: 80 }, (_, i) => `v${i}`)}];
-  return sparkplug(capture().length);
+  return discardedMaglev(capture().length);
 }
 class Order {
   constructor() {
@@ -66,7 +91,8 @@ async function start() {
 const hasMaglev = parseInt(process.versions.node) >= 24;
 const tiers = { turbofan: 'turbofan', outerInlined: 'turbofan inlined', innermostInlined: 'turbofan inlined',
   maglev: hasMaglev ? 'maglev' : 'interpreter', maglevInlined: hasMaglev ? 'maglev inlined' : 'interpreter',
-  sparkplug: 'sparkplug' };
+  sparkplug: 'sparkplug', discarded: 'turbofan', discardedInlined: 'turbofan inlined' };
+Object.assign(tiers, { discardedMaglev: tiers.maglev, discardedMaglevInlined: tiers.maglevInlined });
 function report(sites) {
   const lines = sites.map((site) => {
     const name = site.getFunctionName();
@@ -78,17 +104,18 @@ function report(sites) {
   writeSync(1, lines.filter(Boolean).join('\\n') + '\\n');
 }
 
-%NeverOptimizeFunction(計算𠮷);
-%NeverOptimizeFunction(barrier);
-for (const f of [maglev, maglevInlined, turbofan, outerInlined, innermostInlined]) %PrepareFunctionForOptimization(f);
-sparkplug(1);
-sparkplug(1);
+for (const f of [計算𠮷, barrier, sparkplugBarrier, discardedBarrier]) %NeverOptimizeFunction(f);
+for (const f of [maglev, maglevInlined, turbofan, outerInlined, innermostInlined, unrelated,
+  discarded, discardedInlined, discardedMaglev, discardedMaglevInlined]) %PrepareFunctionForOptimization(f);
+discardedMaglev(1);
+discardedMaglev(1);
 %OptimizeFunctionOnNextCall(turbofan);
-if (hasMaglev) eval('%OptimizeMaglevOnNextCall(maglev)');
+%OptimizeFunctionOnNextCall(discarded);
+if (hasMaglev) eval('%OptimizeMaglevOnNextCall(maglev); %OptimizeMaglevOnNextCall(discardedMaglev)');
 turbofan(1);
-sparkplug(1);
+discardedMaglev(1);
 %CompileBaseline(sparkplug);
-Error.stackTraceLimit = 20;
+Error.stackTraceLimit = 26;
 Error.prepareStackTrace = (error, sites) => sites;
 armed = true;
 start();

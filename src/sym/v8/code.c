@@ -187,11 +187,15 @@ bool v8_code_read_optimized(struct v8_heap *heap, struct v8_code *code, uint64_t
 {
 	uint64_t deopt_data = v8_field(heap, object, heap->layout->code.deopt_data);
 	uint64_t shared = v8_array_at(heap, deopt_data, heap->layout->deopt.shared);
+	int32_t first_exit = v8_smi(v8_array_at(heap, deopt_data, heap->layout->deopt.exit_start));
 
 	code->kind = FRAME_JS;
 	code->function = find(unwrap_shared(heap, shared), context);
 	return code->function && read_inlinings(heap, code, deopt_data, find, context) &&
-	       read_positions(heap, code, object);
+	       read_positions(heap, code, object) &&
+	       /* The table's last row would go on over the deoptimisation exits. */
+	       (!code->positions.count || first_exit <= 0 ||
+		v8_positions_set_rest(&code->positions, first_exit, V8_NO_POSITION));
 }
 
 /* There is one piece of code for each width of string. */

@@ -58,39 +58,35 @@ static uint64_t add_distances(const uint8_t *at, const uint8_t *end, unsigned fi
 	return offset;
 }
 
-/* Exits follow one another, with no other entries between. `start` is the first one's offset, or 0.
- */
-static bool find_exit(struct v8_bytes table, uint64_t start, uint64_t return_offset,
-		      struct v8_deopt_exit *exit)
+/* Exits follow one another, with no other entries between. `offset` is the first one's, or 0. */
+static void list_exits(struct v8_bytes table, uint32_t offset, v8_deopt_exits *exits)
 {
-	const struct exit_entries *found = NULL, *next;
-	size_t at;
+	const struct exit_entries *next;
 
-	for (at = 0; !found && at + sizeof(*next) <= table.size; at++) {
+	for (size_t at = 0; at + sizeof(*next) <= table.size;
+	     at += exits->count ? sizeof(*next) : 1) {
 		next = (const void *)(table.data + at);
-		found = is_exit(next) && !next->id.data ? next : NULL;
+		if (!is_exit(next) || next->id.data != (int64_t)exits->count) {
+			if (exits->count)
+				return;
+			continue;
+		}
+		if (exits->count)
+			offset += next->script_offset.distance;
+		else if (!offset)
+			offset = add_distances(table.data, table.data + at,
+					       next->script_offset.mode) +
+				 next->script_offset.distance;
+		if (!vec_push(exits, (struct v8_deopt_exit){
+					     offset,
+					     { next->script_offset.data, next->inlining.data },
+					     next->reason.data }))
+			return;
 	}
-	if (!found)
-		return false;
-	if (!start)
-		start = add_distances(table.data, (const void *)found, found->script_offset.mode) +
-			found->script_offset.distance;
-	for (at += sizeof(*next) - 1; at + sizeof(*next) <= table.size; at += sizeof(*next)) {
-		next = (const void *)(table.data + at);
-		if (!is_exit(next))
-			return false;
-		if (start + next->script_offset.distance >= return_offset)
-			break;
-		start += next->script_offset.distance;
-		found = next;
-	}
-	*exit = (struct v8_deopt_exit){ { found->script_offset.data, found->inlining.data },
-					found->reason.data };
-	return return_offset - start - 1 < MAX_EXIT_SIZE;
 }
 
-bool v8_deopt_exit_read(struct v8_heap *heap, const struct v8_code *code, uint64_t object,
-			uint64_t pc, struct v8_deopt_exit *exit)
+void v8_deopt_exits_read(struct v8_heap *heap, const struct v8_code *code, uint64_t object,
+			 v8_deopt_exits *exits)
 {
 	const struct v8_layout *layout = heap->layout;
 	uint64_t data = v8_field(heap, object, layout->code.deopt_data);
@@ -99,19 +95,26 @@ bool v8_deopt_exit_read(struct v8_heap *heap, const struct v8_code *code, uint64
 				       ? v8_word_at(heap, code->header + layout->code.relocations)
 				       : v8_field(heap, object, WORD);
 	struct v8_bytes table;
-	bool is_found;
 
 	if (!v8_read_byte_array(heap, relocations, &table))
-		return false;
+		return;
 	for (size_t i = 0; i < table.size / 2; i++) {
 		uint8_t byte = table.data[i];
 
 		table.data[i] = table.data[table.size - 1 - i];
 		table.data[table.size - 1 - i] = byte;
 	}
-	is_found = find_exit(table, first_exit, pc - code->start, exit);
+	list_exits(table, first_exit, exits);
 	free(table.data);
-	return is_found;
+}
+
+const struct v8_deopt_exit *v8_deopt_exit_before(const v8_deopt_exits *exits, uint64_t offset)
+{
+	for (size_t i = exits->count; i--;)
+		if (exits->items[i].offset < offset)
+			return offset - exits->items[i].offset <= MAX_EXIT_SIZE ? &exits->items[i]
+										: NULL;
+	return NULL;
 }
 
 /* In a stripped x86-64 binary, the function that indexes the table starts by taking its address. */

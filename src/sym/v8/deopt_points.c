@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sym/v8/deopt_exit.h"
+
 #define WORD 8
 
 /* Each point has three small integers, after the deoptimisation data's header. */
@@ -145,4 +147,29 @@ void v8_correct_call_positions(struct v8_deopt_points *points)
 		}
 	}
 	vec_free(&corrections);
+}
+
+void v8_place_lazy_exits(struct v8_deopt_points *points, uint64_t object)
+{
+	struct v8_heap *heap = points->heap;
+	struct v8_code *code = points->code;
+	uint64_t data = v8_field(heap, object, heap->layout->code.deopt_data);
+	uint32_t first = v8_smi(v8_array_at(heap, data, heap->layout->deopt.eager_count));
+	bool is_maglev = code->tier == TIER_MAGLEV;
+	v8_deopt_exits exits = {};
+
+	if (!is_maglev && first < points->count)
+		v8_deopt_exits_read(heap, code, object, &exits);
+	for (uint32_t i = first; i < points->count && (is_maglev || i < exits.count); i++) {
+		uint32_t offset =
+			is_maglev ? (uint32_t)v8_deopt_point_pc(points, i) : exits.items[i].offset;
+		struct v8_position position;
+
+		if (offset && offset < code->size &&
+		    v8_deopt_point_position(points, i, &position) &&
+		    !(v8_positions_set_rest(&code->positions, offset - 1, position) &&
+		      v8_positions_set_rest(&code->positions, offset, V8_NO_POSITION)))
+			code->positions.count = 0;
+	}
+	vec_free(&exits);
 }

@@ -36,3 +36,8 @@ bool v8_deopt_point_position(struct v8_deopt_points *points, uint32_t index,
 
 /* TurboFan gives some calls the position of unrelated code, even in another function. */
 void v8_correct_call_positions(struct v8_deopt_points *points);
+/*
+ * When code is discarded while it waits for a call, V8 points the return address at that call's
+ * exit. This gives such addresses the call's position.
+ */
+void v8_place_lazy_exits(struct v8_deopt_points *points, uint64_t object);

@@ -183,8 +183,8 @@ static void derive_code(struct deriving *from, struct v8_layout *layout)
 	layout->deopt.literals = optional(from, "DeoptimizationDataLiteralArrayIndex", 2);
 	layout->deopt.inlinings = optional(from, "DeoptimizationDataInliningPositionsIndex", 7);
 	layout->deopt.exit_start = layout->deopt.inlinings + 1;
-	/* After the counts of eager and lazy exits. */
-	layout->deopt.first_entry = layout->deopt.exit_start + 3;
+	layout->deopt.eager_count = layout->deopt.exit_start + 1;
+	layout->deopt.first_entry = layout->deopt.eager_count + 2;
 	layout->deopt.shared = optional(from, "DeoptimizationDataWrappedSharedFunctionInfoIndex",
 					optional(from, "DeoptimizationDataSharedFunctionInfoIndex",
 						 layout->deopt.inlinings - 1));

@@ -62,7 +62,7 @@ struct v8_layout {
 	} code;
 	/* Indexes into a Code's deoptimisation data. */
 	struct {
-		int32_t literals, shared, inlinings, exit_start, first_entry;
+		int32_t literals, shared, inlinings, exit_start, eager_count, first_entry;
 	} deopt;
 	struct {
 		int32_t argument, data, source, first_code, last_code;

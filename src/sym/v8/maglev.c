@@ -129,15 +129,9 @@ static struct v8_position common_position(const struct v8_code *code, struct v8_
 	return a;
 }
 
-static bool add_row(v8_positions *rows, int32_t offset, struct v8_position position)
-{
-	return (rows->count && v8_same_position(rows->items[rows->count - 1].position, position)) ||
-	       vec_push(rows, (struct v8_position_row){ offset, position });
-}
-
 static bool fill_gaps(struct v8_code *code, v8_positions *points)
 {
-	bool is_filled = add_row(&code->positions, 0, V8_NO_POSITION);
+	bool is_filled = v8_positions_set_rest(&code->positions, 0, V8_NO_POSITION);
 
 	v8_positions_sort(points);
 	for (size_t i = 0; is_filled && i < points->count; i++) {
@@ -146,8 +140,9 @@ static bool fill_gaps(struct v8_code *code, v8_positions *points)
 
 		if (i + 1 < points->count)
 			gap = common_position(code, point->position, point[1].position);
-		is_filled = add_row(&code->positions, point->code_offset, point->position) &&
-			    add_row(&code->positions, point->code_offset + 1, gap);
+		is_filled = v8_positions_set_rest(&code->positions, point->code_offset,
+						  point->position) &&
+			    v8_positions_set_rest(&code->positions, point->code_offset + 1, gap);
 	}
 	return is_filled;
 }

@@ -152,13 +152,14 @@ static bool read_optimized(struct v8_namer *namer, struct v8_code *code, uint64_
 	bool is_read = v8_code_read_optimized(&namer->heap, code, object, function_of_code, namer);
 
 	keep_score(namer, &namer->codes, is_read, code->start);
-	if (!is_read || (code->tier == TIER_MAGLEV && code->positions.count))
-		return is_read;
+	if (!is_read)
+		return false;
 	if (v8_deopt_points_open(&points, object)) {
-		if (code->tier == TIER_MAGLEV)
-			v8_maglev_find_positions(&points);
-		else
+		if (code->tier == TIER_TURBOFAN)
 			v8_correct_call_positions(&points);
+		else if (!code->positions.count)
+			v8_maglev_find_positions(&points);
+		v8_place_lazy_exits(&points, object);
 	}
 	v8_deopt_points_close(&points);
 	return true;
@@ -405,7 +406,8 @@ bool v8_name_function(struct v8_namer *namer, const struct v8_sample *sample,
 void v8_name_deopt(struct v8_namer *namer, const struct v8_sample *sample, struct v8_deopt *deopt)
 {
 	struct v8_function *function = begin(namer, sample) ? sampled_function(namer) : NULL;
-	struct v8_deopt_exit exit;
+	const struct v8_deopt_exit *exit;
+	v8_deopt_exits exits = {};
 	struct v8_code *code = NULL;
 	uint64_t object;
 
@@ -419,19 +421,21 @@ void v8_name_deopt(struct v8_namer *namer, const struct v8_sample *sample, struc
 		return;
 	/* To V8 10 the record of its function and inlined calls is dropped at once. */
 	v8_code_read_optimized(&namer->heap, code, object, function_of_code, namer);
-	if ((!code->function || code->function == function) &&
-	    v8_deopt_exit_read(&namer->heap, code, object, sample->pc, &exit)) {
-		uint32_t inlining = exit.position.inlining;
-		bool is_inlined = exit.position.inlining != V8_NOT_INLINED;
+	v8_deopt_exits_read(&namer->heap, code, object, &exits);
+	exit = v8_deopt_exit_before(&exits, sample->pc - code->start);
+	if (exit && (!code->function || code->function == function)) {
+		uint32_t inlining = exit->position.inlining;
+		bool is_inlined = exit->position.inlining != V8_NOT_INLINED;
 
 		if (is_inlined)
 			function = inlining < code->inlinings.count
 					   ? code->inlinings.items[inlining].function
 					   : NULL;
 		deopt->function.tier = code->tier;
-		deopt->place = function_frame(function, exit.position.script_offset, code->tier,
+		deopt->place = function_frame(function, exit->position.script_offset, code->tier,
 					      is_inlined);
-		deopt->reason = exit.reason;
+		deopt->reason = exit->reason;
 	}
+	vec_free(&exits);
 	v8_code_free(code);
 }

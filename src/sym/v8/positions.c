@@ -49,6 +49,17 @@ void v8_positions_sort(v8_positions *positions)
 	vec_sort(positions, compare_rows);
 }
 
+bool v8_positions_set_rest(v8_positions *positions, int32_t code_offset,
+			   struct v8_position position)
+{
+	while (positions->count &&
+	       positions->items[positions->count - 1].code_offset >= code_offset)
+		positions->count--;
+	return (positions->count &&
+		v8_same_position(positions->items[positions->count - 1].position, position)) ||
+	       vec_push(positions, (struct v8_position_row){ code_offset, position });
+}
+
 struct v8_position v8_positions_find(const v8_positions *positions, uint32_t code_offset)
 {
 	const struct v8_position_row *row = positions->items;

@@ -33,6 +33,9 @@ bool v8_positions_decode(struct v8_bytes table, unsigned flag_bits, uint32_t cod
 			 v8_positions *positions);
 
 void v8_positions_sort(v8_positions *positions);
+/* Puts `position` in force from `code_offset` to the end. False when memory ran out. */
+bool v8_positions_set_rest(v8_positions *positions, int32_t code_offset,
+			   struct v8_position position);
 
 /* The position in force at `code_offset`. */
 struct v8_position v8_positions_find(const v8_positions *positions, uint32_t code_offset);

@@ -36,7 +36,7 @@ function isRightChurn(frame, caller, thread) {
 
 function isRight(frame, caller, thread) {
   if (frame.file.startsWith('/churn/')) return isRightChurn(frame, caller, thread);
-  if (frame.file !== GRAPH || ['main', '(anonymous)'].includes(frame.name)) return true;
+  if (frame.file !== GRAPH || /^(main|\(anonymous\)|<.*>)$/.test(frame.name)) return true;
   return declared.get(frame.line)?.name === frame.name &&
     (caller?.file !== GRAPH || descendsFrom(frame.name, caller.name));
 }
