@@ -45,6 +45,7 @@ static __always_inline bool hook_charge(void *ctx, uint64_t now, uint64_t cost_n
 	debt = READ_ONCE(budget->repaid_at);
 	debt = (debt > now ? debt - now : 0) + cost_ns * budget->divisor;
 	budget->repaid_at = now + debt;
+	budget->cost_ns += cost_ns;
 	if (debt > HOOK_BURST_NS * budget->divisor)
 		budget->is_spent = true;
 	return true;

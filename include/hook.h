@@ -27,6 +27,7 @@ union hook_cookie {
 /* A leaky bucket of the time that hooks took from the target. */
 struct hook_budget {
 	uint64_t repaid_at; /* monotonic */
+	uint64_t cost_ns;   /* in all */
 	uint32_t divisor;   /* they may take one part in so many of a core */
 	uint32_t is_spent;
 };

@@ -59,11 +59,9 @@ bool hook_budget_is_spent(uint16_t index)
 	return shared.budgets[index].is_spent;
 }
 
-uint64_t hook_budget_debt(uint16_t index, uint64_t now)
+uint64_t hook_budget_cost(uint16_t index)
 {
-	uint64_t repaid_at = shared.budgets[index].repaid_at;
-
-	return repaid_at - MIN(now, repaid_at);
+	return shared.budgets[index].cost_ns;
 }
 
 void hook_budget_spend(uint16_t index)

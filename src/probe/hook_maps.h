@@ -12,8 +12,8 @@ void hook_maps_release(void);
 /* A fresh budget of one part in `divisor` of a core. Returns its index, or -ENOSPC. */
 int hook_budget_open(uint32_t divisor);
 bool hook_budget_is_spent(uint16_t index);
-/* It grows while the hooks cost more than their share, and shrinks while they cost less. */
-uint64_t hook_budget_debt(uint16_t index, uint64_t now);
+/* What its hooks have cost so far. */
+uint64_t hook_budget_cost(uint16_t index);
 void hook_budget_spend(uint16_t index);
 void hook_budget_close(uint16_t index);
 

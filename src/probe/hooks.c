@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "probe/hook_maps.h"
 #include "probe/uprobe.h"
@@ -9,8 +10,9 @@
 #include "sym/exits.h"
 #include "sym/usdt.h"
 
-/* How long the hooks of a pattern may go on costing more than their share. */
-#define PATTERN_PATIENCE (600 * MILLISECOND)
+/* A pattern is detached once it has been over its share in this many more spans than under it. */
+#define PATTERN_STRIKES 6
+#define PATTERN_SPAN (90 * MILLISECOND)
 
 #define MAX_HOOKS_PER_PROCESS 1024
 /* The kernel's own ENOTSUPP. */
@@ -24,8 +26,8 @@ struct link {
 
 struct budget {
 	uint16_t index;
-	uint64_t debt, debt_read_at;
-	uint64_t last_within; /* its share */
+	uint64_t span_start, cost_before_span;
+	uint32_t strikes;
 };
 
 struct hooks {
@@ -334,21 +336,43 @@ void hooks_detach_labelled(struct tracee *tracee, const char *label)
 			detach_link(hooks, i);
 }
 
-/* BPF would wait until the whole burst is spent. A debt that only grows shows sooner what is hot.
+/*
+ * A clock that stands still while the main thread waits for a CPU, so that a share of it means the
+ * same in a throttled container as on an idle host.
  */
-static void watch_pattern(struct budget *budget, uint64_t now)
+static uint64_t unhindered_time(const struct tracee *tracee, uint64_t now)
 {
-	uint64_t debt = hook_budget_debt(budget->index, now);
+	const char *waited;
+	char path[32], *schedstat;
 
-	if (now - budget->debt_read_at < POLL_INTERVAL / 2)
+	snprintf(path, sizeof(path), "/proc/%u/schedstat", tracee->pid);
+	if (file_read_path(path, KIB, &schedstat, NULL))
+		return now;
+	waited = strchr(schedstat, ' ');
+	now -= waited ? MIN(now, strtoull(waited, NULL, 10)) : 0;
+	free(schedstat);
+	return now;
+}
+
+/* BPF would wait until the whole burst is spent. A steady excess shows sooner what is hot. */
+static void watch_pattern(struct tracee *tracee, const struct chosen_event *event, uint64_t now)
+{
+	struct budget *budget = &tracee->hooks->budgets[event->config.slot];
+	uint64_t cost = hook_budget_cost(budget->index) - budget->cost_before_span;
+
+	if ((!cost && !budget->strikes) || hook_budget_is_spent(budget->index))
 		return;
-	/* A long gap between looks says nothing of how steady the cost was. */
-	if (debt <= budget->debt || now - budget->debt_read_at > PATTERN_PATIENCE / 2)
-		budget->last_within = now;
-	else if (now - budget->last_within >= PATTERN_PATIENCE)
+	now = unhindered_time(tracee, now);
+	if (now < budget->span_start + PATTERN_SPAN)
+		return;
+	if (cost * budget_divisor(event) > now - budget->span_start)
+		budget->strikes++;
+	else if (budget->strikes)
+		budget->strikes--;
+	if (budget->strikes == PATTERN_STRIKES)
 		hook_budget_spend(budget->index);
-	budget->debt = debt;
-	budget->debt_read_at = now;
+	budget->cost_before_span += cost;
+	budget->span_start = now;
 }
 
 void hooks_poll(struct tracee *tracee, uint64_t now)
@@ -357,10 +381,12 @@ void hooks_poll(struct tracee *tracee, uint64_t now)
 
 	if (!hooks)
 		return;
-	for (size_t slot = 0; slot < MAX_SLOTS; slot++)
-		if (hooks->budgeted_slots & 1U << slot &&
-		    tracee->probe->options.events.events[slot].id == EVENT_FUNC)
-			watch_pattern(&hooks->budgets[slot], now);
+	for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
+		const struct chosen_event *event = &tracee->probe->options.events.events[slot];
+
+		if (hooks->budgeted_slots & 1U << slot && event->id == EVENT_FUNC)
+			watch_pattern(tracee, event, now);
+	}
 	for (size_t i = hooks->links.count; i-- > 0;) {
 		const struct link *link = &hooks->links.items[i];
 

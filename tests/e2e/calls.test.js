@@ -4,7 +4,6 @@
 const assert = require('node:assert/strict');
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
-const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 const { buildAddon } = require('./lib/addon');
@@ -121,11 +120,9 @@ test('a tail call is timed by a return probe, under which CPU stacks stay whole'
 
 test('func:malloc on a busy server trips the budget, and the server goes on', async (t) => {
   const workload = await startTraced(t);
-  const url = `http://127.0.0.1:${await workload.call('serve')}/`;
-  // The budget is a share of a core, so the server must get one on a loaded machine too.
-  os.setPriority(workload.pid, -15);
+  const url = `http://127.0.0.1:${(await workload.call('serve')).port}/`;
   const nodeprof = await attach(t, workload, ['-e', 'func:malloc']);
-  const load = start(t, 'nice', ['-n', -15, 'wrk', '-t1', '-c8', '-d60s', '--timeout', '30s', url]);
+  const load = start(t, 'wrk', [ '-t1', '-c8', '-d60s', '--timeout', '30s', url]);
 
   await nodeprof.waitFor(/func:malloc: .*detached.*rate budget/, 'stderr');
   const { stdout: served } = await load.kill('SIGINT');
