@@ -21,6 +21,14 @@ static __always_inline int descriptor_of_hook(struct pt_regs *ctx, struct call *
 	return config.client.stacks ? descriptor_of_handle(call->scratch->arguments[0]) : -1;
 }
 
+/* A known one needs no second look at its file: every system call on it has taken one. */
+static __always_inline bool find_hooked_connection(struct call *call, int fd)
+{
+	call->scratch->key.fd = fd;
+	call->connection = lookup_connection(call->scratch);
+	return call->connection || find_connection(call) == S_IFSOCK;
+}
+
 static __always_inline bool is_caller_hook(enum http_hook hook)
 {
 	return wants_stacks() && hook > CALLER_HOOK_REUSE;
@@ -75,8 +83,7 @@ int on_http_hook(struct pt_regs *ctx)
 	if (!is_caller_hook(hook)) {
 		int fd = descriptor_of_hook(ctx, &call, hook);
 
-		call.scratch->key.fd = fd;
-		if (fd < 0 || find_connection(&call) != S_IFSOCK ||
+		if (fd < 0 || !find_hooked_connection(&call, fd) ||
 		    (hook <= TLS_HOOK_WRITE && !note_plaintext(PARTS_OF(&call), hook)))
 			return 0;
 	}

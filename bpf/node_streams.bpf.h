@@ -89,5 +89,7 @@ __noinline int descriptor_of_stream(uint64_t stream)
 {
 	uint64_t handle = stream ? user_word(stream + 8 * STREAM_BASE_WORDS) : 0;
 
-	return stream && handle - stream < SMALLEST_STREAM ? descriptor_of_handle(handle) : -1;
+	if (!stream || handle - stream >= SMALLEST_STREAM)
+		return -1;
+	return user_word(handle + UV_STREAM_FD_OFFSET);
 }
