@@ -152,7 +152,7 @@ static void add_to_profile(struct tracee *tracee, uint32_t tid, const struct loo
 }
 
 static void count_part(struct blame *blame, struct tracee *tracee, uint32_t tid,
-		       struct loop_wait part)
+		       struct loop_wait part, bool is_preemption)
 {
 	struct stack_facts facts = examine(tracee, &part);
 	struct site *site = blame->sites.count < MAX_SITES ? table_get(&blame->sites, &facts.site)
@@ -164,7 +164,8 @@ static void count_part(struct blame *blame, struct tracee *tracee, uint32_t tid,
 	} else {
 		tracee_count_drops(tracee, "stall_sites_full", 1);
 	}
-	follow_runs(blame, &facts, part.duration_ns);
+	if (!is_preemption)
+		follow_runs(blame, &facts, part.duration_ns);
 	add_to_profile(tracee, tid, &part);
 }
 
@@ -197,7 +198,8 @@ void blame_count(struct blame *blame, struct tracee *tracee, const struct loop_r
 			continue;
 		if (!sighting->duration_ns && samples)
 			part.duration_ns = (rest - unseen) / samples;
-		count_part(blame, tracee, report->record.tid, part);
+		count_part(blame, tracee, report->record.tid, part,
+			   sighting->duration_ns && !sighting->is_sleep);
 	}
 	if (unseen >= sampling_period(tracee))
 		add_to_profile(tracee, report->record.tid, &(struct loop_wait){ from, unseen });
