@@ -5,6 +5,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { describe, test } = require('node:test');
+const zlib = require('node:zlib');
 const { NODEPROF, run } = require('./lib/nodeprof');
 const { assertNear, weigh } = require('./lib/parse');
 const { scratch, start, until } = require('./lib/process');
@@ -14,6 +15,12 @@ const SERVED = 'http_server_request_duration_seconds_count';
 const stalledRoute = { http_route: '/stall/:id' };
 const plantedStall = (history) => history?.events.find((event) =>
   event.event === 'stall' && !event.ongoing && event.stack?.some((frame) => frame.function === 'crunchNumbers'));
+
+function linesOn(state, shelf) {
+  const directory = path.join(state, 'history', shelf);
+  return fs.readdirSync(directory).filter((name) => name.endsWith('.jsonl.gz'))
+    .map((name) => zlib.gunzipSync(fs.readFileSync(path.join(directory, name)))).join('');
+}
 
 describe('history', { concurrency: true }, () => {
   test('outlives a killed target and a killed service, and counts once what two services saw', async (t) => {
@@ -35,15 +42,15 @@ describe('history', { concurrency: true }, () => {
     await until(async () => (await services[0].metrics()).sum('process_resident_memory_bytes') > rss * 0.9, 'the growth');
     await services[1].metrics();
     await app.kill('SIGKILL');
-    const ends = async () => (await readHistory(t, state)).events.filter((event) => event.event === 'exit');
-    await until(async () => (await ends()).length, 'the exit');
+    await until(() => ['1', '2'].every((shelf) => linesOn(state, shelf).includes('"event":"exit"')), 'the exit');
     await Promise.all(services.map((service) => service.kill('SIGKILL')));
 
     const history = await readHistory(t, state, ['--last', '1h', '--service', 'shop']);
     assert.equal(history.metrics.sum(SERVED, { http_route: '/users/:id' }), 10);
     assert.ok(weigh(history.stacks, /^crunchNumbers /) > 0);
     assertNear(history.metrics.sum('process_resident_memory_bytes'), rss, rss / 10, 'its last memory');
-    assert.deepEqual((await ends()).map((event) => [event.signal, event.out_of_memory]), [['SIGKILL', false]]);
+    const ends = history.events.filter((event) => event.event === 'exit');
+    assert.deepEqual(ends.map((event) => [event.signal, event.out_of_memory]), [['SIGKILL', false]]);
 
     const early = await run(t, ['report', '--state-dir', state, '--until', '2020-01-01T00:00:00Z']);
     assert.equal(early.status, 1);
@@ -54,9 +61,9 @@ describe('history', { concurrency: true }, () => {
     const app = await startApp(t);
     const state = scratch(t);
     const wrapper = ['--mount', 'sh', '-c', 'mount -t tmpfs -o size=1m none "$0" && exec "$@"', state, NODEPROF];
-    const process = start(t, 'unshare', [...wrapper, ...serveArguments(state, ['-p', app.pid, '--max-overhead', '0'])]);
-    const inside = `/proc/${process.pid}/root${state}`;
-    const service = await connect(process, inside);
+    const wrapped = start(t, 'unshare', [...wrapper, ...serveArguments(state, ['-p', app.pid, '--max-overhead', '0'])]);
+    const inside = `/proc/${wrapped.pid}/root${state}`;
+    const service = await connect(wrapped, inside);
 
     await app.get('/stall/300');
     await until(async () => (await readHistory(t, inside))?.metrics.sum(SERVED, stalledRoute), 'the stall');
