@@ -10,8 +10,6 @@
 /* Further peers of one process are named OVERFLOW_LABEL in metrics. */
 #define MAX_PEERS 1000
 
-extern const struct family socket_family;
-
 struct socket_tracee {
 	struct route_names routes;
 	struct table peers, socket_paths;
