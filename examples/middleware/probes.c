@@ -3,8 +3,8 @@
  * systemtap-sdt-dev): cc -O2 -shared -fPIC -I"$(dirname "$(command -v node)")/../include/node"
  * probes.c -o probes.node
  */
-#define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)  \
-			       */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define _SDT_HAS_SEMAPHORES 1
 #include <node_api.h>
 #include <sys/sdt.h>
 

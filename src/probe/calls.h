@@ -5,8 +5,8 @@
 #include "probe/family.h"
 
 #define for_each_event_of(type, event, probe)                                                      \
-	for (const struct chosen_event *event = calls_next_event(probe, type, NULL); event;        \
-	     event = calls_next_event(probe, type, event))
+	for (const struct chosen_event *(event) = calls_next_event(probe, type, NULL); (event);    \
+	     (event) = calls_next_event(probe, type, event))
 
 /* The next event of that type after `previous`, which may be NULL; NULL past the last. */
 const struct chosen_event *calls_next_event(const struct probe *probe, enum event_id id,

@@ -203,7 +203,7 @@ void usdt_parse_spec(const char *arguments, const struct usdt_syntax *syntax,
 {
 	*spec = (struct usdt_spec){};
 	while (spec->count < MAX_USDT_ARGUMENTS) {
-		char argument[MAX_OPERAND];
+		char argument[MAX_OPERAND] = "";
 
 		arguments += strspn(arguments, " ");
 		if (!*arguments)
