@@ -69,7 +69,8 @@ static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struc
 		return;
 	}
 	sleeper->route = current_route();
-	fall_asleep(sleeper, task, capture_stack(ctx, &thread, CAPTURE_KERNEL), now);
+	fall_asleep(sleeper, task,
+		    capture_stack(ctx, &thread, CAPTURE_KERNEL | CAPTURE_PAST_TRACER), now);
 }
 
 /* An inspection may run on one CPU while the thread wakes on another: each part has one taker. */

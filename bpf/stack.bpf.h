@@ -12,7 +12,8 @@
 #define MAX_EXIT_FRAME_DISTANCE (8 << 20)
 
 enum capture_flags {
-	CAPTURE_KERNEL = 1 << 0, /* the kernel's frames too */
+	CAPTURE_KERNEL = 1 << 0,      /* the kernel's frames too */
+	CAPTURE_PAST_TRACER = 1 << 1, /* but not the program's own, and its caller's */
 };
 
 /* The ids that user space has, each at the place that it picks. One pushed out is sent again. */
@@ -255,7 +256,8 @@ static __always_inline uint64_t capture_sample(void *ctx, const struct thread *t
 	if (!walk)
 		return 0;
 	if (flags & CAPTURE_KERNEL) {
-		long size = bpf_get_stack(ctx, walk->stack.kernel, sizeof(walk->stack.kernel), 0);
+		long size = bpf_get_stack(ctx, walk->stack.kernel, sizeof(walk->stack.kernel),
+					  flags & CAPTURE_PAST_TRACER ? 2 : 0);
 
 		walk->stack.kernel_count = size > 0 ? (uint64_t)size / WORD : 0;
 	}

@@ -28,17 +28,17 @@ function assertShare(stacks, pattern, share = 0.99) {
     `${weigh(others)} of ${weigh(stacks)} samples do not match ${pattern}:\n${others.slice(0, 5).map(text).join('\n')}`);
 }
 
-async function profile(t, workload, jobs, args = SAMPLING) {
-  const nodeprof = await attach(t, workload, args, { outputs: ['folded'] });
+async function profile(t, workload, jobs) {
+  const nodeprof = await attach(t, workload, SAMPLING, { outputs: ['folded'] });
   for (const job of jobs) await ask(workload, job);
   return (await nodeprof.stop()).stacks;
 }
 
 // Loads the addon before the profile starts.
-async function profileAddon(t, workload, addon, chains, args) {
+async function profileAddon(t, workload, addon, chains) {
   await ask(workload, { name: 'native', addon, chain: 'plain', ms: 0 });
-  const jobs = chains.flatMap((chain) => [{ name: 'script', ms: 60 }, { name: 'native', addon, chain }]);
-  return profile(t, workload, jobs, args);
+  // A sample in a builtin is how nodeprof learns where a thread's isolate is.
+  return profile(t, workload, [{ name: 'builtins' }, ...chains.map((chain) => ({ name: 'native', addon, chain }))]);
 }
 
 const wholeChain = (chain) => new RegExp(`^main;_start;.*;callAddon [^;]*;.*call_chain;${chain}(;chain_middle(;chain_inner)?)?$`);
@@ -46,7 +46,7 @@ const wholeChain = (chain) => new RegExp(`^main;_start;.*;callAddon [^;]*;.*call
 for (const node of matrix) {
   test(`under Express, stacks reach the thread's entry on ${node.name}`, async (t) => {
     const workload = await startWorkload(t, WORKLOAD, { node });
-    const stacks = await profile(t, workload, [{ name: 'express', ms: 1200 }]);
+    const stacks = await profile(t, workload, [{ name: 'express', ms: 1000 }]);
     const main = having(stacks, /^main;/);
     t.diagnostic(`${weigh(having(main, /^main;_start;/))} of ${weigh(main)} are whole`);
     assertShare(main, /^main;_start;/);
@@ -137,7 +137,7 @@ test('a stripped library is named from the debug file of its own build, in the t
     return built;
   };
   strip('stale.node', 'bb0123456789', strip('fresh.node', 'aa0123456789'));
-  const script = 'mount --bind "$0" /usr/lib/debug && exec "$@"';
+  const script = 'mkdir -p /usr/lib/debug && mount --bind "$0" /usr/lib/debug && exec "$@"';
   const workload = start(t, 'unshare', ['--mount', 'sh', '-c', script, directory, defaultNode.path, fixture(WORKLOAD)]);
   await workload.next();
   const job = (name, ms) => ({ name: 'native', addon: path.join(directory, name), chain: 'plain', ms });

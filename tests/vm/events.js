@@ -9,7 +9,10 @@ const { attach } = require('../e2e/lib/nodeprof');
 const { weigh } = require('../e2e/lib/parse');
 const { startWorkload } = require('../e2e/lib/process');
 
-const EVENTS = '+offcpu,fs,dns,pool,alloc,deopt,syscall:*access*,func:uv_fs_access';
+// Debian's Node and libuv are stripped, and the thread pool's events need their symbols.
+const IS_STRIPPED = Boolean(process.env.STRIPPED_NODE);
+const EVENTS = `+offcpu,fs,syscall:*access*,func:uv_fs_access${IS_STRIPPED ? '' : ',dns,pool,alloc,deopt'}`;
+const TIMED = ['fs', 'syscall', 'func', ...(IS_STRIPPED ? [] : ['dns', 'pool'])];
 
 test(`every event works on Linux ${os.release()} with Node ${process.version} on ${process.arch}`, async (t) => {
   const workload = await startWorkload(t, path.join(__dirname, 'workload.js'), { flags: ['--expose-gc'] });
@@ -46,7 +49,7 @@ test(`every event works on Linux ${os.release()} with Node ${process.version} on
   });
 
   await t.test('calls are timed', () => {
-    for (const event of ['fs', 'dns', 'pool', 'syscall', 'func']) {
+    for (const event of TIMED) {
       assert.ok(metrics.sum('nodeprof_event_duration_seconds_count', { event }) > 0, event);
     }
   });

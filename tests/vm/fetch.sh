@@ -52,6 +52,7 @@ make_root() {
 		dpkg -x "$package" root
 	done
 	# A link to /lib would lead the cross linker to this machine's own.
+	# shellcheck disable=SC2016 # for the inner shell
 	find root -lname '/*' -printf '%l\0%p\0' | xargs -0rn2 sh -c 'ln -sfnr "root$0" "$1"'
 	ln -s bash root/bin/sh
 	mv root "$GUEST_ROOT"

@@ -7,10 +7,11 @@ status=0
 for guest in "$@"; do
 	echo "Linux $guest"
 	case $guest in
-	*-arm64) nodeprof=$PWD/build/arm64/nodeprof tests=(tests/vm/events.js) ;;
-	*) nodeprof=$PWD/build/nodeprof tests=(tests/vm/events.js tests/e2e/{stacks,gc}.test.js) ;;
+	*-arm64) settings=("NODEPROF=$PWD/build/arm64/nodeprof" STRIPPED_NODE=1) tests=(tests/vm/events.js) ;;
+	*) settings=() tests=(tests/vm/events.js tests/e2e/{stacks,gc}.test.js) ;;
 	esac
-	tests/vm/run.sh "$guest" env NODEPROF="$nodeprof" ONLY_NODES=node \
-		tools/run-tests.sh "${tests[@]}" || status=1
+	for test in "${tests[@]}"; do
+		tests/vm/run.sh "$guest" env "${settings[@]}" ONLY_NODES=node node "$test" || status=1
+	done
 done
 exit $status
