@@ -38,11 +38,13 @@ become_init() {
 	mount -t proc proc "$ROOT/proc"
 	mount --rbind /sys "$ROOT/sys"
 	mount --rbind /dev "$ROOT/dev"
+	mount --bind /dev/null "$ROOT/dev/console"
+	mount --bind /dev/null "$ROOT/dev/console"
 	cd "$ROOT"
 	pivot_root . mnt
 	umount --lazy mnt
 	mount --make-rshared /
-	exec env -i container=test /lib/systemd/systemd --unit=steps.service --show-status=no
+	exec env -i container=test /lib/systemd/systemd --unit=steps.service
 }
 
 case $1 in
