@@ -19,6 +19,10 @@ was_replaced() { [ "$(property MainPID)" != "$1" ] && systemctl is-active nodepr
 
 echo "== install"
 rm -f /usr/sbin/policy-rc.d
+# Emulation makes every probe dear, and the default limit would shed them.
+mkdir /etc/systemd/system/nodeprof.service.d
+printf '[Service]\nExecStart=\nExecStart=/usr/bin/nodeprof serve --max-overhead 0\n' \
+	>/etc/systemd/system/nodeprof.service.d/emulated.conf
 dpkg -i /root/nodeprof.deb
 systemctl is-active nodeprof
 systemd-analyze security nodeprof | tail -1
@@ -38,7 +42,8 @@ journal_has 'stall: shop.*crunchNumbers'
 eventually report_has crunchNumbers
 report_has crunchNumbers
 nodeprof report --last 30m -o - 2>/dev/null | grep -c -E ';[a-z_0-9]+_\[k\]'
-has_metric '^nodeprof_probe_up'
+has_metric '^nodeprof_probe_up.*"gc".* 1$'
+has_metric '^http_server_request_duration_seconds_count.*"/stall/:id".* 1$'
 
 echo "== reload, well and badly"
 echo 'metric-prefix = np_' >>/etc/nodeprof/nodeprof.conf

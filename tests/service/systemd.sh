@@ -39,7 +39,6 @@ become_init() {
 	mount --rbind /sys "$ROOT/sys"
 	mount --rbind /dev "$ROOT/dev"
 	mount --bind /dev/null "$ROOT/dev/console"
-	mount --bind /dev/null "$ROOT/dev/console"
 	cd "$ROOT"
 	pivot_root . mnt
 	umount --lazy mnt
