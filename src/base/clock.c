@@ -15,8 +15,7 @@ static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(clock, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return clock_gettime(clock, &now) ? 0 : now.tv_sec * SECOND + now.tv_nsec;
 }
 
 uint64_t clock_monotonic(void)
@@ -37,6 +36,13 @@ uint64_t clock_own_cpu(void)
 uint64_t clock_thread_cpu(void)
 {
 	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+uint64_t clock_process_cpu(pid_t pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) ? 0 : read_clock(clock);
 }
 
 static uint64_t unit_length(const char *name)

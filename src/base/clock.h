@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -16,6 +17,8 @@ uint64_t clock_unix(void);
 /* CPU time of nodeprof itself, and of the calling thread. */
 uint64_t clock_own_cpu(void);
 uint64_t clock_thread_cpu(void);
+/* Of any process; 0 once it is gone. Finer and cheaper than the ticks in /proc. */
+uint64_t clock_process_cpu(pid_t pid);
 
 static inline double to_seconds(uint64_t ns)
 {

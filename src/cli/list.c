@@ -1,6 +1,5 @@
 /* `nodeprof list`: the Node processes here, or what one of them has to trace. */
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -74,16 +73,6 @@ static void node_close(struct node *node)
 	target_close(node->target);
 }
 
-static uint64_t cpu_time_of(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return used.tv_sec * SECOND + used.tv_nsec;
-}
-
 static int add_row(rows *found, const struct node *node)
 {
 	struct row row = { .pid = node->target->id.pid };
@@ -95,7 +84,7 @@ static int add_row(rows *found, const struct node *node)
 	text_escape(row.version, sizeof(row.version), *version ? version : "?", " ");
 	text_escape(row.service, sizeof(row.service), service, "");
 	free(service);
-	row.cpu_ns = cpu_time_of(row.pid);
+	row.cpu_ns = clock_process_cpu(row.pid);
 	row.read_at = clock_monotonic();
 	return vec_push(found, row) ? 0 : -ENOMEM;
 }
@@ -143,7 +132,8 @@ static void print_rows(const rows *found)
 	printf("%7s  %-9s  %-*s  %6s  %8s  %9s\n", "PID", "VERSION", width, "SERVICE", "CPU",
 	       "MEMORY", "UPTIME");
 	vec_for_each(row, found) {
-		uint64_t cpu_ns = cpu_time_of(row->pid), span = clock_monotonic() - row->read_at;
+		uint64_t cpu_ns = clock_process_cpu(row->pid),
+			 span = clock_monotonic() - row->read_at;
 		struct proc_stat stat;
 
 		if (cpu_ns < row->cpu_ns || proc_stat_read(row->pid, &stat))

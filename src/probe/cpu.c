@@ -98,7 +98,8 @@ static int attach_cpu(struct tracee *tracee, struct error *error)
 const struct family cpu_family = {
 	.id = FAMILY_CPU,
 	.name = "cpu",
-	.events = EVENT_BIT(EVENT_CPU) | EVENT_BIT(EVENT_STALL),
+	.events = EVENT_BIT(EVENT_CPU),
+	.assists = EVENT_BIT(EVENT_STALL),
 	.hooks = "a perf_event timer on each CPU",
 	.state_size = sizeof(struct cpu_state),
 	.open = open_cpu,

@@ -11,8 +11,10 @@
 struct family {
 	enum family_id id;
 	const char *name;
-	uint32_t events;   /* EVENT_BITs: it is loaded when any of them is chosen */
-	const char *hooks; /* in order of preference, for `doctor` */
+	/* EVENT_BITs, for any of which it is loaded: those that it measures, and those that it adds
+	 * to. */
+	uint32_t events, assists;
+	const char *hooks;			    /* in order of preference, for `doctor` */
 	const char *drop_reasons[MAX_DROP_REASONS]; /* labels for count_drop() */
 	/* Of the zeroed blocks at probe->states[id] and tracee->states[id]. */
 	size_t state_size, tracee_state_size;

@@ -278,7 +278,8 @@ static void gc_on_flush(struct tracee *tracee, uint64_t now)
 const struct family gc_family = {
 	.id = FAMILY_GC,
 	.name = "gc",
-	.events = EVENT_BIT(EVENT_GC) | EVENT_BIT(EVENT_STALL) | EVENT_BIT(EVENT_ALLOC),
+	.events = EVENT_BIT(EVENT_GC),
+	.assists = EVENT_BIT(EVENT_STALL) | EVENT_BIT(EVENT_ALLOC),
 	.hooks = "USDT node:gc__start and gc__done, else uprobes on V8's GC callbacks",
 	.drop_reasons = {
 		[DROP_GC_NO_MEMORY] = "gc_no_memory",

@@ -113,7 +113,8 @@ static void *load_objects(void *argument)
 static bool is_wanted(const struct probe *probe, const struct family *family)
 {
 	for (size_t slot = 0; slot < probe->options.events.count; slot++)
-		if (family->events & EVENT_BIT(probe->options.events.events[slot].id))
+		if ((family->events | family->assists) &
+		    EVENT_BIT(probe->options.events.events[slot].id))
 			return true;
 	return false;
 }

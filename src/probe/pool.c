@@ -183,7 +183,8 @@ static void on_tally(struct tracee *tracee, const struct tally_key *key, const s
 const struct family pool_family = {
 	.id = FAMILY_POOL,
 	.name = "pool",
-	.events = EVENT_BIT(EVENT_POOL) | SERVED_EVENTS,
+	.events = EVENT_BIT(EVENT_POOL),
+	.assists = SERVED_EVENTS,
 	.hooks = "uprobes on libuv's uv__work_submit, its work functions and uv_async_send",
 	.drop_reasons = { [DROP_POOL_UNTRACKED] = "pool_untracked" },
 	.state_size = sizeof(struct pool_state),

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -61,23 +60,12 @@ static uint64_t read_descriptor_limit(int limits_fd)
 	return limit;
 }
 
-/* Finer than the ticks in /proc, and cheap enough to ask of every idle process every second. */
-static uint64_t read_cpu_clock(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return used.tv_sec * SECOND + used.tv_nsec;
-}
-
 uint64_t process_readings_update(struct process_readings *readings, const struct target *target,
 				 uint64_t now)
 {
 	bool is_slow_read =
 		!readings->slow_read_at || now - readings->slow_read_at >= SLOW_READ_INTERVAL;
-	uint64_t before = readings->cpu_ns, cpu_ns = read_cpu_clock(target->id.pid);
+	uint64_t before = readings->cpu_ns, cpu_ns = clock_process_cpu(target->id.pid);
 	struct stat directory;
 	struct proc_stat stat;
 

@@ -285,7 +285,11 @@ void tracee_shed(struct tracee *tracee, enum family_id id, const struct error *w
 		hooks_detach_labelled(tracee, strings_text(&core->hook_names, hook->name));
 		hook->up = false;
 	}
-	detach_family(tracee, id);
+	/* Families that measure the same events build on one another. */
+	for (enum family_id other = FAMILY_COUNT; other-- > 0;)
+		if (family_by_id(other)->events != ALL_EVENTS &&
+		    family_by_id(other)->events & family_by_id(id)->events)
+			detach_family(tracee, other);
 	report_family_down(tracee, family_by_id(id), why);
 }
 
