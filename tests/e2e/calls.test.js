@@ -134,6 +134,23 @@ test('func:malloc on a busy server trips the budget, and the server goes on', as
   assert.equal((await fetch(url)).status, 200);
 });
 
+test('over --max-overhead the dearest probe is shed, with a warning, and its count stops', async (t) => {
+  const workload = await startTraced(t, { withAddon: false });
+  const nodeprof = await attach(t, workload, ['-e', 'syscall:*access*,gc', '--max-overhead', '0.1']);
+  let calls = 0;
+  await until(async () => {
+    calls += await workload.call('miss', 50_000);
+    return /--max-overhead 0\.1%, the syscall probes no longer watch/.test(nodeprof.stderr);
+  }, () => `a warning in ${nodeprof.stderr}`);
+  await workload.call('miss', 100_000);
+  await workload.call('collect', 2);
+  const { metrics } = await nodeprof.stop();
+
+  assertBetween(metrics.sum('nodeprof_event_duration_seconds_count'), 50_000, calls, 'calls counted');
+  assert.ok(metrics.find('nodeprof_probe_up', { event: 'syscall:*access*' }).every(({ value }) => !value));
+  assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'major' }) >= 2);
+});
+
 test('probes and functions of a library that is loaded later, and deleted', async (t) => {
   const copy = path.join(scratch(t), 'late.node');
   fs.copyFileSync(buildAddon('traced.cc'), copy);

@@ -11,6 +11,7 @@ const { weigh } = require('./lib/parse');
 const { fixture, scratch, startWorkload } = require('./lib/process');
 
 const SOURCE = fixture('deopts.js');
+const PLANTED = ['add', 'measure', 'pick'];
 const lineOf = (name) => fs.readFileSync(SOURCE, 'utf8').split('\n').findIndex((text) => text.endsWith(`// ${name}`)) + 1;
 
 for (const node of matrix) {
@@ -21,10 +22,13 @@ for (const node of matrix) {
     const nodeprof = await attach(t, workload, ['-e', 'deopt'], { outputs: ['folded', 'jsonl'] });
     workload.send();
     await workload.waitFor(/done/, 'stderr');
-    const { events, stacks } = await nodeprof.stop();
+    const { events: all, stacks } = await nodeprof.stop();
 
-    const traced = [...fs.readFileSync(log, 'utf8').matchAll(/reason: (.*?)\): begin\. deoptimizing .*?<JSFunction (\w+)/g)];
-    assert.deepEqual(traced.map((match) => match[2]), ['add', 'measure', 'pick']);
+    // Node's own functions may give up too, and before attach.
+    const events = all.filter((event) => PLANTED.includes(event.function));
+    const traced = [...fs.readFileSync(log, 'utf8').matchAll(/reason: (.*?)\): begin\. deoptimizing .*?<JSFunction (\w+)/g)]
+      .filter(([, , name]) => PLANTED.includes(name));
+    assert.deepEqual(traced.map(([, , name]) => name), PLANTED);
     assert.deepEqual(
       events.map((event) => [event.function, event.reason, event.tier, event.stack.find((frame) => frame.function_line).function]),
       traced.map(([, reason, name]) => [name, reason, 'turbofan', name]),
@@ -35,6 +39,6 @@ for (const node of matrix) {
       events.map((event) => [event.file, event.line, event.inlined_function]),
       [[SOURCE, lineOf('add'), undefined], inlined, [SOURCE, lineOf('pick'), undefined]],
     );
-    assert.equal(weigh(stacks), 3);
+    assert.equal(weigh(stacks), all.length);
   });
 }

@@ -48,7 +48,9 @@ for (const node of matrix) {
     const result = await record(t, { node, args: ['worker'] });
     assertAgrees(result);
     assert.match(hooksUp(result.metrics).join(), /^uprobe:\w+$/);
-    assert.equal(weigh(result.stacks, /^forceCollection /), 2);
+    const forced = [...result.observed.main, ...result.observed.worker].filter(({ isForced }) => isForced);
+    assert.ok(forced.length >= 2);
+    assert.equal(weigh(result.stacks, /^forceCollection /), forced.length);
   });
 }
 

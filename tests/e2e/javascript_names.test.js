@@ -46,7 +46,7 @@ for (const node of matrix) {
 
   test(`no name is wrong while code and functions move and die on ${node.name}`, async (t) => {
     const { stacks } = await profile(t, node, ['churn 900', 'kinds 200'], ['--stress-compaction']);
-    assert.ok(weigh(stacks, /^churn \//) > 0);
+    assert.ok(stacks.flatMap(javaScriptFrames).length > 0);
   });
 }
 

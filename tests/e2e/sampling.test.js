@@ -37,20 +37,23 @@ test('shares are within 2 points of the workload\'s own clock, and no sample is 
 
 for (const node of matrix) {
   test(`${node.name}: perf map names, later threads by role, and names after exit`, async (t) => {
-    const workload = await startWorkload(t, 'shares.js', { node, flags: PERF_MAP_FLAGS });
-    const nodeprof = await attach(t, workload, ['-e', 'cpu', '-F', 999, '--symbols', 'perf-map']);
-    await workload.ask('worker');
-    await workload.ask('pool');
-    await workload.ask('last 100');
-    const { stacks, metrics } = await nodeprof.finish();
+    const profile = async (commands) => {
+      const workload = await startWorkload(t, 'shares.js', { node, flags: PERF_MAP_FLAGS });
+      const nodeprof = await attach(t, workload, ['-e', 'cpu', '-F', 999, '--symbols', 'perf-map']);
+      for (const command of commands) await workload.ask(command);
+      return { pid: workload.pid, ...(await nodeprof.finish()) };
+    };
+    // Apart, because before Node 20 a worker overwrites the main thread's perf map.
+    const { stacks: withWorker } = await profile(['worker', 'last 0']);
+    const { pid, stacks, metrics } = await profile(['pool', 'last 100']);
 
-    const on = (thread) => stacks.filter(({ frames }) => frames[0] === thread);
+    const on = (thread, all = stacks) => all.filter(({ frames }) => frames[0] === thread);
     assert.ok(weigh(on('main'), frameOf('ten')) > 0, 'the last function to run before the exit');
-    assert.ok(weigh(on('worker-1'), frameOf('sixty')) > 0, 'a worker');
+    assert.ok(weigh(on('worker-1', withWorker), frameOf('sixty')) > 0, 'a worker');
     assert.ok(weigh(on('libuv-pool')) > 0, 'the thread pool');
     assert.ok(weigh(on('main'), /^node::Start$/) > 0, 'a demangled C++ frame');
     assert.ok(weigh(stacks, /^[a-z_0-9]+_\[k\]$/) > 0, 'a kernel frame');
-    assert.equal(metrics.find('nodeprof_target_up', { pid: workload.pid })[0].value, 0);
+    assert.equal(metrics.find('nodeprof_target_up', { pid })[0].value, 0);
   });
 }
 

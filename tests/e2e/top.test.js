@@ -47,7 +47,8 @@ test('it shows the load and a blocked loop, survives resizes, and restores the t
   await shows(/PAUSED/);
   tmux('send-keys', 'q');
   await shows(/status 0\nrestored/);
-  assert.match(screen(), /^earlier/);
+  // tmux itself may leave a line behind when it reflows a screen of one cell.
+  assert.match(screen(), /earlier\nnodeprof: attached.*\nstatus 0\nrestored\s*$/);
   assert.equal(tmux('display-message', '-p', '#{alternate_on} #{cursor_flag}'), '0 1\n');
 });
 

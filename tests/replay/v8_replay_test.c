@@ -130,9 +130,22 @@ static void check_wrong_function_layout(struct replay *replay)
 {
 	replay->layout.script.functions += 8;
 	renew_namer(replay);
-	for (int i = 0; i < 10; i++)
+	for (int i = 0; i < 40; i++, wait_a_second(replay))
 		assert_null(strstr(name_stack(replay), ".js"));
 	assert_int_equal(v8_namer_ability(replay->namer), V8_NAMES_NOTHING);
+}
+
+/* As when a collection moves everything before the first samples are named. */
+static void check_stale_start(struct replay *replay)
+{
+	vec_for_each(sample, &replay->samples)
+		sample->frame.object += 8;
+	for (int i = 0; i < 100; i++, wait_a_second(replay))
+		name_stack(replay);
+	vec_for_each(sample, &replay->samples)
+		sample->frame.object -= 8;
+	wait_a_second(replay);
+	check_whole_stack(replay);
 }
 
 static void check_wrong_code_layout(struct replay *replay)
@@ -235,6 +248,7 @@ REPLAY_TEST(a_reused_address_gets_no_name, check_other_identity)
 REPLAY_TEST(a_wrong_function_layout_names_nothing, check_wrong_function_layout)
 REPLAY_TEST(a_wrong_code_layout_still_names_functions, check_wrong_code_layout)
 REPLAY_TEST(a_call_is_placed_by_its_deopt_point, check_calls_without_positions)
+REPLAY_TEST(stale_samples_are_not_held_against_the_layout, check_stale_start)
 REPLAY_TEST(the_cache_stays_flat, check_churn)
 REPLAY_TEST(a_missing_constant_gives_no_wrong_name, check_missing_constants)
 
@@ -248,6 +262,7 @@ int main(void)
 		cmocka_unit_test(a_wrong_function_layout_names_nothing),
 		cmocka_unit_test(a_wrong_code_layout_still_names_functions),
 		cmocka_unit_test(a_call_is_placed_by_its_deopt_point),
+		cmocka_unit_test(stale_samples_are_not_held_against_the_layout),
 		cmocka_unit_test(the_cache_stays_flat),
 		cmocka_unit_test(a_missing_constant_gives_no_wrong_name),
 	};

@@ -32,6 +32,7 @@ struct v8_code {
 	char *name, *file;
 	uint64_t owner; /* the object in the frame that it was read for */
 
+	bool has_run;	    /* a frame of its function was sampled in it */
 	bool is_incomplete; /* worth reading again */
 	bool is_used;
 };

@@ -10,13 +10,18 @@
  * code, be collected, and be compiled to the same address again, all in this time.
  */
 #define CODE_TRUST (250 * MILLISECOND)
-/* This many failures before the first success mean that the layout is wrong. */
-#define FAILURES_TO_GIVE_UP 64
+/*
+ * This many failures before the first success mean that the layout is wrong. One collection can
+ * spoil a whole batch of samples, so failures that are close together count once.
+ */
+#define FAILURES_TO_GIVE_UP 32
+#define FAILURE_SPACING (100 * MILLISECOND)
 #define BARREN_SLOTS 16
 #define BARREN_SHIFT 8
 
 struct track_record {
 	unsigned failures;
+	uint64_t failed_at;
 	bool has_succeeded;
 };
 
@@ -27,6 +32,7 @@ struct v8_namer {
 	struct v8_cache cache;
 	struct v8_wasm wasm;
 	struct track_record functions, codes;
+	bool has_found_code;
 	/* Where a search has just found no code, which is the dearest kind. */
 	struct {
 		uint64_t place, time;
@@ -70,8 +76,12 @@ static void keep_score(struct v8_namer *namer, struct track_record *record, bool
 	uint8_t byte;
 
 	record->has_succeeded |= succeeded;
-	if (!record->has_succeeded && !memory_read(namer->heap.memory, address, &byte, 1))
-		record->failures++;
+	if (record->has_succeeded ||
+	    (record->failures && namer->sample->time < record->failed_at + FAILURE_SPACING) ||
+	    memory_read(namer->heap.memory, address, &byte, 1))
+		return;
+	record->failures++;
+	record->failed_at = namer->sample->time;
 }
 
 enum v8_ability v8_namer_ability(const struct v8_namer *namer)
@@ -119,7 +129,9 @@ static struct v8_function *sampled_function(struct v8_namer *namer)
 	    frame->id.literal == V8_NO_LITERAL)
 		return NULL;
 	function = v8_cache_function(&namer->cache, namer->sample->tid, frame->id, frame->object);
-	if (frame->kind == V8_FRAME_FUNCTION)
+	/* A function that has moved says nothing of the layout. */
+	if (frame->kind == V8_FRAME_FUNCTION && !namer->functions.has_succeeded &&
+	    (function || v8_type(&namer->heap, frame->object) == namer->layout.type.shared))
 		keep_score(namer, &namer->functions, function, frame->object);
 	return function;
 }
@@ -204,10 +216,12 @@ static struct v8_code *read_heap_code(struct v8_namer *namer, struct v8_function
 
 	if (!code) {
 		/* Any other may be in builtins that were mapped a moment ago. */
-		if (function && !frame->bytecode_offset && !frame->instructions)
+		if (!namer->has_found_code && function && !frame->bytecode_offset &&
+		    !frame->instructions)
 			keep_score(namer, &namer->codes, false, namer->sample->pc);
 		return NULL;
 	}
+	namer->has_found_code = true;
 	if (code->tier == TIER_SPARKPLUG) {
 		is_read = read_baseline(namer, code, object, function);
 	} else if (code->tier != TIER_UNKNOWN) {
@@ -260,9 +274,16 @@ static struct v8_code *find_code(struct v8_namer *namer, struct v8_function *fun
 		known = NULL;
 	}
 	if (known && is_vouched && !known->is_incomplete) {
+		known->has_run = true;
 		known->checked_at = sample->time;
 		return known;
 	}
+
+	/* Without a frame there is no function, but this code ran there before, and is still there.
+	 */
+	if (known && known->has_run && !is_vouched &&
+	    (sample->frame.kind == V8_FRAME_OTHER || sample->frame.kind == V8_FRAME_ENTERING))
+		return has_same_instructions(namer) ? known : NULL;
 
 	v8_heap_refresh(&namer->heap);
 	if (sample->frame.kind == V8_FRAME_WASM)
@@ -278,10 +299,15 @@ static struct v8_code *find_code(struct v8_namer *namer, struct v8_function *fun
 	if (!code)
 		return NULL;
 	code->checked_at = sample->time;
-	if ((code->kind == FRAME_JS || code->kind == FRAME_NATIVE) &&
-	    vouches_for(sample, function, code))
-		return code;
-	return has_same_instructions(namer) ? code : NULL;
+	if (code->kind != FRAME_JS && code->kind != FRAME_NATIVE)
+		return sample->frame.kind != V8_FRAME_FUNCTION && has_same_instructions(namer)
+			       ? code
+			       : NULL;
+	/* Equal bytes are not enough: similar functions reuse each other's addresses. */
+	if (!vouches_for(sample, function, code))
+		return NULL;
+	code->has_run = true;
+	return code;
 }
 
 static struct frame function_frame(const struct v8_function *function, uint32_t script_offset,
@@ -376,7 +402,7 @@ size_t v8_name_generated(struct v8_namer *namer, const struct v8_sample *sample,
 	if (code) {
 		code->is_used = true;
 		if (code->kind == FRAME_JS) {
-			count = compiled_frames(code, code_address(sample), frames, limit - 1);
+			count = compiled_frames(code, code_address(sample), frames, limit);
 		} else if (code->kind != FRAME_NATIVE) {
 			frames[count++] =
 				(struct frame){ code->name, code->file, .kind = code->kind };
@@ -385,8 +411,8 @@ size_t v8_name_generated(struct v8_namer *namer, const struct v8_sample *sample,
 			return 1;
 		}
 	}
-	/* Either its code is lost, or the pc is in a callee that has not yet made its own frame. */
-	if (function && (!code || code->function != function))
+	/* Its code is lost. */
+	if (function && !count)
 		frames[count++] = function_frame(function, V8_NO_OFFSET, TIER_UNKNOWN, false);
 	return count;
 }

@@ -2,8 +2,8 @@
  * Names for what BPF took from V8's frames, read from the heap of the running process.
  *
  * The process does not wait, so everything may have moved or died since the sample. A function is
- * believed because its identity is what BPF saw; code, because it belongs to that function or has
- * the bytes that BPF saw. What cannot be confirmed gets no name.
+ * believed because its identity is what BPF saw; code, because it belongs to that function or,
+ * where there is none, has the bytes that BPF saw. What cannot be confirmed gets no name.
  */
 #pragma once
 
