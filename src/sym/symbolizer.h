@@ -28,7 +28,7 @@ struct symbolizer;
 
 /* -ENOEXEC where the target is not Node. */
 int symbolizer_open(struct target *target, const struct symbolizer_options *options,
-		    struct symbolizer **symbolizer, struct error *error);
+		    struct symbolizer **opened, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
 
 struct modules *symbolizer_modules(const struct symbolizer *symbolizer);

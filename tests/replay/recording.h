@@ -45,7 +45,7 @@ bool v8_recording_save(const struct v8_recording *recording, const char *path);
 
 /* What BPF takes from that site, by BPF's own code. */
 struct v8_sample v8_recording_sample(struct v8_recording *recording, const struct v8_layout *layout,
-				     const struct recorded_site *site);
+				     const struct recorded_site *recorded);
 /* Its JavaScript and WebAssembly frames, and those that could not be named. */
 size_t v8_recording_name(struct v8_namer *namer, const struct v8_sample *sample, bool is_generated,
 			 struct frame frames[MAX_RECORDED_FRAMES]);

@@ -8,10 +8,11 @@
 static inline uint64_t random_below(uint64_t limit)
 {
 	static uint64_t state;
+	const char *seed = state ? NULL : getenv("TEST_SEED");
 	uint64_t bits;
 
-	if (!state && getenv("TEST_SEED"))
-		state = strtoull(getenv("TEST_SEED"), NULL, 10);
+	if (seed)
+		state = strtoull(seed, NULL, 10);
 	bits = state += 0x9e3779b97f4a7c15;
 	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
 	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
