@@ -43,13 +43,14 @@ for (const node of matrix) {
       for (const command of commands) await workload.ask(command);
       return { pid: workload.pid, ...(await nodeprof.finish()) };
     };
-    // Apart, because before Node 20 a worker overwrites the main thread's perf map.
+    // Apart, because before Node 20 a worker and the main thread overwrite each other's perf map.
     const { stacks: withWorker } = await profile(['worker', 'last 0']);
-    const { pid, stacks, metrics } = await profile(['pool', 'last 100']);
+    const { pid, stacks, metrics } = await profile(['pool', 'kernel', 'last 100']);
 
     const on = (thread, all = stacks) => all.filter(({ frames }) => frames[0] === thread);
     assert.ok(weigh(on('main'), frameOf('ten')) > 0, 'the last function to run before the exit');
-    assert.ok(weigh(on('worker-1', withWorker), frameOf('sixty')) > 0, 'a worker');
+    const worker = on('worker-1', withWorker);
+    assert.ok(weigh(worker, node.major < 20 ? undefined : frameOf('sixty')) > 0, 'a worker');
     assert.ok(weigh(on('libuv-pool')) > 0, 'the thread pool');
     assert.ok(weigh(on('main'), /^node::Start$/) > 0, 'a demangled C++ frame');
     assert.ok(weigh(stacks, /^[a-z_0-9]+_\[k\]$/) > 0, 'a kernel frame');
