@@ -22,6 +22,8 @@
 
 #define REPEATS 30
 #define TIMER_PERIOD (100 * MICROSECOND)
+#define INTERRUPTS 5000
+#define SHORTEST_INTERRUPT_NS 400
 
 static int zero_fd;
 
@@ -89,27 +91,45 @@ static int to_file_offset(struct dl_phdr_info *program, size_t size, void *addre
 	return 1;
 }
 
+static int compare_gaps(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+/* An interrupt shows as a gap between two readings of the clock, and nearly all are the timer's. */
+static int median_interrupt_ns(void)
+{
+	int gaps[INTERRUPTS];
+	size_t count = 0;
+
+	for (uint64_t before = clock_monotonic(), now; count < INTERRUPTS; before = now) {
+		now = clock_monotonic();
+		if (now - before > SHORTEST_INTERRUPT_NS)
+			gaps[count++] = (int)(now - before);
+	}
+	qsort(gaps, count, sizeof(*gaps), compare_gaps);
+	return gaps[count / 2];
+}
+
 static void measure_traps(void)
 {
 	struct perf_event_attr timer = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
 					 .sample_period = TIMER_PERIOD };
 	struct perf_event_attr uprobe = { .uprobe_path = (uintptr_t) "/proc/self/exe",
 					  .probe_offset = (uintptr_t)probed };
-	double bare = ns_per_call(probed, 5000000), interrupted;
+	double bare = ns_per_call(probed, 5000);
 	int event = attach_empty_program(&timer, BPF_PROG_TYPE_PERF_EVENT);
+	int interrupt_ns = median_interrupt_ns();
 	char *type;
 
-	interrupted = ns_per_call(probed, 5000000);
 	close(event);
-
 	if (file_read_path("/sys/bus/event_source/devices/uprobe/type", 64 * KIB, &type, NULL))
 		errx(1, "the kernel has no uprobes");
 	uprobe.type = strtoul(type, NULL, 10);
 	free(type);
 	dl_iterate_phdr(to_file_offset, &uprobe.probe_offset);
 	attach_empty_program(&uprobe, BPF_PROG_TYPE_KPROBE);
-	printf("{\"uprobe\":%.0f,\"timer\":%.0f}\n", ns_per_call(probed, 5000) - bare,
-	       TIMER_PERIOD * (1 - bare / interrupted));
+	printf("{\"uprobe\":%.0f,\"timer\":%d}\n", ns_per_call(probed, 5000) - bare, interrupt_ns);
 }
 
 int main(int argc, char **argv)
