@@ -3,8 +3,6 @@
 
 #include "unwind.bpf.h"
 
-/* An address names a function only until V8 moves or frees it, so ids expire: every 268 ms. */
-#define STACK_ID_LIFETIME_SHIFT 28
 #define SENT_STACKS 4096
 #define WALK_SLOTS 32
 #define WALK_SLOT_TRIES 6

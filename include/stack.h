@@ -26,6 +26,9 @@ struct stack_record {
 	struct raw_frame user[MAX_USER_FRAMES];
 };
 
+/* An address names a function only until V8 moves or frees it, so ids expire: every 268 ms. */
+#define STACK_ID_LIFETIME_SHIFT 28
+
 /* Two bits of an id are not hash. */
 #define STACK_ID_VALID 1ULL
 #define STACK_ID_HAS_JS 2ULL

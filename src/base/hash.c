@@ -20,10 +20,10 @@ static uint64_t mix(uint64_t value)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-uint64_t hash_bytes(const void *bytes, size_t size)
+uint64_t hash_more(uint64_t hash, const void *bytes, size_t size)
 {
 	const unsigned char *next = bytes;
-	uint64_t hash = seed[0] + size, word;
+	uint64_t word;
 
 	for (; size >= sizeof(word); size -= sizeof(word), next += sizeof(word)) {
 		memcpy(&word, next, sizeof(word));
@@ -32,4 +32,9 @@ uint64_t hash_bytes(const void *bytes, size_t size)
 	for (word = 0; size; size--)
 		word = word << 8 | next[size - 1];
 	return mix(hash ^ word);
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+	return hash_more(seed[0] + size, bytes, size);
 }

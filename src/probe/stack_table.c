@@ -1,5 +1,8 @@
 #include "probe/stack_table.h"
 
+#include <string.h>
+
+#include "base/hash.h"
 #include "base/text.h"
 
 #define GENERATION_NODES 60000
@@ -26,6 +29,7 @@ static void set_young(struct stack_table *table, struct stack_generation *young)
 	table->rejuvenator.from = &table->old->stacks;
 	table->rejuvenator.to = &young->stacks;
 	table->exporter.from = &young->stacks;
+	memset(table->callers, 0, sizeof(table->callers));
 }
 
 void stack_table_init(struct stack_table *table)
@@ -43,7 +47,6 @@ void stack_table_free(struct stack_table *table)
 		generation_free(generation);
 	stack_importer_free(&table->rejuvenator);
 	stack_importer_free(&table->exporter);
-	vec_free(&table->locations);
 	kernel_names_free(&table->kernel);
 }
 
@@ -57,24 +60,54 @@ static void age_if_full(struct stack_table *table)
 	set_young(table, table->old);
 }
 
-static bool add_user_locations(struct stack_table *table, const struct stack_record *record,
-			       struct symbolizer *symbolizer, struct known_stack *known)
+/* Sets hashes[i] for frame i and all its callers. They expire when a stack's id does. */
+static void hash_callers(const struct stack_record *record, uint64_t hashes[MAX_USER_FRAMES])
 {
-	struct frame frames[MAX_INLINED_FRAMES];
+	const uint64_t scope[] = { record->record.time >> STACK_ID_LIFETIME_SHIFT,
+				   record->record.tid, record->flags };
+	uint64_t hash = hash_bytes(scope, sizeof(scope));
 
-	table->locations.count = 0;
-	symbolizer_catch_up(symbolizer, record->record.time);
-	for (size_t index = 0; index < record->user_count; index++) {
-		size_t count = symbolizer_name(symbolizer, record, index, frames);
+	for (size_t i = record->user_count; i-- > 0;)
+		hashes[i] = hash = hash_more(hash, &record->user[i], sizeof(record->user[i]));
+}
 
-		for (size_t i = 0; i < count; i++) {
-			known->unnamed_frames += frames[i].kind == FRAME_UNNAMED;
-			if (!vec_push(&table->locations,
-				      stacks_add_location(&table->young->stacks, &frames[i])))
-				return false;
+/* Returns how many frames are left to name. The innermost always is: it is no return address. */
+static size_t push_known_callers(struct stack_table *table, const struct stack_record *record,
+				 const uint64_t *hashes, struct known_stack *known)
+{
+	for (size_t i = 1; i < record->user_count; i++) {
+		const struct known_callers *callers = &table->callers[hashes[i] % KNOWN_CALLERS];
+
+		if (callers->hash == hashes[i]) {
+			known->stack = callers->stack;
+			return i;
 		}
 	}
-	return true;
+	if (record->flags & STACK_TRUNCATED)
+		known->stack = stacks_push(
+			&table->young->stacks, STACK_EMPTY,
+			&(struct frame){ .name = NAME_TRUNCATED, .kind = FRAME_MARKER });
+	return record->user_count;
+}
+
+static void push_user_frames(struct stack_table *table, const struct stack_record *record,
+			     struct symbolizer *symbolizer, struct known_stack *known)
+{
+	struct frame frames[MAX_INLINED_FRAMES];
+	uint64_t hashes[MAX_USER_FRAMES];
+
+	hash_callers(record, hashes);
+	symbolizer_catch_up(symbolizer, record->record.time);
+	for (size_t index = push_known_callers(table, record, hashes, known); index-- > 0;) {
+		for (size_t i = symbolizer_name(symbolizer, record, index, frames); i-- > 0;) {
+			known->unnamed_frames += frames[i].kind == FRAME_UNNAMED;
+			known->stack = stacks_push(&table->young->stacks, known->stack, &frames[i]);
+		}
+		/* A frame that has no name now may get one next time. */
+		if (index && !known->unnamed_frames && known->stack != STACK_FAILED)
+			table->callers[hashes[index] % KNOWN_CALLERS] =
+				(struct known_callers){ hashes[index], known->stack };
+	}
 }
 
 static void push_kernel_frames(struct stack_table *table, const struct stack_record *record,
@@ -107,22 +140,13 @@ int stack_table_learn(struct stack_table *table, const struct stack_record *reco
 {
 	struct known_stack known = { .id = record->id };
 	char comm[sizeof(record->comm)];
-	struct stacks *stacks;
 
 	age_if_full(table);
-	stacks = &table->young->stacks;
-	if (!add_user_locations(table, record, symbolizer, &known))
-		return -ENOMEM;
-
-	if (record->flags & STACK_TRUNCATED)
-		known.stack = stacks_push(
-			stacks, STACK_EMPTY,
-			&(struct frame){ .name = NAME_TRUNCATED, .kind = FRAME_MARKER });
-	for (size_t i = table->locations.count; i-- > 0;)
-		known.stack = stacks_push_location(stacks, known.stack, table->locations.items[i]);
+	push_user_frames(table, record, symbolizer, &known);
 	text_copy(comm, sizeof(comm), record->comm);
 	if (known.stack != STACK_FAILED)
-		thread_roles_learn(roles, record->record.tid, comm, stacks, known.stack);
+		thread_roles_learn(roles, record->record.tid, comm, &table->young->stacks,
+				   known.stack);
 	push_kernel_frames(table, record, &known);
 	return remember(table, &known);
 }

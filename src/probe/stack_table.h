@@ -11,6 +11,14 @@
 #include "sym/symbolizer.h"
 #include "sym/thread_role.h"
 
+#define KNOWN_CALLERS 2048
+
+/* The outer part of a stack. Most samples share theirs with one just before. */
+struct known_callers {
+	uint64_t hash;
+	uint32_t stack;
+};
+
 struct stack_generation {
 	struct stacks stacks;
 	struct table ids; /* of struct known_stack */
@@ -19,7 +27,7 @@ struct stack_generation {
 struct stack_table {
 	struct stack_generation generations[2], *young, *old;
 	struct stack_importer rejuvenator, exporter;
-	VEC(uint32_t) locations; /* of the stack being named */
+	struct known_callers callers[KNOWN_CALLERS]; /* in `young`, each where its hash puts it */
 	struct kernel_names kernel;
 };
 
