@@ -4,6 +4,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { Child, ROOT } = require('./child');
+const { sum } = require('./table');
 
 const NODEPROF = path.join(ROOT, 'build/nodeprof');
 const CALIBRATE = path.join(ROOT, 'build/bench/calibrate');
@@ -29,26 +30,40 @@ function bpfObjects(pid, kind) {
   return [...new Map(objects.map((info) => [info[`${kind}_id`], info])).values()];
 }
 
-/** @param {number} pid @returns {{ resident: number, maps: number }} in bytes; the first is the peak */
+/**
+ * In bytes. `peak` includes pages of files, such as libraries and the target's binary, and the ring
+ * buffer, which is mapped twice; `own` is the rest, now.
+ * @param {number} pid
+ */
 function memory(pid) {
-  const peak = fs.readFileSync(`/proc/${pid}/status`, 'latin1').match(/VmHWM:\s+(\d+)/);
-  return { resident: Number(peak?.[1]) * 1024, maps: bpfObjects(pid, 'map').reduce((sum, map) => sum + map.memlock, 0) };
+  const status = fs.readFileSync(`/proc/${pid}/status`, 'latin1');
+  const [peak, own] = [/VmHWM:\s+(\d+)/, /RssAnon:\s+(\d+)/].map((pattern) => Number(status.match(pattern)?.[1]) * 1024);
+  return { peak, own, maps: sum(bpfObjects(pid, 'map').map((map) => map.memlock)) };
+}
+
+/** @typedef {{ uprobe: number, timer: number, call: number, emptyRun: number }} Traps nanoseconds for one of each */
+
+/** @param {number} pid @returns {number} nearly all of a busy server's system calls */
+function readsAndWrites(pid) {
+  const counts = fs.readFileSync(`/proc/${pid}/io`, 'latin1').match(/(?<=^sysc[rw]: )\d+/gm) ?? [];
+  return sum(counts.map(Number));
 }
 
 /**
- * Nanoseconds in its BPF programs so far, and in the traps and interrupts that led to them.
+ * Nanoseconds so far in its BPF programs, in any process, and in what led the target to them.
  * @param {number} pid
- * @param {{ uprobe: number, timer: number }} traps what one of each costs
+ * @param {number} target
+ * @param {Traps} traps
  */
-function kernelTime(pid, traps) {
+function kernelTime(pid, target, traps) {
   let programs = 0;
   let entries = 0;
   for (const { prog_type: type, run_time_ns: time, run_cnt: runs } of bpfObjects(pid, 'prog')) {
-    programs += time;
+    programs += time - runs * traps.emptyRun;
     if (type === PROGRAM_TYPES.uprobe) entries += runs * traps.uprobe;
     if (type === PROGRAM_TYPES.timer) entries += runs * traps.timer;
   }
-  return { programs, entries };
+  return { programs, entries, calls: readsAndWrites(target) * traps.call };
 }
 
 /** @param {string} mode */

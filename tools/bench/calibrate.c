@@ -1,7 +1,8 @@
 /*
  * The costs that BPF's own statistics leave out, for the benchmark. Each answer is a line of JSON.
  *
- *   calibrate traps      nanoseconds for a uprobe's trap, and for a sampling timer's interrupt
+ *   calibrate traps      nanoseconds for a uprobe's trap, a sampling timer's interrupt, a system
+ *                        call's two tracepoints, and what the statistics give an empty program
  *   calibrate syscalls   nanoseconds for a system call that no probe wants, and for a read
  *   calibrate stats      keeps the kernel timing BPF programs until its input ends
  */
@@ -62,13 +63,18 @@ static double ns_per_call(void (*function)(void), int calls)
 	return (double)best / calls;
 }
 
-static int attach_empty_program(struct perf_event_attr *attributes, enum bpf_prog_type type)
+static int load_empty_program(enum bpf_prog_type type)
 {
 	static const struct bpf_insn return_zero[] = { { BPF_ALU64 | BPF_MOV | BPF_K },
 						       { BPF_JMP | BPF_EXIT } };
-	int program = bpf_prog_load(type, "empty", "Dual BSD/GPL", return_zero,
-				    ARRAY_SIZE(return_zero), NULL);
-	int event;
+
+	return bpf_prog_load(type, "empty", "Dual BSD/GPL", return_zero, ARRAY_SIZE(return_zero),
+			     NULL);
+}
+
+static int attach_empty_program(struct perf_event_attr *attributes, enum bpf_prog_type type)
+{
+	int program = load_empty_program(type), event;
 
 	attributes->size = sizeof(*attributes);
 	event = syscall(SYS_perf_event_open, attributes, 0, -1, -1, 0);
@@ -111,13 +117,40 @@ static int median_interrupt_ns(void)
 	return gaps[count / 2];
 }
 
+static int enable_statistics(void)
+{
+	int fd = bpf_enable_stats(BPF_STATS_RUN_TIME);
+
+	if (fd < 0)
+		err(1, "enabling BPF statistics");
+	return fd;
+}
+
+static void measure_tracepoints(double *call_ns, double *empty_run_ns)
+{
+	double bare = ns_per_call(unwanted_call, 20000);
+	int program = load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT);
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
+
+	if (bpf_raw_tracepoint_open("sys_enter", program) < 0 ||
+	    bpf_raw_tracepoint_open("sys_exit", program) < 0)
+		err(1, "attaching an empty BPF program");
+	*call_ns = ns_per_call(unwanted_call, 20000) - bare;
+	enable_statistics();
+	ns_per_call(unwanted_call, 2000);
+	if (bpf_obj_get_info_by_fd(program, &info, &size))
+		err(1, "reading BPF statistics");
+	*empty_run_ns = (double)info.run_time_ns / (double)info.run_cnt;
+}
+
 static void measure_traps(void)
 {
 	struct perf_event_attr timer = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK,
 					 .sample_period = TIMER_PERIOD };
 	struct perf_event_attr uprobe = { .uprobe_path = (uintptr_t) "/proc/self/exe",
 					  .probe_offset = (uintptr_t)probed };
-	double bare = ns_per_call(probed, 5000);
+	double bare = ns_per_call(probed, 5000), trap_ns, call_ns, empty_run_ns;
 	int event = attach_empty_program(&timer, BPF_PROG_TYPE_PERF_EVENT);
 	int interrupt_ns = median_interrupt_ns();
 	char *type;
@@ -129,7 +162,10 @@ static void measure_traps(void)
 	free(type);
 	dl_iterate_phdr(to_file_offset, &uprobe.probe_offset);
 	attach_empty_program(&uprobe, BPF_PROG_TYPE_KPROBE);
-	printf("{\"uprobe\":%.0f,\"timer\":%d}\n", ns_per_call(probed, 5000) - bare, interrupt_ns);
+	trap_ns = ns_per_call(probed, 5000) - bare;
+	measure_tracepoints(&call_ns, &empty_run_ns);
+	printf("{\"uprobe\":%.0f,\"timer\":%d,\"call\":%.0f,\"emptyRun\":%.0f}\n", trap_ns,
+	       interrupt_ns, call_ns, empty_run_ns);
 }
 
 int main(int argc, char **argv)
@@ -143,8 +179,7 @@ int main(int argc, char **argv)
 		printf("{\"unwanted\":%.1f,\"read\":%.1f}\n", ns_per_call(unwanted_call, 20000),
 		       ns_per_call(read_call, 20000));
 	} else if (strcmp(mode, "stats") == 0) {
-		if (bpf_enable_stats(BPF_STATS_RUN_TIME) < 0)
-			err(1, "enabling BPF statistics");
+		enable_statistics();
 		puts("{}");
 		fflush(stdout);
 		while (getchar() != EOF)

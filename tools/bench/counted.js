@@ -5,7 +5,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { attach, calibrate, kernelTime, memory } = require('./agent');
 const { SCRATCH, cpuTime } = require('./child');
-const { median, printRow, startTable } = require('./table');
+const { median, printRow, startTable, sum } = require('./table');
 const { startSubject, workloads } = require('./workloads');
 
 const SLICES = Number(process.env.SLICES ?? 6);
@@ -21,31 +21,36 @@ function reported(name) {
  * @param {import('./workloads').Workload} workload
  * @param {import('./workloads').Subject} subject
  * @param {(string | number)[]} args
- * @param {{ uprobe: number, timer: number }} traps
+ * @param {import('./agent').Traps} traps
  */
 async function count(workload, subject, args, traps) {
   const agent = await attach(subject.pid, args);
-  const read = () => ({ ...kernelTime(agent.pid, traps), agent: cpuTime(agent.pid), target: cpuTime(subject.pid) });
+  const read = () => ({ ...kernelTime(agent.pid, subject.pid, traps), agent: cpuTime(agent.pid), target: cpuTime(subject.pid) });
+  const attached = read();
   await workload.slice(subject); // the first samples fill the caches of names
 
-  const before = read();
+  const warm = read();
   let units = 0;
   for (let i = 0; i < SLICES; i++) units += (await workload.slice(subject)).units;
-  const after = read();
-  const { resident, maps } = memory(agent.pid);
+  const end = read();
+  const { peak, own, maps } = memory(agent.pid);
   await agent.end('SIGINT');
 
-  /** @param {keyof typeof after} key */
-  const spent = (key) => after[key] - before[key];
-  const parts = [spent('programs'), spent('entries'), spent('agent')];
-  const cost = parts.reduce((a, b) => a + b);
+  /** @param {typeof end} start */
+  const partsSince = (start) => [
+    end.programs - start.programs,
+    end.entries - start.entries + (args.includes('cpu') ? 0 : end.calls - start.calls),
+    end.agent - start.agent,
+  ];
+  const cost = sum(partsSince(warm));
+  const target = end.target - warm.target;
   /** @param {number} ns */
-  const percent = (ns) => ((100 * ns) / spent('target')).toFixed(2);
+  const percent = (ns) => ((100 * ns) / target).toFixed(2);
   printRow([
-    workload.name, args.join(' ') || 'defaults', `**${percent(cost)}%**`, parts.map(percent).join(' + '),
-    workload.unit === 'request' ? `${(cost / units / 1000).toFixed(2)} of ${(spent('target') / units / 1000).toFixed(0)}` : '',
-    `${((100 * reported('nodeprof_overhead_seconds_total')) / reported('nodeprof_target_cpu_seconds_total')).toFixed(2)}%`,
-    `${(resident / MB).toFixed(0)} + ${(maps / MB).toFixed(0)}`, reported('nodeprof_lost_samples_total'),
+    workload.name, args.join(' ') || 'defaults', `**${percent(cost)}%**`, partsSince(warm).map(percent).join(' + '),
+    workload.unit === 'request' ? `${(cost / units / 1000).toFixed(1)} of ${(target / units / 1000).toFixed(0)}` : '',
+    `${((1e9 * reported('nodeprof_overhead_seconds_total')) / sum(partsSince(attached))).toFixed(2)}×`,
+    `${(own / MB).toFixed(0)} + ${(maps / MB).toFixed(0)}; ${(peak / MB).toFixed(0)}`, reported('nodeprof_lost_samples_total'),
   ]);
 }
 
@@ -54,8 +59,8 @@ async function countedCost(chosen) {
   const traps = await calibrate('traps').next();
   const stats = calibrate('stats');
   await stats.next();
-  startTable(`Counted cost (a uprobe's trap is ${traps.uprobe} ns, a timer's interrupt ${traps.timer} ns)`, [
-    'workload', 'events', 'of its CPU', 'BPF + traps + agent', 'µs a request', 'self-reported', 'MB: peak RSS + maps', 'lost',
+  startTable(`Counted cost (in ns: ${Object.entries(traps).map((entry) => entry.join(' ')).join(', ')})`, [
+    'workload', 'events', 'of its CPU', 'BPF + traps + agent', 'µs a request', 'self-reported', 'MB: own + maps; peak RSS', 'lost',
   ]);
   for (const workload of chosen) {
     const subject = await startSubject(workload);

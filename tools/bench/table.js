@@ -14,15 +14,18 @@ function printRow(cells) {
 }
 
 /** @param {number[]} values */
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+
+/** @param {number[]} values */
 const median = (values) => [...values].sort((a, b) => a - b)[values.length >> 1];
 
 /** @param {number[]} ratios @returns {string} their mean change, with its 95% confidence interval */
 function change(ratios) {
   const count = ratios.length;
-  const mean = ratios.reduce((a, b) => a + b) / count;
-  const variance = ratios.reduce((sum, ratio) => sum + (ratio - mean) ** 2, 0) / (count - 1);
+  const mean = sum(ratios) / count;
+  const variance = sum(ratios.map((ratio) => (ratio - mean) ** 2)) / (count - 1);
   const studentT = 1.96 + 2.4 / (count - 1) + 3 / (count - 1) ** 2;
   return `${mean < 1 ? '' : '+'}${(100 * (mean - 1)).toFixed(1)}% ± ${(100 * studentT * Math.sqrt(variance / count)).toFixed(1)}`;
 }
 
-module.exports = { change, median, printRow, startTable };
+module.exports = { change, median, printRow, startTable, sum };
