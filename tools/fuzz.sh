@@ -23,7 +23,7 @@ for name; do
 	[ -d "$seeds" ] || seeds=$corpus
 
 	if "$directory/$name" -runs="$runs" -max_total_time="$seconds" -seed="$seed" -timeout=25 \
-		-print_funcs=0 -artifact_prefix="$directory/$name-" "$corpus" "$seeds" >"$log" 2>&1; then
+		-len_control=0 -print_funcs=0 -artifact_prefix="$directory/$name-" "$corpus" "$seeds" >"$log" 2>&1; then
 		printf 'ok    %-16s %s\n' "$name" "$(grep -a '^#[0-9]*.DONE' "$log" | tr -s '\t ' ' ' | cut -d' ' -f1,3-6)"
 	else
 		printf 'FAIL  %s; the end of %s:\n' "$name" "$log"

@@ -43,7 +43,7 @@ static unsigned find_flag_bits(struct v8_bytes table, uint32_t length)
 	unsigned found = 0;
 
 	for (unsigned bits = 1; !found && bits <= MAX_POSITION_FLAG_BITS; bits++)
-		if (v8_positions_decode(table, bits, length, &rows) && rows.count &&
+		if (v8_positions_decode(table, bits, length, 0, &rows) && rows.count &&
 		    rows.items[rows.count - 1].code_offset == (int64_t)length - 1)
 			found = bits;
 	vec_free(&rows);
@@ -65,7 +65,7 @@ bool v8_bytecode_read_positions(struct v8_heap *heap, struct v8_function *functi
 	if (!heap->position_flag_bits)
 		heap->position_flag_bits = find_flag_bits(table, function->bytecode_length);
 	is_read = heap->position_flag_bits &&
-		  v8_positions_decode(table, heap->position_flag_bits, function->bytecode_length,
+		  v8_positions_decode(table, heap->position_flag_bits, function->bytecode_length, 0,
 				      &function->bytecode_positions);
 	free(table.data);
 	return is_read;

@@ -174,11 +174,10 @@ static bool read_positions(struct v8_heap *heap, struct v8_code *code, uint64_t 
 		v8_read_byte_array(heap, v8_field(heap, object, heap->layout->code.positions),
 				   &table) &&
 		heap->position_flag_bits &&
-		v8_positions_decode(table, heap->position_flag_bits, code->size, &code->positions);
+		v8_positions_decode(table, heap->position_flag_bits, code->size,
+				    code->inlinings.count, &code->positions);
 
 	free(table.data);
-	vec_for_each(row, &code->positions)
-		is_read &= row->position.inlining < (int32_t)code->inlinings.count;
 	return is_read;
 }
 

@@ -14,7 +14,7 @@ struct v8_position v8_position_unpack(uint64_t bits)
 
 /* A row is two differences from the last: the offset above its flags, the position zig-zagged. */
 bool v8_positions_decode(struct v8_bytes table, unsigned flag_bits, uint32_t code_size,
-			 v8_positions *positions)
+			 size_t inlinings, v8_positions *positions)
 {
 	const uint8_t *at = table.data, *end = at + table.size;
 	uint64_t step, change, bits = 0;
@@ -22,14 +22,16 @@ bool v8_positions_decode(struct v8_bytes table, unsigned flag_bits, uint32_t cod
 
 	positions->count = 0;
 	while (at < end) {
+		struct v8_position position;
+
 		if (!v8_take_varint(&at, end, &step) || !v8_take_varint(&at, end, &change) ||
 		    step > UINT32_MAX)
 			goto broken;
 		offset += step >> flag_bits;
 		bits += change >> 1 ^ -(change & 1);
-		if (offset > code_size ||
-		    !vec_push(positions,
-			      (struct v8_position_row){ offset, v8_position_unpack(bits) }))
+		position = v8_position_unpack(bits);
+		if (offset > code_size || position.inlining >= (int64_t)inlinings ||
+		    !vec_push(positions, (struct v8_position_row){ offset, position }))
 			goto broken;
 	}
 	return true;

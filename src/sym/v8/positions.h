@@ -28,9 +28,9 @@ typedef VEC(struct v8_position_row) v8_positions;
 /* From V8's packed form. */
 struct v8_position v8_position_unpack(uint64_t bits);
 
-/* False unless the table is whole, and all its offsets are within `code_size`. */
+/* False unless the table is whole, and keeps within `code_size` bytes and `inlinings` calls. */
 bool v8_positions_decode(struct v8_bytes table, unsigned flag_bits, uint32_t code_size,
-			 v8_positions *positions);
+			 size_t inlinings, v8_positions *positions);
 
 void v8_positions_sort(v8_positions *positions);
 /* Puts `position` in force from `code_offset` to the end. False when memory ran out. */

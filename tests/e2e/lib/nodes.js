@@ -12,8 +12,8 @@ const MAJORS = [16, 18, 20, 22, 24, 26];
 const split = (list = '') => list.split(/[:\s]+/).filter(Boolean);
 
 function describe(binary, origin) {
-  const version = execFileSync(binary, ['--version'], { encoding: 'utf8' }).trim().slice(1);
-  return { path: binary, version, major: parseInt(version), name: `Node ${version} (${origin})` };
+  const [version, file] = execFileSync(binary, ['-p', '`${process.versions.node}\n${process.execPath}`'], { encoding: 'utf8' }).split('\n');
+  return { path: path.isAbsolute(binary) ? binary : file, version, major: parseInt(version), name: `Node ${version} (${origin})` };
 }
 
 function installedBuilds() {
