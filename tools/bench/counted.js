@@ -64,8 +64,7 @@ async function countedCost(chosen) {
   ]);
   for (const workload of chosen) {
     const subject = await startSubject(workload);
-    const variants = workload.name === 'express-saturated' ? [['-e', 'cpu'], ['-e', 'cpu', '-F', 999]] : [];
-    for (const args of [[], ...variants]) await count(workload, subject, args, traps);
+    for (const args of [[], ...(workload.options ?? [])]) await count(workload, subject, args, traps);
     await subject.child.end('SIGKILL');
   }
   await stats.end('SIGKILL');

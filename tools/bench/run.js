@@ -25,7 +25,7 @@ const parts = [
   {
     name: 'peers',
     async run() {
-      for (const workload of chosen(workloads)) await besidePeers(workload);
+      for (const workload of chosen(workloads)) if (!workload.hasNoPeers) await besidePeers(workload);
     },
   },
 ];

@@ -40,8 +40,20 @@ const servers = {
 /** @type {object[]} */
 const survivors = [];
 
+/** @type {((depth: number) => number)[]} */
+const forks = [(depth) => descend(depth - 2) + 1, (depth) => descend(depth - 2) + 2];
+
+/** @param {number} depth @returns {number} from a stack that never repeats */
+function descend(depth) {
+  if (depth) return forks[Number(Math.random() < 0.5)](depth);
+  let x = 0;
+  for (let i = 0; i < 1e5; i++) x += Math.sqrt(i);
+  return x;
+}
+
 /** @type {Record<string, () => void>} */
 const jobs = {
+  deep: () => descend(200),
   garbage() {
     for (let i = 0; i < 1e6; i++) survivors[i % 1e5] = { i, text: `item ${i}`, list: [i, i] };
   },

@@ -12,7 +12,13 @@ const CLIENTS = 20;
 /**
  * @typedef {{ child: Child, pid: number, port: number }} Subject
  * @typedef {{ units: number, p99?: number }} Slice
- * @typedef {{ name: string, kind: string, unit: string, slice: (subject: Subject) => Promise<Slice> }} Workload
+ * @typedef {object} Workload
+ * @property {string} name
+ * @property {string} kind
+ * @property {string} unit
+ * @property {(subject: Subject) => Promise<Slice>} slice
+ * @property {boolean} [hasNoPeers] it is only for nodeprof's counted cost
+ * @property {(string | number)[][]} [options] of nodeprof, to count beside its defaults
  */
 
 /**
@@ -38,12 +44,14 @@ const work = (units) => async ({ child }) => (await child.ask(`${units}`), { uni
 
 /** @type {Workload[]} */
 const workloads = [
+  { name: 'express-500', kind: 'express', unit: 'request', slice: requests('http', 500), hasNoPeers: true },
   { name: 'express-5000', kind: 'express', unit: 'request', slice: requests('http', 5000) },
-  { name: 'express-saturated', kind: 'express', unit: 'request', slice: requests('http') },
+  { name: 'express-saturated', kind: 'express', unit: 'request', slice: requests('http'), options: [['-e', 'cpu'], ['-e', 'cpu', '-F', 999]] },
   { name: 'bare-saturated', kind: 'bare', unit: 'request', slice: requests('http') },
   { name: 'https-5000', kind: 'https', unit: 'request', slice: requests('https', 5000) },
   { name: 'garbage', kind: 'garbage', unit: 'round', slice: work(2) },
   { name: 'typescript', kind: 'typescript', unit: 'compile', slice: work(6) },
+  { name: 'deep-200', kind: 'deep', unit: 'descent', slice: work(4000), hasNoPeers: true, options: [['-e', 'cpu', '-F', 999]] },
 ];
 
 /**
