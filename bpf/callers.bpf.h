@@ -47,7 +47,7 @@ static __always_inline uint64_t take_caller(const struct call *call, uint64_t ob
  * CALLER_HOOK_STREAM:   Http2Stream::Http2Stream(this, session, object, id)
  * CALLER_HOOK_RESPONSE: nghttp2_submit_response(session, id)
  */
-__noinline int keep_caller(THREAD_PARTS, int hook)
+GLOBAL_FUNCTION int keep_caller(THREAD_PARTS, int hook)
 {
 	CALL_FROM_THREAD_PARTS(call);
 	const uint64_t *arguments = scratch->arguments;

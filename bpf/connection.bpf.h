@@ -344,7 +344,7 @@ static __always_inline void describe_connection(struct call *call)
 }
 
 /* For a descriptor that has no connection, or that of another file. Returns the file's type. */
-__noinline int open_connection(THREAD_PARTS, uint64_t file)
+GLOBAL_FUNCTION int open_connection(THREAD_PARTS, uint64_t file)
 {
 	static const struct connection blank = { .responses.is_response = true };
 	CALL_FROM_THREAD_PARTS(call);
@@ -368,7 +368,7 @@ __noinline int open_connection(THREAD_PARTS, uint64_t file)
 }
 
 /* A close() can go unseen, as when dup2() does it, so the file is checked each time. */
-__noinline int is_for_file(const struct connection *connection, uint64_t file)
+GLOBAL_FUNCTION int is_for_file(const struct connection *connection, uint64_t file)
 {
 	return connection && connection->file == file &&
 	       connection->inode == BPF_CORE_READ((struct file *)file, f_inode, i_ino);

@@ -12,6 +12,7 @@
 #include <bpf/bpf_tracing.h>
 
 #include "core.h"
+#include "portable.h"
 
 #define READ_ONCE(x) (*(const volatile __typeof__(x) *)&(x))
 
@@ -97,7 +98,7 @@ static long check_level(uint32_t level, struct id_search *search)
 }
 
 /* Of a struct pid; 0 where the namespace cannot see it. Global, so that it is verified once. */
-__noinline int id_in_namespace(uint64_t address, uint32_t namespace)
+GLOBAL_FUNCTION int id_in_namespace(uint64_t address, uint32_t namespace)
 {
 	struct pid *pid = (struct pid *)address;
 	struct id_search search = { __builtin_preserve_access_index(&pid->numbers), namespace };

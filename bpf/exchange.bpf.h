@@ -35,7 +35,7 @@ static __always_inline void count_requests(struct call *call, int64_t count)
 }
 
 /* At a request's first byte. */
-__noinline int start_clock(struct connection *connection, const struct socket_thread *scratch)
+GLOBAL_FUNCTION int start_clock(struct connection *connection, const struct socket_thread *scratch)
 {
 	struct exchange *exchange;
 
@@ -61,7 +61,7 @@ __noinline int start_clock(struct connection *connection, const struct socket_th
 }
 
 /* Counts connection->newest, and puts it in `exchanges`. False where there is no room. */
-__noinline int store_exchange(CALL_PARTS, uint32_t number)
+GLOBAL_FUNCTION int store_exchange(CALL_PARTS, uint32_t number)
 {
 	CALL_FROM_PARTS(call);
 	struct exchange exchange = connection->newest;
@@ -89,7 +89,7 @@ static __always_inline bool add_exchange(struct call *call)
 	return true;
 }
 
-__noinline int remove_oldest(CALL_PARTS)
+GLOBAL_FUNCTION int remove_oldest(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 	struct exchange_key key = { call->scratch->key, ++connection->ended };
@@ -116,7 +116,7 @@ static __always_inline union outcome outcome_of(const struct connection *connect
 }
 
 /* One that has no end is being given up. */
-__noinline int send_request_line(CALL_PARTS, const struct exchange *exchange)
+GLOBAL_FUNCTION int send_request_line(CALL_PARTS, const struct exchange *exchange)
 {
 	CALL_FROM_PARTS(call);
 	struct request_line *line = &scratch->request_line;
@@ -144,7 +144,7 @@ static __always_inline bool wants_request_lines(void)
 	return config.server.lines || config.client.lines;
 }
 
-__noinline int count_answered(CALL_PARTS, const struct exchange *exchange)
+GLOBAL_FUNCTION int count_answered(CALL_PARTS, const struct exchange *exchange)
 {
 	CALL_FROM_PARTS(call);
 	const struct thread *thread = &call->thread;
@@ -230,7 +230,7 @@ static long find_path_end(uint32_t index, struct route_path **path)
 
 /* Fills in scratch->path from a terminated URL, of at most `length` bytes, that Node has decoded.
  */
-__noinline int take_path(struct socket_thread *scratch, uint64_t address, uint64_t length)
+GLOBAL_FUNCTION int take_path(struct socket_thread *scratch, uint64_t address, uint64_t length)
 {
 	struct route_path *path;
 

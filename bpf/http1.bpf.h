@@ -65,7 +65,7 @@ static __always_inline void on_served_request(struct call *call, struct exchange
 }
 
 /* Returns whether the request could be remembered. */
-__noinline int on_request_head(CALL_PARTS)
+GLOBAL_FUNCTION int on_request_head(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 	struct exchange *exchange = &connection->newest;
@@ -146,7 +146,7 @@ static __always_inline void on_response_end(struct call *call)
 }
 
 /* Returns whether to go on. */
-__noinline int on_response_event(CALL_PARTS, int event)
+GLOBAL_FUNCTION int on_response_event(CALL_PARTS, int event)
 {
 	CALL_FROM_PARTS(call);
 
@@ -250,7 +250,7 @@ static __always_inline void follow_responses(struct call *call, struct call_part
 }
 
 /* Takes the bytes in scratch->input. */
-__noinline int follow_http(CALL_PARTS, int direction)
+GLOBAL_FUNCTION int follow_http(CALL_PARTS, int direction)
 {
 	CALL_FROM_PARTS(call);
 	struct call_parts parts = CALLBACK_PARTS(call);
@@ -283,7 +283,7 @@ static __always_inline void end_responses(struct call *call)
 	finish_oldest(call, connection->answered_at);
 }
 
-__noinline int end_served_responses(CALL_PARTS)
+GLOBAL_FUNCTION int end_served_responses(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 
@@ -292,7 +292,7 @@ __noinline int end_served_responses(CALL_PARTS)
 	return 0;
 }
 
-__noinline int close_http(CALL_PARTS)
+GLOBAL_FUNCTION int close_http(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 

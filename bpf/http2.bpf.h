@@ -88,7 +88,7 @@ static long find_sent_header(uint32_t index, struct socket_thread **scratch)
 }
 
 /* Fills in scratch->frame. Returns whether it matters. */
-__noinline int read_frame(struct socket_thread *scratch, int hook)
+GLOBAL_FUNCTION int read_frame(struct socket_thread *scratch, int hook)
 {
 	struct http2_frame *frame;
 
@@ -120,7 +120,7 @@ __noinline int read_frame(struct socket_thread *scratch, int hook)
 }
 
 /* The descriptor that the frame is for. Negative where there is none, or it does not matter. */
-__noinline int http2_descriptor(THREAD_PARTS, int hook)
+GLOBAL_FUNCTION int http2_descriptor(THREAD_PARTS, int hook)
 {
 	CALL_FROM_THREAD_PARTS(call);
 	bool is_frame = hook == HTTP2_HOOK_RECEIVED || hook == HTTP2_HOOK_SENT;
@@ -178,7 +178,7 @@ static __always_inline uint16_t read_status(const struct http2_frame *frame)
 	return (digits[0] & 15) * 100 + (digits[1] & 15) * 10 + (digits[2] & 15);
 }
 
-__noinline int on_request_header(CALL_PARTS)
+GLOBAL_FUNCTION int on_request_header(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 	const struct http2_frame *frame = &scratch->frame;
@@ -232,7 +232,7 @@ static __always_inline void close_stream(struct call *call, const struct exchang
 }
 
 /* Node calls the request's handler, or the listeners for its body, next. */
-__noinline int on_request_frame(CALL_PARTS, struct exchange *exchange)
+GLOBAL_FUNCTION int on_request_frame(CALL_PARTS, struct exchange *exchange)
 {
 	CALL_FROM_PARTS(call);
 	struct thread_state *state = thread_state();
@@ -247,7 +247,7 @@ __noinline int on_request_frame(CALL_PARTS, struct exchange *exchange)
 	return 0;
 }
 
-__noinline int on_stream_frame(CALL_PARTS, int hook)
+GLOBAL_FUNCTION int on_stream_frame(CALL_PARTS, int hook)
 {
 	CALL_FROM_PARTS(call);
 	const struct http2_frame *frame = &scratch->frame;
@@ -275,7 +275,7 @@ __noinline int on_stream_frame(CALL_PARTS, int hook)
 	return 0;
 }
 
-__noinline int follow_http2(CALL_PARTS, int hook)
+GLOBAL_FUNCTION int follow_http2(CALL_PARTS, int hook)
 {
 	CALL_FROM_PARTS(call);
 	const struct http2_frame *frame = &scratch->frame;

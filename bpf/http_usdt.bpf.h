@@ -34,7 +34,7 @@ static __always_inline uint64_t probed_route(struct call *call)
 	return call->scratch->routes.search.prefix | (uint8_t)http_method_of(name[0], name[1]);
 }
 
-__noinline int on_probed_request(CALL_PARTS)
+GLOBAL_FUNCTION int on_probed_request(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 	struct thread_state *state = thread_state();
@@ -66,7 +66,7 @@ __noinline int on_probed_request(CALL_PARTS)
 }
 
 /* It may fire before the last bytes are sent, or after. It ends only what nothing else can. */
-__noinline int on_probed_response(CALL_PARTS)
+GLOBAL_FUNCTION int on_probed_response(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 

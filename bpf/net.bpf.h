@@ -60,7 +60,7 @@ static __always_inline long add_open_socket(struct socket_totals *totals,
 }
 
 /* At the first sign that it is connected. One that the census missed came from another process. */
-__noinline int count_connection(CALL_PARTS)
+GLOBAL_FUNCTION int count_connection(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
 	struct descriptor_key key = { call->scratch->key.pid, call->scratch->key.fd };
@@ -107,7 +107,7 @@ static __always_inline void count_peer_wait(struct call *call)
 	connection->asked_at = 0;
 }
 
-__noinline int follow_net(CALL_PARTS, int direction)
+GLOBAL_FUNCTION int follow_net(CALL_PARTS, int direction)
 {
 	CALL_FROM_PARTS(call);
 	uint64_t size = scratch->size;

@@ -48,7 +48,7 @@ static __always_inline uint64_t stream_of(uint64_t listener)
  * another stream; 0 for none. It goes backwards, as the earlier words hold numbers, and to read
  * through one of those costs a page fault.
  */
-__noinline int find_listener(uint64_t object, uint32_t extra)
+GLOBAL_FUNCTION int find_listener(uint64_t object, uint32_t extra)
 {
 #pragma nounroll
 	for (uint32_t word = LONGEST_ASYNC_WRAP; word >= SHORTEST_ASYNC_WRAP; word--) {
@@ -85,7 +85,7 @@ static __always_inline int descriptor_of_handle(uint64_t handle)
 }
 
 /* A LibuvStreamWrap has a pointer to the uv_stream_t that it also contains. */
-__noinline int descriptor_of_stream(uint64_t stream)
+GLOBAL_FUNCTION int descriptor_of_stream(uint64_t stream)
 {
 	uint64_t handle = stream ? user_word(stream + 8 * STREAM_BASE_WORDS) : 0;
 

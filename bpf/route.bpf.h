@@ -64,8 +64,8 @@ static __always_inline bool route_announce(struct route_walk *walk, uint64_t id)
 }
 
 /* Leaves the template's id in scratch->search.prefix: a global function returns only an int. */
-__noinline int find_template(struct route_scratch *scratch, const struct route_path *path,
-			     uint32_t pid)
+GLOBAL_FUNCTION int find_template(struct route_scratch *scratch, const struct route_path *path,
+				  uint32_t pid)
 {
 	struct route_walk walk;
 

@@ -95,7 +95,7 @@ static __always_inline void note_write(struct call *call)
 }
 
 /* Returns whether the bytes may be plain HTTP. */
-__noinline int note_transfer(CALL_PARTS, int direction)
+GLOBAL_FUNCTION int note_transfer(CALL_PARTS, int direction)
 {
 	CALL_FROM_PARTS(call);
 
@@ -111,8 +111,8 @@ __noinline int note_transfer(CALL_PARTS, int direction)
 }
 
 /* `address` is the call's second argument. */
-__noinline int describe_bytes(struct socket_thread *scratch, int layout, uint64_t address,
-			      uint64_t result)
+GLOBAL_FUNCTION int describe_bytes(struct socket_thread *scratch, int layout, uint64_t address,
+				   uint64_t result)
 {
 	if (!scratch)
 		return 0;
@@ -129,7 +129,7 @@ __noinline int describe_bytes(struct socket_thread *scratch, int layout, uint64_
 }
 
 /* After accept(), connect(), or the getsockopt() that ends a connect(). */
-__noinline int note_opening(CALL_PARTS, int type)
+GLOBAL_FUNCTION int note_opening(CALL_PARTS, int type)
 {
 	CALL_FROM_PARTS(call);
 
@@ -151,8 +151,8 @@ __noinline int note_opening(CALL_PARTS, int type)
 	return 0;
 }
 
-__noinline int call_needs_stack(const struct connection *connection,
-				const struct socket_thread *scratch, int type)
+GLOBAL_FUNCTION int call_needs_stack(const struct connection *connection,
+				     const struct socket_thread *scratch, int type)
 {
 	if (!connection || !scratch)
 		return false;
@@ -173,7 +173,7 @@ static __always_inline bool on_connection_call(struct call *call, enum call_type
 	return type < CALL_BUFFER || note_transfer(PARTS_OF(call), type & CALL_RECEIVES);
 }
 
-__noinline int close_connection(THREAD_PARTS)
+GLOBAL_FUNCTION int close_connection(THREAD_PARTS)
 {
 	CALL_FROM_THREAD_PARTS(call);
 	struct connection_key key = scratch->key;
@@ -192,7 +192,7 @@ __noinline int close_connection(THREAD_PARTS)
  * Returns whether this is a process of ours. It need not be active yet: its census is taken before
  * that, and must not go out of date.
  */
-__noinline int note_close(uint32_t fd)
+GLOBAL_FUNCTION int note_close(uint32_t fd)
 {
 	struct control *control = get_control();
 	struct descriptor_key key = { control ? task_pid(control, bpf_get_current_task_btf()) : 0,
@@ -210,7 +210,7 @@ __noinline int note_close(uint32_t fd)
 }
 
 /* An I/O event starts with one of these calls, and so the handler before it has ended. */
-__noinline int note_io_event(int type, uint64_t sp)
+GLOBAL_FUNCTION int note_io_event(int type, uint64_t sp)
 {
 	struct socket_thread *scratch;
 	struct thread_state *state;
@@ -229,7 +229,7 @@ __noinline int note_io_event(int type, uint64_t sp)
 	return 0;
 }
 
-__noinline int concerns_descriptor(int type, long result, int second, int third, int fourth)
+GLOBAL_FUNCTION int concerns_descriptor(int type, long result, int second, int third, int fourth)
 {
 	switch (type) {
 	case CALL_POLL:

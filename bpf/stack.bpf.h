@@ -52,7 +52,7 @@ struct walk_context {
 };
 
 /* Returns WALK_SLOTS when all that it tried are taken. */
-__noinline uint32_t unwind_take_slot(void)
+GLOBAL_FUNCTION uint32_t unwind_take_slot(void)
 {
 	uint32_t slot = bpf_get_smp_processor_id();
 
@@ -165,7 +165,7 @@ static __always_inline void report_new_code(const struct walk *walk, struct unwi
 }
 
 /* For a walk that found no next frame. Returns whether it can go on after all. */
-__noinline int unwind_recover(struct walk *walk, struct unwind_process *process)
+GLOBAL_FUNCTION int unwind_recover(struct walk *walk, struct unwind_process *process)
 {
 	uint64_t first_sp;
 
@@ -184,7 +184,7 @@ static long step_current(uint32_t index, struct walk_context *context)
 	       !unwind_recover(context->walk, context->process);
 }
 
-__noinline int unwind_current(struct walk *walk)
+GLOBAL_FUNCTION int unwind_current(struct walk *walk)
 {
 	struct walk_context context = { walk };
 
@@ -206,7 +206,7 @@ static long mix_kernel_frame(uint32_t index, struct walk **walk)
 }
 
 /* Returns the stack's id once user space has the stack, or 0. */
-__noinline uint64_t unwind_publish(struct walk *walk)
+GLOBAL_FUNCTION uint64_t unwind_publish(struct walk *walk)
 {
 	const struct control *control = get_control();
 	uint64_t id, count, *sent;

@@ -118,7 +118,7 @@ static __always_inline void find_asker(void *ctx, const struct thread *thread,
 }
 
 /* Global, so that the verifier checks it once. */
-__noinline int report_syscall(uint32_t slot, bool is_repeat)
+GLOBAL_FUNCTION int report_syscall(uint32_t slot, bool is_repeat)
 {
 	struct syscall_thread *own = existing_storage(&syscall_threads);
 	struct thread thread;

@@ -41,7 +41,7 @@ static __always_inline bool add_to(void *map, const struct tally_key *key, const
  * Returns the half that it wrote to, or -1 when that is full. It is global so that the verifier
  * checks it once, not once for each call.
  */
-__noinline int write_tally(const struct tally_key *key, const struct tally *more)
+GLOBAL_FUNCTION int write_tally(const struct tally_key *key, const struct tally *more)
 {
 	struct control *control = get_control();
 	struct tally_key own_key;
@@ -69,7 +69,7 @@ __noinline int write_tally(const struct tally_key *key, const struct tally *more
 	return added ? half : -1;
 }
 
-__noinline int duration_bucket(uint64_t ns)
+GLOBAL_FUNCTION int duration_bucket(uint64_t ns)
 {
 	struct control *control = get_control();
 

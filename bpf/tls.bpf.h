@@ -27,7 +27,7 @@ static __always_inline void count_plain_hit(struct call *call, enum http_hook ho
 }
 
 /* The descriptor that the plaintext is for. Negative where it is no plaintext of TLS. */
-__noinline int tls_descriptor(THREAD_PARTS, int hook)
+GLOBAL_FUNCTION int tls_descriptor(THREAD_PARTS, int hook)
 {
 	CALL_FROM_THREAD_PARTS(call);
 	uint64_t this = scratch->arguments[0], stream;
@@ -86,7 +86,7 @@ static __always_inline void describe_plaintext(struct socket_thread *scratch, en
 }
 
 /* Returns whether it may be HTTP/1. */
-__noinline int note_plaintext(CALL_PARTS, int hook)
+GLOBAL_FUNCTION int note_plaintext(CALL_PARTS, int hook)
 {
 	CALL_FROM_PARTS(call);
 

@@ -67,7 +67,7 @@ static __always_inline uint64_t read_stack_word(struct walk *walk, struct task_s
 	return walk->block[address % STACK_BLOCK_SIZE / WORD];
 }
 
-__noinline uint64_t unwind_own_stack_word(struct walk *walk, uint64_t address)
+GLOBAL_FUNCTION uint64_t unwind_own_stack_word(struct walk *walk, uint64_t address)
 {
 	return walk ? read_stack_word(walk, NULL, address) : 0;
 }
@@ -100,7 +100,7 @@ static __always_inline uint64_t sp_after_return(struct return_instance *pending)
 }
 
 /* A uretprobe replaces a return address with its trampoline, and the kernel keeps the real one. */
-__noinline int unwind_undo_uretprobe(struct walk *walk)
+GLOBAL_FUNCTION int unwind_undo_uretprobe(struct walk *walk)
 {
 	struct return_instance *pending;
 
@@ -218,7 +218,7 @@ static __always_inline void mix_v8_frame(struct walk *walk, const struct v8_fram
 }
 
 /* The CFA, or for a rule that keeps it in memory, where that is. */
-__noinline uint64_t unwind_rule_base(const struct walk *walk)
+GLOBAL_FUNCTION uint64_t unwind_rule_base(const struct walk *walk)
 {
 	const struct unwind_rule *rule;
 

@@ -49,7 +49,7 @@ struct code_window {
 #define POP_FP_LR 0xa8c17bfd
 #define RETURN 0xd65f03c0
 
-__noinline uint64_t unwind_frameless_rule(const struct code_window *code)
+GLOBAL_FUNCTION uint64_t unwind_frameless_rule(const struct code_window *code)
 {
 	union packed_rule entry = { ENTRY_RULE };
 	const int pc = CODE_BEFORE / 4;
@@ -75,7 +75,7 @@ __noinline uint64_t unwind_frameless_rule(const struct code_window *code)
 }
 
 /* bl or blr. */
-__noinline int unwind_ends_in_call(uint64_t code)
+GLOBAL_FUNCTION int unwind_ends_in_call(uint64_t code)
 {
 	uint32_t last = code >> 32;
 

@@ -60,7 +60,7 @@ static __always_inline uint64_t step_if_at_most(uint64_t step, uint64_t a, uint6
 	return sign * step;
 }
 
-__noinline uint32_t unwind_chunk_start(uint32_t table, uint32_t index)
+GLOBAL_FUNCTION uint32_t unwind_chunk_start(uint32_t table, uint32_t index)
 {
 	struct unwind_chunk_key key = { table, index };
 	const struct unwind_chunk *chunk = bpf_map_lookup_elem(&unwind_chunks, &key);
@@ -69,7 +69,7 @@ __noinline uint32_t unwind_chunk_start(uint32_t table, uint32_t index)
 }
 
 /* Returns a packed_rule. */
-__noinline uint64_t unwind_search(uint32_t table, uint32_t address)
+GLOBAL_FUNCTION uint64_t unwind_search(uint32_t table, uint32_t address)
 {
 	struct unwind_chunk_key key = { table, 0 };
 	const struct unwind_chunk *chunk;
@@ -113,8 +113,8 @@ static __always_inline uint64_t cached_search(uint32_t table, uint32_t address)
 }
 
 /* Returns the code_kind at `pc`. */
-__noinline int unwind_locate(const struct unwind_process *process, uint64_t pc,
-			     union packed_rule *found)
+GLOBAL_FUNCTION int unwind_locate(const struct unwind_process *process, uint64_t pc,
+				  union packed_rule *found)
 {
 	const struct unwind_range *range;
 	uint64_t index = 0;

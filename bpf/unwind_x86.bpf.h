@@ -76,7 +76,7 @@ static long match_at(uint32_t index, struct code_window **context)
  * Generated code has a frame except in its prologue and epilogue. Returns the packed_rule for
  * those, else 0.
  */
-__noinline uint64_t unwind_frameless_rule(struct code_window *code)
+GLOBAL_FUNCTION uint64_t unwind_frameless_rule(struct code_window *code)
 {
 	union packed_rule entry = { ENTRY_RULE };
 
@@ -89,7 +89,7 @@ __noinline uint64_t unwind_frameless_rule(struct code_window *code)
 }
 
 /* Whether eight bytes of code end in a call, direct or through a register or memory. */
-__noinline int unwind_ends_in_call(uint64_t code)
+GLOBAL_FUNCTION int unwind_ends_in_call(uint64_t code)
 {
 	if ((uint8_t)(code >> 24) == 0xe8)
 		return true;

@@ -40,7 +40,7 @@ static __always_inline bool read_value(void *ctx, uint32_t index, struct usdt_va
 }
 
 /* Of its text, less any query string; else of its number. Global, to be verified once. */
-__noinline int hash_value(const struct usdt_value *value, uint64_t *hash)
+GLOBAL_FUNCTION int hash_value(const struct usdt_value *value, uint64_t *hash)
 {
 	if (!value || !hash)
 		return 0;

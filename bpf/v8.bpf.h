@@ -8,6 +8,7 @@
 #ifdef __bpf__
 #include "user_memory.bpf.h"
 #endif
+#include "portable.h"
 #include "v8.h"
 
 #define V8_MEMO_SIZE 32
@@ -179,8 +180,8 @@ static __always_inline void v8_read_task_frame(struct task_struct *task,
 }
 
 /* For the current task. It is global so that the verifier checks it once. */
-__noinline int v8_read_frame(const struct v8_bpf_layout *layout, struct v8_memo *memo,
-			     const struct v8_site *site, struct v8_frame *frame)
+GLOBAL_FUNCTION int v8_read_frame(const struct v8_bpf_layout *layout, struct v8_memo *memo,
+				  const struct v8_site *site, struct v8_frame *frame)
 {
 	if (layout && memo && site && frame)
 		v8_read_task_frame(NULL, layout, memo, site, frame);

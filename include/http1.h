@@ -533,8 +533,8 @@ PORTABLE_INLINE int http1_fill_window(struct http1_stream *stream, struct http1_
 }
 
 /* Does a little, and returns an enum http1_event. Only a stream of requests writes to `path`. */
-PORTABLE_FUNCTION int http1_step(struct http1_stream *stream, struct http1_input *input,
-				 struct route_path *path)
+GLOBAL_FUNCTION int http1_step(struct http1_stream *stream, struct http1_input *input,
+			       struct route_path *path)
 {
 	struct http1_cursor cursor = { stream, input, path };
 

@@ -25,7 +25,7 @@ static const char http_methods[MAX_METHODS][METHOD_SIZE] __attribute__((aligned(
 };
 
 /* The method whose name, padded with NULs, is these two words. */
-PORTABLE_FUNCTION int http_method_of(uint64_t first, uint64_t second)
+GLOBAL_FUNCTION int http_method_of(uint64_t first, uint64_t second)
 {
 	for (uint64_t i = METHOD_GET; first && i < MAX_METHODS; i++) {
 		const char *name = http_methods[bounded(i, MAX_METHODS)];

@@ -7,11 +7,15 @@
 #define PORTABLE_INLINE static inline __attribute__((always_inline))
 
 #ifdef __bpf__
-/* Global, so that the verifier checks it once. It then insists on tests for NULL arguments. */
-#define PORTABLE_FUNCTION __attribute__((noinline))
+/*
+ * The verifier checks such a function once, insists on tests for NULL arguments, and knows nothing
+ * of its result. It is weak so that the compiler knows nothing either, and leaves callers' tests
+ * in.
+ */
+#define GLOBAL_FUNCTION __attribute__((noinline, weak))
 #define repeat(count, step, context) bpf_loop(count, step, context, 0)
 #else
-#define PORTABLE_FUNCTION static inline
+#define GLOBAL_FUNCTION static inline
 /* Calls step(index, context) until it returns non-zero. */
 #define repeat(count, step, context)                                                               \
 	for (uint32_t turn = 0; turn < (count) && !step(turn, context); turn++)

@@ -5,7 +5,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/replay/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c tests/replay/*.c))
 UNIT_TESTS := $(patsubst %_test.c,$(BUILD)/unit/%,$(notdir $(UNIT_SOURCES)))
 
-.PHONY: test test-matrix unit lint demo
+.PHONY: test test-matrix test-newer-clang unit lint demo
 
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	$(call step,CC) $(CC) $(SOURCE_FLAGS) -Itests $(SANITIZE) -MD -MP -c $< -o $@
@@ -34,6 +34,13 @@ test-matrix:
 	@tools/setup.sh build test
 	@$(MAKE) all $(TEST_PROGRAMS)
 	@NODES='$(NODES)' tools/run-tests.sh $(shell grep -lw matrix tests/e2e/*.test.js /dev/null)
+
+# A newer compiler writes other instructions for the verifier to accept.
+NEWER_CLANG ?= clang-19
+test-newer-clang:
+	@tools/setup.sh build test newer-clang
+	@$(MAKE) --silent BUILD=$(BUILD)/newer-clang CLANG=$(NEWER_CLANG) >/dev/null
+	@NODEPROF=$(abspath $(BUILD))/newer-clang/nodeprof tools/run-tests.sh tests/vm/events.js tests/e2e/kernel.test.js
 
 # FILES="a.c b.js" checks only those.
 lint: $(GENERATED)

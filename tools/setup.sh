@@ -15,6 +15,7 @@ declare -A PACKAGES=(
 		prometheus libdevel-nytprof-perl libxml2-utils golang-go chromium fonts-dejavu-core
 		redis-server tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio
 		musl-tools xz-utils systemd strace debian-archive-keyring"
+	[newer-clang]="clang-19"
 	[vm]="qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 	[package]="debhelper lintian mandoc umoci runc debootstrap"
 	[bench]="nghttp2-client openssl bpftrace time"

@@ -113,6 +113,11 @@ static void write_summary(const struct report *report, const struct profile *pro
 		write_routes(report, summary);
 }
 
+static bool was_idle(const struct recording *recording)
+{
+	return targets_cpu_time(recording) < recording_duration(recording) / 100;
+}
+
 int report_profile(const struct report *report, uint32_t index)
 {
 	const struct profile *profile = &report->recording->profiles.items[index];
@@ -128,8 +133,9 @@ int report_profile(const struct report *report, uint32_t index)
 	else if (!err && index == 0)
 		fprintf(report->out, "\nNo %s stacks were taken%s.\n",
 			safe_words(profile->event).text,
-			strcmp(profile->event, "cpu") == 0 ? ": the target was idle, or asleep"
-							   : "");
+			strcmp(profile->event, "cpu") == 0 && was_idle(report->recording)
+				? ": the target was idle, or asleep"
+				: "");
 	profile_summary_free(&summary);
 	return err;
 }

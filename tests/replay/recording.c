@@ -9,8 +9,6 @@
 #define MAX_LINE 4096
 
 /* What bpf/v8.bpf.h needs in order to run here. */
-#define __noinline static __attribute__((unused))
-
 struct task_struct {
 	struct memory *memory;
 };
