@@ -279,7 +279,9 @@ const char *json_string(const struct json *value)
 
 double json_double(const struct json *value, double otherwise)
 {
-	return json_type(value) == JSON_NUMBER ? strtod(value->text, NULL) : otherwise;
+	double number = json_type(value) == JSON_NUMBER ? strtod(value->text, NULL) : NAN;
+
+	return isfinite(number) ? number : otherwise;
 }
 
 int64_t json_int(const struct json *value, int64_t otherwise)

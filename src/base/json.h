@@ -48,7 +48,7 @@ size_t json_count(const struct json *array);
 
 /* NULL unless it is a string. A NUL or a lone surrogate in it has become U+FFFD. */
 const char *json_string(const struct json *value);
-/* These give `otherwise` unless it is a number, and for json_int() a whole one that fits. */
+/* These give `otherwise` unless it is a finite number, and for json_int() a whole one that fits. */
 double json_double(const struct json *value, double otherwise);
 int64_t json_int(const struct json *value, int64_t otherwise);
 bool json_is_true(const struct json *value);

@@ -94,7 +94,7 @@ static struct words banner_words(const struct top_view *view, const struct recor
 	if (!oldest)
 		return which;
 	name = metrics_name(&recording->metrics, oldest);
-	age = (uint64_t)(oldest->value * SECOND);
+	age = to_uint64(oldest->value * SECOND);
 	text_to_u64(name.labels[0], 0, UINT32_MAX, &pid);
 	if (strcmp(name.labels[1], "main") != 0 || recording->processes.count > 1)
 		which = words_of(" (%s of %s)", name.labels[1], name.labels[0]);
@@ -166,7 +166,7 @@ int top_view_update(struct top_view *view, struct recording *recording)
 	view->time = recording->end;
 	view->subject = recording->processes.count ? subject_words(recording)
 						   : words_of("no Node.js process yet");
-	view->lost += (uint64_t)metrics_sum(metrics, SERIES(METRIC_LOST_SAMPLES, NULL));
+	view->lost += to_uint64(metrics_sum(metrics, SERIES(METRIC_LOST_SAMPLES, NULL)));
 	top_rows_update(view->rows, recording);
 	for (size_t i = 0; i < view->stall_count; i++)
 		view->stalls[i].is_new = false;

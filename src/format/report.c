@@ -98,7 +98,7 @@ static void write_drops(FILE *out, const struct metrics *metrics)
 			continue;
 		name.service = NULL;
 		fprintf(out, "%s%s %s", any ? ", " : lead,
-			count_words((uint64_t)metrics_sum(metrics, &name)).text,
+			count_words(to_uint64(metrics_sum(metrics, &name))).text,
 			safe_words(name.labels[0]).text);
 		any = true;
 	}
@@ -115,7 +115,7 @@ int report_losses(FILE *out, const struct recording *recording)
 
 	if (knows_lost)
 		fprintf(out, "%s lost.",
-			plural_words((uint64_t)metrics_sum(&recording->metrics, lost), "sample")
+			plural_words(to_uint64(metrics_sum(&recording->metrics, lost)), "sample")
 				.text);
 	if (!err && summary.total)
 		fprintf(out, "%sOf the stacks, %s have an unnamed frame and %s are truncated.",
@@ -132,7 +132,7 @@ int report_losses(FILE *out, const struct recording *recording)
 void report_cost(FILE *out, const struct recording *recording)
 {
 	const struct series_name *overhead = SERIES(METRIC_OVERHEAD, NULL);
-	uint64_t cost = metrics_sum(&recording->metrics, overhead) * SECOND;
+	uint64_t cost = to_uint64(metrics_sum(&recording->metrics, overhead) * SECOND);
 	uint64_t used = targets_cpu_time(recording);
 
 	if (!metrics_has(&recording->metrics, overhead))

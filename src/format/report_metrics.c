@@ -161,7 +161,7 @@ static void write_errors(const struct report *report)
 			report_heading(report, "Calls that failed", "");
 		if (rows <= MAX_ERROR_ROWS)
 			fprintf(report->out, "  %9s  %s: %s\n",
-				count_words((uint64_t)series->value).text,
+				count_words(to_uint64(series->value)).text,
 				traced_call(name.labels).text, safe_words(name.labels[2]).text);
 	}
 	if (rows > MAX_ERROR_ROWS)
@@ -171,7 +171,7 @@ static void write_errors(const struct report *report)
 
 static struct words counter(const struct metrics *metrics, enum metric_id metric, const char *label)
 {
-	return count_words((uint64_t)metrics_sum(metrics, SERIES(metric, NULL, label)));
+	return count_words(to_uint64(metrics_sum(metrics, SERIES(metric, NULL, label))));
 }
 
 static void write_bytes(FILE *out, const struct metrics *metrics, enum metric_id metric,

@@ -265,7 +265,7 @@ static int replay_point(struct metrics *into, const struct series_name *name,
 	if (metric_catalog[name->metric].type == METRIC_HISTOGRAM)
 		return metrics_observe(into, name,
 				       &(struct observations){ point->key.bucket, point->count,
-							       (uint64_t)point->value,
+							       to_uint64(point->value),
 							       point->max_ns });
 	return point->is_reading ? metrics_set(into, name, point->value)
 				 : metrics_add(into, name, point->value);

@@ -135,7 +135,7 @@ uint64_t targets_cpu_time(const struct recording *recording)
 	int cpu = recording_find_profile(recording, "cpu");
 
 	if (metrics_has(&recording->metrics, used) || cpu < 0)
-		return (uint64_t)(metrics_sum(&recording->metrics, used) * SECOND);
+		return to_uint64(metrics_sum(&recording->metrics, used) * SECOND);
 	return recording_total_weight(recording, cpu) * recording->profiles.items[cpu].period_ns;
 }
 

@@ -1,13 +1,17 @@
 #include "probe/loader.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "probe/hooks.h"
 #include "probe/internal.h"
 #include "probe/kernel_types.h"
+
+#define DESCRIPTORS_TO_LOAD 64
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -182,12 +186,27 @@ static void wait_for_objects(struct loader *loader)
 	file_close(&loader->types_fd);
 }
 
+/* libbpf takes a lack of them for a feature that the kernel lacks, and then fails in other ways. */
+static bool lacks_descriptors(void)
+{
+	int held[DESCRIPTORS_TO_LOAD];
+	size_t count = 0;
+
+	while (count < ARRAY_SIZE(held) && (held[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+		count++;
+	for (size_t i = 0; i < count; i++)
+		close(held[i]);
+	return count < ARRAY_SIZE(held);
+}
+
 static int start_family(struct probe *probe, const struct family *family, struct load *load)
 {
 	int err = load->result;
 
 	if (!err && load->skeleton)
 		err = bpf_object__attach_skeleton(load->skeleton);
+	if (err && lacks_descriptors())
+		err = -EMFILE;
 	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
 		return fail(
 			&load->failure, err,

@@ -17,6 +17,7 @@ struct modules {
 	VEC(struct module *) all;
 	VEC(struct code_range) ranges;
 	uint64_t generation;
+	int shortage; /* why a file was not read, if it was no fault of its own */
 	char unnamed[NAME_MAX + 32];
 };
 
@@ -124,6 +125,8 @@ static struct module *add_module(struct modules *modules, const struct mapping *
 	if (!err && !vec_push(&modules->all, module))
 		err = -ENOMEM;
 	if (err) {
+		if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+			modules->shortage = err;
 		log_debug("cannot read symbols from %s: %s", mapping->path, strerror(-err));
 		free_module(module);
 		return NULL;
@@ -218,6 +221,8 @@ int modules_open(struct target *target, struct modules **modules)
 	(*modules)->target = target;
 	err = modules_refresh(*modules);
 	if (err >= 0)
+		err = (*modules)->shortage;
+	if (!err)
 		return 0;
 	modules_close(*modules);
 	*modules = NULL;

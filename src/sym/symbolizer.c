@@ -178,10 +178,14 @@ int symbolizer_open(struct target *target, const struct symbolizer_options *opti
 		    struct symbolizer **opened, struct error *error)
 {
 	struct symbolizer *symbolizer = calloc(1, sizeof(*symbolizer));
+	int err = symbolizer ? modules_open(target, &symbolizer->modules) : -ENOMEM;
 
-	if (!symbolizer || modules_open(target, &symbolizer->modules)) {
+	if (err) {
 		free(symbolizer);
-		return fail_no_memory(error);
+		return err == -ENOMEM
+			       ? fail_no_memory(error)
+			       : fail(error, err, "cannot read the code that %d has loaded: %s.",
+				      target->id.pid, strerror(-err));
 	}
 	symbolizer->target = target;
 	symbolizer->options = *options;

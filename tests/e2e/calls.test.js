@@ -8,7 +8,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { buildAddon } = require('./lib/addon');
 const { attach, run, startNodeprof } = require('./lib/nodeprof');
-const { matrix } = require('./lib/nodes');
+const { defaultNode, matrix } = require('./lib/nodes');
 const { total, weigh } = require('./lib/parse');
 const { scratch, start, until } = require('./lib/process');
 const { assertBetween, calledBy, countOf, countUpTo, secondsOf, startTrace, startTraced } = require('./lib/traced');
@@ -33,7 +33,8 @@ for (const node of matrix) {
     const { metrics, stacks, events: lines, stderr } = await nodeprof.stop();
     const named = (event, name) => lines.filter((line) => line.event === event && line.name === name);
 
-    assert.doesNotMatch(stderr, /rate budget|cannot hook|leaves out|stripped/);
+    assert.doesNotMatch(stderr, /rate budget|cannot hook|leaves out/);
+    assert.equal(/stripped/.test(stderr), node.isStripped);
     assert.equal(countOf(metrics, 'func', 'planted::nap'), 20);
     assert.equal(countUpTo(metrics, 'func', 'planted::nap', 0.0025), 0);
     assert.ok(countUpTo(metrics, 'func', 'planted::nap', 0.005) >= naps.filter((nap) => nap <= 0.005).length);
@@ -51,10 +52,12 @@ for (const node of matrix) {
     assertBetween(secondsOf(metrics, 'usdt', `${PAIR} slow`), 0.1, slow, 'the slow span');
 
     const opens = named('fs', 'openat').filter((line) => line.path === 'data.txt' && line.tid !== workload.pid);
-    assert.equal(opens.filter((line) => calledBy(line, 'readsFileLater')).length, 10);
+    assert.equal(opens.length, 10);
     assert.deepEqual(named('fs', 'write').map((line) => line.file), ['data.txt']);
-
     assert.equal(countOf(metrics, 'dns', 'getaddrinfo'), 10);
+    if (node.isStripped) return; // the rest needs the thread pool's symbols
+
+    assert.equal(opens.filter((line) => calledBy(line, 'readsFileLater')).length, 10);
     assert.equal(named('dns', 'getaddrinfo').filter((line) => line.host === 'localhost' && calledBy(line, 'looksUpHost')).length, 10);
     const [query, ...others] = named('dns', 'resolve A');
     assert.deepEqual([query.host, query.error, calledBy(query, 'resolvesSlowly'), others], ['slow.example', 'ENOTFOUND', true, []]);
@@ -212,7 +215,7 @@ test('file operations are seen through io_uring too', async (t) => {
   const opens = (await nodeprof.stop()).events.filter((line) => line.name === 'openat' && line.path === 'data.txt');
 
   assert.equal(opens.length, 11);
-  assert.equal(opens.filter((line) => calledBy(line, 'readsFileLater')).length, 10);
+  assert.equal(opens.filter((line) => calledBy(line, 'readsFileLater')).length, defaultNode.isStripped ? 0 : 10);
 });
 
 test('a choice that cannot work says why, and what to do', async (t) => {
@@ -220,7 +223,7 @@ test('a choice that cannot work says why, and what to do', async (t) => {
   for (const [event, status, message] of [
     ['func:uv_rum', 1, /no native function .* Did you mean uv_run.* JavaScript function.*-e cpu/],
     ['func:uv_*', 1, /matches \d{3} functions, too many: the limit is 100/],
-    ['func:Builtins_ArrayMap', 1, /Builtins_ArrayMap.*return address/],
+    ['func:Builtins_ArrayMap', 1, defaultNode.isStripped ? /no native function/ : /Builtins_ArrayMap.*return address/],
     ['syscall:opn*,syscall:openat', 2, /no system call .* 'opn\*'/],
     ['syscall:openatt', 2, /Near names:.* openat/],
     ['usdt:traced', 2, /Write usdt:PROVIDER:NAME/],

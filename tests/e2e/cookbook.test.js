@@ -8,6 +8,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { buildAddon } = require('./lib/addon');
 const { NODEPROF, attach } = require('./lib/nodeprof');
+const { defaultNode } = require('./lib/nodes');
 const { ROOT, scratch, start, startWorkload, until } = require('./lib/process');
 const { assertBetween, countOf, secondsOf } = require('./lib/traced');
 
@@ -30,6 +31,10 @@ test('the cookbook', { concurrency: 3 }, async (t) => {
       cwd: scratch(recipe),
       env: { NODEPROF, PID: server.pid },
     });
+    if (defaultNode.isStripped && command.endsWith('-e pool')) {
+      assert.match((await nodeprof.wait()).stderr, /is stripped.* Install its debug symbols/);
+      return;
+    }
     if (command.startsWith('trace') || command.startsWith('list')) {
       await nodeprof.waitFor(expected);
     } else {

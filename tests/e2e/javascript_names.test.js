@@ -60,14 +60,16 @@ test('functions that carry coverage data are named', async (t) => {
 });
 
 test('a Node whose layout cannot be derived is named from its perf map, with a warning', async (t) => {
-  const binary = fs.readFileSync(defaultNode.path);
+  const original = defaultNode.libnode ?? defaultNode.path;
+  const binary = fs.readFileSync(original);
   const name = 'v8dbg_class_Script__line_ends__';
-  assert.ok(binary.includes(name), 'V8 must be in the executable');
+  assert.ok(binary.includes(name));
   for (let at; (at = binary.indexOf(name)) >= 0;) binary.write('v8dbg_class_Future', at);
-  const node = { path: path.join(scratch(t), 'node') };
-  fs.writeFileSync(node.path, binary, { mode: 0o755 });
+  const changed = path.join(scratch(t), path.basename(original));
+  fs.writeFileSync(changed, binary, { mode: 0o755 });
+  const options = defaultNode.libnode ? { env: { LD_LIBRARY_PATH: path.dirname(changed) } } : { node: { path: changed } };
 
-  const workload = await startWorkload(t, 'names/graph.js', { node, flags: ['--perf-basic-prof'] });
+  const workload = await startWorkload(t, 'names/graph.js', { ...options, flags: ['--perf-basic-prof'] });
   const nodeprof = await attach(t, workload, ['-e', 'cpu', '-F', 499]);
   await workload.ask('kinds 400');
   const { stacks, stderr } = await nodeprof.stop();

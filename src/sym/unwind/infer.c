@@ -94,11 +94,14 @@ static bool falls_through(enum flow flow)
 	return flow == FLOW_NEXT || flow == FLOW_BRANCH || flow == FLOW_ADDRESS;
 }
 
+/* Its first instruction may only mark it as a target of indirect calls, as endbr64 and bti do. */
 static bool looks_like_a_prologue(const struct sweep *sweep)
 {
 	struct frame_shape shape = sweep->machine->at_entry;
+	struct instruction first = sweep->machine->follow(sweep->code->bytes + sweep->at, &shape);
 
-	sweep->machine->follow(sweep->code->bytes + sweep->at, &shape);
+	if (first.flow == FLOW_NEXT && sweep->at + first.length < sweep->code->size)
+		sweep->machine->follow(sweep->code->bytes + sweep->at + first.length, &shape);
 	return shape.sp_depth > sweep->machine->at_entry.sp_depth;
 }
 

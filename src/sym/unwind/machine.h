@@ -12,6 +12,7 @@ struct frame_shape {
 	int16_t fp_slot, return_slot;
 	bool is_outermost;
 	bool just_saved_fp, just_added; /* what the last instruction did */
+	int16_t probed_depth; /* where a loop that touches each page of a large frame will end */
 };
 
 #define DEPTH_UNKNOWN (-1)

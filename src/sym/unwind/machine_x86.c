@@ -6,6 +6,7 @@
 
 #define RSP 4
 #define RBP 5
+#define R11 11
 
 /* mov $15, %rax; syscall */
 static const uint8_t sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
@@ -76,6 +77,15 @@ static void calculate(struct frame_shape *shape, const struct x86_instruction *i
 		shape->sp_depth = DEPTH_UNKNOWN;
 }
 
+/* GCC's -fstack-clash-protection lowers rsp in a loop, until it equals r11. */
+static void note_probe_end(struct frame_shape *shape, int64_t displacement)
+{
+	struct frame_shape end = *shape;
+
+	shape_grow(&end, -displacement);
+	shape->probed_depth = end.sp_depth;
+}
+
 static void change_frame(struct frame_shape *shape, const struct x86_instruction *in)
 {
 	bool just_saved_fp = shape->just_saved_fp;
@@ -110,6 +120,12 @@ static void change_frame(struct frame_shape *shape, const struct x86_instruction
 	case 0x8d: /* lea */
 		if (in->reg == RSP)
 			set_sp_from(shape, in->has_index ? UINT8_MAX : in->rm, in->displacement);
+		else if (in->reg == R11 && in->rm == RSP && !in->has_index)
+			note_probe_end(shape, in->displacement);
+		return;
+	case 0x39: /* cmp */
+		if (in->is_direct && in->reg == R11 && in->rm == RSP)
+			shape->sp_depth = shape->probed_depth ?: DEPTH_UNKNOWN;
 		return;
 	case 0x01: /* add, and, sub: from a register */
 	case 0x21:

@@ -11,9 +11,22 @@ const MAJORS = [16, 18, 20, 22, 24, 26];
 
 const split = (list = '') => list.split(/[:\s]+/).filter(Boolean);
 
+const DESCRIBE = 'JSON.stringify([process.versions.node, process.execPath, process.report.getReport().sharedObjects])';
+
+// Debian's is stripped, and its V8 and libuv are libraries. Some events then cannot work.
 function describe(binary, origin) {
-  const [version, file] = execFileSync(binary, ['-p', '`${process.versions.node}\n${process.execPath}`'], { encoding: 'utf8' }).split('\n');
-  return { path: path.isAbsolute(binary) ? binary : file, version, major: parseInt(version), name: `Node ${version} (${origin})` };
+  const [version, file, libraries] = JSON.parse(execFileSync(binary, ['-p', DESCRIBE], { encoding: 'utf8' }));
+  const libuv = libraries.find((library) => /\/libuv\.so/.test(library)) ?? file;
+  return {
+    path: path.isAbsolute(binary) ? binary : file,
+    version,
+    major: parseInt(version),
+    name: `Node ${version} (${origin})`,
+    libnode: libraries.find((library) => /\/libnode\.so/.test(library)),
+    get isStripped() {
+      return !execFileSync('readelf', ['--sections', libuv], { encoding: 'utf8' }).includes('.symtab');
+    },
+  };
 }
 
 function installedBuilds() {
