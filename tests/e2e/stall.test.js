@@ -186,7 +186,7 @@ test('a stall names its request, and those that waited', async (t) => {
   assert.deepEqual([stall.method, stall.route, stall.delayed_count], ['GET', '/report/:id', 10], brief(stalls));
   assert.deepEqual(stall.delayed.map(({ route }) => route), Array(10).fill('/users/:id'));
   const waits = stall.delayed.map((request) => request.queue_seconds);
-  assert.deepEqual(waits, waits.toSorted((a, b) => b - a));
+  assert.deepEqual(waits, [...waits].sort((a, b) => b - a));
   assert.ok(waits[0] > 0.2, `${waits}`);
 });
 
