@@ -1,11 +1,16 @@
 # `sudo make bench`, on a machine that does nothing else. BENCH="counted bare-saturated" picks parts.
 
-.PHONY: bench
+.PHONY: bench bench-hooks bench-programs
 
 $(BUILD)/bench/calibrate: tools/bench/calibrate.c $(addprefix $(BUILD)/obj/src/base/,clock.o error.o file.o vec.o)
 	$(call step,CC) $(CC) $(SOURCE_FLAGS) -O2 -fno-omit-frame-pointer -fcf-protection=none $^ -lbpf -o $@
 
-bench:
-	@tools/setup.sh build bench
+bench-programs:
+	@tools/setup.sh build test bench
 	@$(MAKE) all $(BUILD)/bench/calibrate
+
+bench: bench-programs
 	@node tools/bench/run.js $(BENCH)
+
+bench-hooks: bench-programs
+	@node tools/bench/hooks.js

@@ -1,16 +1,18 @@
 'use strict';
-// What a hook costs per call, how soon func:malloc trips its budget, and how long detaching takes.
-// Run as root, after make: node tools/bench/hooks.js
+// What each event costs per hit, how soon func:malloc trips its budget, and how long detaching takes.
+// `make bench-hooks` runs it.
 
 const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
-const { attach } = require('./agent');
+const { attach, calibrate, kernelTime } = require('./agent');
 const { Child, ROOT, SCRATCH } = require('./child');
 
 const CALLS = 2000;
 const ROUNDS = 5;
 const FIXTURES = path.join(ROOT, 'tests/fixtures');
+const HEADERS = path.resolve(process.execPath, '../../include/node');
 const ADDON = path.join(SCRATCH, 'traced.node');
 
 /** @param {Child} workload @param {string} command @returns {Promise<number>} microseconds a call, at best */
@@ -54,9 +56,29 @@ async function measureBudget(workload) {
   await Promise.all([agent.end('SIGINT'), load.end('SIGINT')]);
 }
 
+// These happen too seldom to show in a workload's own time, so they are counted.
+async function countEvents() {
+  const probes = path.join(SCRATCH, 'probes.node');
+  execFileSync('gcc', ['-shared', '-fPIC', '-I', HEADERS, path.join(ROOT, 'examples/middleware/probes.c'), '-o', probes]);
+  const workload = new Child(process.execPath, ['--allow-natives-syntax', path.join(FIXTURES, 'cookbook.js')], { STAGE_PROBES: probes });
+  await workload.next();
+  const traps = await calibrate('traps').next();
+  const stats = calibrate('stats');
+  await stats.next();
+  for (const event of ['gc', 'offcpu', 'fs', 'dns', 'pool', 'alloc', 'deopt']) {
+    const agent = await attach(workload.pid, ['-e', event, '-o', 'out.jsonl']);
+    await sleep(5000);
+    const { programs, entries } = kernelTime(agent.pid, workload.pid, traps);
+    await agent.end('SIGINT');
+    const hits = fs.readFileSync(path.join(SCRATCH, 'out.jsonl'), 'utf8').split(`"event":"${event}"`).length - 1;
+    console.log(`${event}, with stacks and lines: ${((programs + entries) / hits / 1000).toFixed(1)} us each, of ${hits}`);
+  }
+  await Promise.all([stats.end('SIGKILL'), workload.end('SIGTERM')]);
+}
+
 async function main() {
-  const headers = path.resolve(process.execPath, '../../include/node');
-  execFileSync('g++', ['-O2', '-shared', '-fPIC', '-I', headers, path.join(FIXTURES, 'traced.cc'), '-o', ADDON]);
+  await countEvents();
+  execFileSync('g++', ['-O2', '-shared', '-fPIC', '-I', HEADERS, path.join(FIXTURES, 'traced.cc'), '-o', ADDON]);
   const workload = new Child(process.execPath, [path.join(FIXTURES, 'traced.js'), ADDON]);
   await workload.next();
   for (const measure of [measureCalls, measureDetach, measureBudget]) await measure(workload);
