@@ -69,10 +69,10 @@ test('a Node whose layout cannot be derived is named from its perf map, with a w
   fs.writeFileSync(changed, binary, { mode: 0o755 });
   const options = defaultNode.libnode ? { env: { LD_LIBRARY_PATH: path.dirname(changed) } } : { node: { path: changed } };
 
-  const workload = await startWorkload(t, 'names/graph.js', { ...options, flags: ['--perf-basic-prof'] });
+  const workload = await startWorkload(t, 'shares.js', { ...options, flags: ['--perf-basic-prof'] });
   const nodeprof = await attach(t, workload, ['-e', 'cpu', '-F', 499]);
-  await workload.ask('kinds 400');
+  await workload.ask('spend 400');
   const { stacks, stderr } = await nodeprof.stop();
   assert.match(stderr, /cannot read JavaScript names from the heap of \d+: .*v8dbg_class_Script__line_ends__.* perf map/);
-  assert.ok(weigh(stacks, /^(burn|mix) \/.*graph\.js:\d+_\[j\]$/) > 0);
+  assert.ok(weigh(stacks, /^sixty \/.*shares\.js:\d+_\[j\]$/) > 0);
 });
