@@ -67,7 +67,7 @@ test('a Node whose layout cannot be derived is named from its perf map, with a w
   for (let at; (at = binary.indexOf(name)) >= 0;) binary.write('v8dbg_class_Future', at);
   const changed = path.join(scratch(t), path.basename(original));
   fs.writeFileSync(changed, binary, { mode: 0o755 });
-  const options = defaultNode.libnode ? { env: { LD_LIBRARY_PATH: path.dirname(changed) } } : { node: { path: changed } };
+  const options = defaultNode.libnode ? { env: { LD_PRELOAD: changed, LD_LIBRARY_PATH: path.dirname(original) } } : { node: { path: changed } };
 
   const workload = await startWorkload(t, 'shares.js', { ...options, flags: ['--perf-basic-prof'] });
   const nodeprof = await attach(t, workload, ['-e', 'cpu', '-F', 499]);
