@@ -30,6 +30,12 @@ function burn(ms) {
   return sum;
 }
 
+function burnInKernel(ms) {
+  const [start, random, buffer] = [process.cpuUsage(), fs.openSync('/dev/urandom'), Buffer.alloc(1 << 20)];
+  while (process.cpuUsage(start).system < ms * 1000) fs.readSync(random, buffer);
+  fs.closeSync(random);
+}
+
 function block(ms) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 }
@@ -43,6 +49,8 @@ function allocate() {
 async function work(clients) {
   for (const get of clients) for (let i = 0; i < REQUESTS; i++) await get();
   burn(1200);
+  await sleep(200);
+  burnInKernel(200);
   await sleep(200);
   block(1500);
   await sleep(200);
