@@ -74,19 +74,21 @@ GLOBAL_FUNCTION int store_exchange(CALL_PARTS, uint32_t number)
 	return false;
 }
 
-/* The same for HTTP/1, which seldom has more than one at a time, and keeps that at hand. */
-static __always_inline bool add_exchange(struct call *call)
+/*
+ * The same for HTTP/1, which seldom has more than one at a time, and keeps that at hand. One that
+ * finds no room still takes its turn, with no start, so that later responses are paired rightly.
+ */
+static __always_inline void add_exchange(struct call *call)
 {
 	struct connection *connection = call->connection;
 
 	if (!pending(connection)) {
 		count_requests(call, 1);
 		connection->oldest = connection->newest;
-	} else if (!store_exchange(PARTS_OF(call), connection->begun)) {
-		return false;
+	} else {
+		store_exchange(PARTS_OF(call), connection->begun);
 	}
 	connection->begun++;
-	return true;
 }
 
 GLOBAL_FUNCTION int remove_oldest(CALL_PARTS)
@@ -100,6 +102,8 @@ GLOBAL_FUNCTION int remove_oldest(CALL_PARTS)
 	next = bpf_map_lookup_elem(&exchanges, &key);
 	if (next)
 		connection->oldest = *next;
+	else
+		connection->oldest = (struct exchange){};
 	bpf_map_delete_elem(&exchanges, &key);
 	return 0;
 }
@@ -122,7 +126,7 @@ GLOBAL_FUNCTION int send_request_line(CALL_PARTS, const struct exchange *exchang
 	struct request_line *line = &scratch->request_line;
 	uint64_t end;
 
-	if (!exchange)
+	if (!exchange || !exchange->start)
 		return 0;
 	end = exchange->end ?: call->scratch->now;
 	if (!wants_line(http_event(connection), end - exchange->start))
@@ -151,7 +155,7 @@ GLOBAL_FUNCTION int count_answered(CALL_PARTS, const struct exchange *exchange)
 	struct tally_key *key = &scratch->tally_key;
 	union outcome outcome;
 
-	if (!exchange)
+	if (!exchange || !exchange->start)
 		return 0;
 	*key = (struct tally_key){ thread->pid, FAMILY_SOCKET, TALLY_QUEUE };
 	outcome = outcome_of(connection, exchange);

@@ -64,7 +64,6 @@ static __always_inline void on_served_request(struct call *call, struct exchange
 				  exchange->start, exchange->start + exchange->queue_ns);
 }
 
-/* Returns whether the request could be remembered. */
 GLOBAL_FUNCTION int on_request_head(CALL_PARTS)
 {
 	CALL_FROM_PARTS(call);
@@ -75,7 +74,8 @@ GLOBAL_FUNCTION int on_request_head(CALL_PARTS)
 		on_served_request(call, exchange);
 	else if (config.client.stacks)
 		tally_stack(&call->thread, config.client.slot, exchange->stack, current_route(), 1);
-	return add_exchange(call);
+	add_exchange(call);
+	return 0;
 }
 
 static long step_requests(uint32_t index, struct call_parts *call)
@@ -91,7 +91,8 @@ static long step_requests(uint32_t index, struct call_parts *call)
 		if (connection->is_server)
 			find_template(&call->scratch->routes, &connection->path,
 				      call->scratch->key.pid);
-		return on_request_head(PARTS_OF(call)) ? 0 : 1;
+		on_request_head(PARTS_OF(call));
+		return 0;
 	case HTTP1_DRAINED:
 		call->scratch->was_followed = true;
 		return 1;

@@ -50,8 +50,7 @@ GLOBAL_FUNCTION int on_probed_request(CALL_PARTS)
 		connection->newest.route = route ?: TEMPLATE_OTHER;
 		connection->is_http = true;
 		connection->is_opaque = false;
-		if (!add_exchange(call))
-			return 0;
+		add_exchange(call);
 	}
 	if (connection->announced != connection->ended)
 		exchange = bpf_map_lookup_elem(
