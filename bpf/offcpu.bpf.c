@@ -17,6 +17,7 @@ bool starts_afresh;
 struct sleeper {
 	uint64_t since;		/* 0 unless it is in a sleep that counts */
 	uint64_t counted_until; /* a long sleep is added to the profile as it goes on */
+	uint64_t cpu_before;	/* the thread's total when it fell asleep */
 	uint64_t stack, route;
 	uint64_t idle_frame; /* the stack pointer at its latest wait for work */
 	uint64_t stacks_repaid_at;
@@ -51,6 +52,7 @@ static __always_inline void fall_asleep(struct sleeper *sleeper, struct task_str
 		return;
 	}
 	sleeper->stack = stack;
+	sleeper->cpu_before = task->se.sum_exec_runtime;
 	sleeper->since = sleeper->counted_until = now;
 }
 
@@ -75,24 +77,25 @@ static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struc
 
 /* An inspection may run on one CPU while the thread wakes on another: each part has one taker. */
 static __always_inline void count_part(const struct thread *thread, struct sleeper *sleeper,
-				       uint64_t from, uint64_t now)
+				       uint64_t from, uint64_t until)
 {
-	if (offcpu_event.stacks && from && from < now)
+	if (offcpu_event.stacks && from && from < until)
 		tally_stack(thread, offcpu_event.slot, sleeper->stack, sleeper->route,
-			    (now - from + 500) / 1000);
+			    (until - from + 500) / 1000);
 }
 
 static __always_inline void wake(struct task_struct *task, struct sleeper *sleeper)
 {
-	uint64_t now = bpf_ktime_get_ns(), since = sleeper->since;
+	uint64_t since = sleeper->since;
+	uint64_t until = back_on_cpu_at(task, sleeper->cpu_before, bpf_ktime_get_ns());
 	uint64_t from = __sync_lock_test_and_set(&sleeper->counted_until, 0);
-	struct line_record line = { .duration_ns = now - since, .slot = offcpu_event.slot };
+	struct line_record line = { .duration_ns = until - since, .slot = offcpu_event.slot };
 	THREAD(thread);
 
 	sleeper->since = 0;
-	if (now < since || !watched_task(task, &thread))
+	if (until < since || !watched_task(task, &thread))
 		return;
-	count_part(&thread, sleeper, from, now);
+	count_part(&thread, sleeper, from, until);
 	tally_duration(&thread, TALLY_KEY(&thread, FAMILY_OFFCPU, TALLY_SLEEP, thread.tid),
 		       line.duration_ns);
 	if (wants_line(&offcpu_event, line.duration_ns)) {
@@ -102,19 +105,24 @@ static __always_inline void wake(struct task_struct *task, struct sleeper *sleep
 	}
 }
 
+/* As sleeper_of(), for a thread that has the CPU, and so is asleep no longer. */
+static __always_inline struct sleeper *awake(struct task_struct *task)
+{
+	struct sleeper *sleeper = sleeper_of(task, 0);
+
+	if (sleeper && sleeper->since)
+		wake(task, sleeper);
+	return sleeper;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
-	struct sleeper *sleeper;
+	struct sleeper *sleeper = awake(previous);
 
-	if (goes_to_sleep(preempted, previous)) {
-		sleeper = sleeper_of(previous, 0);
-		if (sleeper)
-			leave_cpu(ctx, previous, sleeper);
-	}
-	sleeper = sleeper_of(next, 0);
-	if (sleeper && sleeper->since)
-		wake(next, sleeper);
+	if (sleeper && goes_to_sleep(preempted, previous))
+		leave_cpu(ctx, previous, sleeper);
+	awake(next);
 	return 0;
 }
 
@@ -146,24 +154,26 @@ SEC("iter.s/task")
 int inspect(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
-	uint64_t now = bpf_ktime_get_ns(), stack, from;
+	uint64_t now = bpf_ktime_get_ns(), stack, from, until;
 	struct sleeper *sleeper;
 	THREAD(thread);
 
 	if (!may_inspect(task, &thread))
 		return 0;
 	sleeper = starts_afresh ? new_sleeper(task, &thread) : sleeper_of(task, 0);
-	if (!sleeper || task->__state == TASK_RUNNING)
+	if (!sleeper)
 		return 0;
-	if (starts_afresh) {
+	if (starts_afresh && task->__state != TASK_RUNNING) {
 		stack = capture_task_stack(task, &thread);
 		if (task->__state != TASK_RUNNING && !sleeper->since)
 			fall_asleep(sleeper, task, stack, now);
 		return 0;
 	}
 	from = sleeper->counted_until;
-	if (from && __sync_bool_compare_and_swap(&sleeper->counted_until, from, now))
-		count_part(&thread, sleeper, from, now);
+	until = back_on_cpu_at(task, sleeper->cpu_before, now);
+	if (from && from < until &&
+	    __sync_bool_compare_and_swap(&sleeper->counted_until, from, until))
+		count_part(&thread, sleeper, from, until);
 	return 0;
 }
 

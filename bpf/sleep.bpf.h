@@ -42,6 +42,17 @@ static __always_inline bool goes_to_sleep(bool preempted, const struct task_stru
 	return !preempted && task->__state != TASK_RUNNING;
 }
 
+/*
+ * When a thread that left the CPU, having used `cpu_ns` in all, got it back; `now` if it has not.
+ * The switch back may never be seen: a kernel can skip BPF programs for the task that it leaves.
+ * This is late by at most a scheduler tick, since that is when a running thread's total grows.
+ */
+static __always_inline uint64_t back_on_cpu_at(const struct task_struct *task, uint64_t cpu_ns,
+					       uint64_t now)
+{
+	return now - (task->se.sum_exec_runtime - cpu_ns);
+}
+
 /* As watched_task(), but also once counting has ended. */
 static __always_inline bool known_task(struct task_struct *task, struct thread *thread)
 {

@@ -52,6 +52,7 @@ struct loop {
 
 	enum wait_kind wait_kind;
 	struct loop_wait wait;
+	uint64_t cpu_before_wait; /* the thread's total */
 	uint64_t stacks_repaid_at;
 };
 
@@ -124,6 +125,39 @@ static __always_inline void end_piece(struct stretch *stretch, uint64_t start, u
 		stretch->longest_piece_ns = now - start;
 }
 
+static __always_inline uint64_t waited(const struct task_struct *task, const struct loop *loop,
+				       uint64_t now)
+{
+	return elapsed(loop->wait.start, back_on_cpu_at(task, loop->cpu_before_wait, now));
+}
+
+static __noinline void end_wait(struct task_struct *task, struct loop *loop)
+{
+	struct wait_record ended = { .wait = loop->wait };
+	uint64_t now = bpf_ktime_get_ns();
+	THREAD(thread);
+
+	ended.wait.duration_ns = waited(task, loop, now);
+	add_wait(&loop->stretch, loop->wait_kind, ended.wait.duration_ns);
+	if (!ended.wait.is_sleep)
+		loop->piece_start += ended.wait.duration_ns;
+	loop->wait_kind = WAIT_NONE;
+	if (!ended.wait.stack || !watched_task(task, &thread))
+		return;
+	ended.record = record_of(&thread, FAMILY_STALL, RECORD_LOOP_WAIT, now);
+	send(&thread, &ended, sizeof(ended));
+}
+
+/* As loop_of(), for a thread that has the CPU, and so is waiting no longer. */
+static __always_inline struct loop *running_loop(struct task_struct *task)
+{
+	struct loop *loop = loop_of(task);
+
+	if (loop && loop->wait_kind != WAIT_NONE)
+		end_wait(task, loop);
+	return loop;
+}
+
 static __noinline void send_loop(const struct thread *thread, struct task_struct *task,
 				 const struct loop *loop, enum stall_record type, uint64_t now)
 {
@@ -142,7 +176,7 @@ static __noinline void send_loop(const struct thread *thread, struct task_struct
 	end_piece(&report.stretch, loop->piece_start, now);
 	if (loop->wait_kind != WAIT_NONE) {
 		report.wait = loop->wait;
-		report.wait.duration_ns = elapsed(report.wait.start, now);
+		report.wait.duration_ns = waited(task, loop, now);
 		add_wait(&report.stretch, loop->wait_kind, report.wait.duration_ns);
 	}
 	send(thread, &report, sizeof(report));
@@ -205,7 +239,7 @@ static __always_inline void enter_poll(void *ctx, struct pt_regs *regs, long num
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	int descriptor = CALL_FIRST_ARGUMENT(regs), timeout = CALL_FOURTH_ARGUMENT(regs);
-	struct loop *loop = loop_of(task);
+	struct loop *loop = running_loop(task);
 	THREAD(thread);
 	bool is_watched = watched_task(task, &thread);
 
@@ -226,7 +260,7 @@ static __always_inline void enter_poll(void *ctx, struct pt_regs *regs, long num
 /* Each of the loop's own reads is followed by a callback, so they cut a stretch into pieces. */
 static __always_inline void enter_read(struct pt_regs *regs)
 {
-	struct loop *loop = loop_of(bpf_get_current_task_btf());
+	struct loop *loop = running_loop(bpf_get_current_task_btf());
 	uint64_t now;
 
 	if (!loop || loop->poll_frame - regs->sp > LOOP_READ_DEPTH)
@@ -304,6 +338,7 @@ static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struc
 	THREAD(thread);
 
 	loop->wait = (struct loop_wait){ now, .route = current_route(), .is_sleep = sleeps };
+	loop->cpu_before_wait = task->se.sum_exec_runtime;
 	/* A sleep may be long from its start. Preemption is common, and samples explain most. */
 	wants_stack = !in_gc && (sleeps || now - loop->stretch.start >= stall_ns / 4);
 	if (wants_stack && watched_task(task, &thread) &&
@@ -319,33 +354,14 @@ static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struc
 		loop->wait_kind = in_gc ? WAIT_PREEMPTED_IN_GC : WAIT_PREEMPTED;
 }
 
-static __always_inline void regain_cpu(struct task_struct *task, struct loop *loop)
-{
-	struct wait_record ended = { .wait = loop->wait };
-	uint64_t now = bpf_ktime_get_ns();
-	THREAD(thread);
-
-	ended.wait.duration_ns = elapsed(ended.wait.start, now);
-	add_wait(&loop->stretch, loop->wait_kind, ended.wait.duration_ns);
-	if (!ended.wait.is_sleep)
-		loop->piece_start += ended.wait.duration_ns;
-	loop->wait_kind = WAIT_NONE;
-	if (!ended.wait.stack || !watched_task(task, &thread))
-		return;
-	ended.record = record_of(&thread, FAMILY_STALL, RECORD_LOOP_WAIT, now);
-	send(&thread, &ended, sizeof(ended));
-}
-
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
-	struct loop *loop = loop_of(previous);
+	struct loop *loop = running_loop(previous);
 
 	if (loop && loop->stretch.start)
 		leave_cpu(ctx, previous, loop, goes_to_sleep(preempted, previous));
-	loop = loop_of(next);
-	if (loop && loop->wait_kind != WAIT_NONE)
-		regain_cpu(next, loop);
+	running_loop(next);
 	return 0;
 }
 
@@ -378,6 +394,7 @@ static __always_inline void inspect_sleeper(struct task_struct *task, struct loo
 		return;
 	if (!asleep_since) {
 		loop->wait = (struct loop_wait){ start, .is_sleep = true };
+		loop->cpu_before_wait = task->se.sum_exec_runtime;
 		loop->wait_kind = state && state->gc_since ? WAIT_SLEEP_IN_GC : WAIT_SLEEP;
 	}
 	if (loop->wait_kind == WAIT_SLEEP)

@@ -4,12 +4,11 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const http = require('node:http');
-const os = require('node:os');
 const { test } = require('node:test');
 const { attach } = require('./lib/nodeprof');
 const { matrix } = require('./lib/nodes');
 const { assertNear, total, weigh } = require('./lib/parse');
-const { sleep, start, startWorkload } = require('./lib/process');
+const { favour, sleep, start, startWorkload } = require('./lib/process');
 
 const outputs = ['folded', 'prom', 'jsonl'];
 const stallsOf = (events) => events.filter(({ event }) => event === 'stall');
@@ -18,14 +17,8 @@ const blames = (stall, name) => stall.stack?.some((frame) => frame.function === 
 const brief = (stalls) =>
   JSON.stringify(stalls.map((stall) => ({ ...stall, delayed: undefined, stack: stall.stack?.map((frame) => frame.function).join(' ') })), null, 1);
 
-// On a busy machine any stall would be `starved`, so the workload goes ahead of everything else.
-async function startFavoured(t, options) {
-  const workload = await startWorkload(t, 'stall_workload.js', options);
-  for (const tid of fs.readdirSync(`/proc/${workload.pid}/task`)) os.setPriority(Number(tid), -20);
-  const group = `/proc/${workload.pid}/autogroup`;
-  if (fs.existsSync(group)) fs.writeFileSync(group, '-20');
-  return workload;
-}
+// On a busy machine any stall would be `starved`.
+const startFavoured = async (t, options) => favour(await startWorkload(t, 'stall_workload.js', options));
 
 function spansMiddle(stall, planted) {
   const offset = planted.start + planted.ms / 2 - Date.parse(stall.time);
@@ -126,7 +119,6 @@ test('a loop that waits for a CPU is starved', async (t) => {
   const workload = await startWorkload(t, 'stall_workload.js');
   const cpu = fs.readFileSync('/proc/self/status', 'utf8').match(/Cpus_allowed_list:\s*(\d+)/)[1];
   await start(t, 'taskset', ['-pc', cpu, workload.pid]).wait();
-  
   const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
   const hogs = [1, 2, 3].map(() => start(t, 'taskset', ['-c', cpu, 'sh', '-c', 'echo started; while :; do :; done']));
   await Promise.all(hogs.map((hog) => hog.waitFor(/started/)));

@@ -116,4 +116,12 @@ async function startWorkload(t, name, { node = defaultNode, flags = [], args = [
   return workload;
 }
 
-module.exports = { ROOT, fixture, scratch, sleep, start, startWorkload, until };
+// Puts a process ahead of everything else that wants a CPU.
+function favour(workload) {
+  for (const tid of fs.readdirSync(`/proc/${workload.pid}/task`)) os.setPriority(Number(tid), -20);
+  const group = `/proc/${workload.pid}/autogroup`;
+  if (fs.existsSync(group)) fs.writeFileSync(group, '-20');
+  return workload;
+}
+
+module.exports = { ROOT, favour, fixture, scratch, sleep, start, startWorkload, until };
