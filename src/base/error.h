@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/macros.h"
@@ -15,6 +16,12 @@ struct error {
 
 /* `error` may be NULL, and its message may be one of the arguments. */
 void error_describe(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Whether a negative errno says that descriptors or memory ran out, and nothing else was wrong. */
+static inline bool is_shortage(int err)
+{
+	return err == -EMFILE || err == -ENFILE || err == -ENOMEM;
+}
 
 /* Describes a failure and evaluates to its negative errno: `return fail(error, -EINVAL, ...)`. */
 #define fail(error, code, ...)                                                                     \

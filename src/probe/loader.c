@@ -205,12 +205,15 @@ static int start_family(struct probe *probe, const struct family *family, struct
 
 	if (!err && load->skeleton)
 		err = bpf_object__attach_skeleton(load->skeleton);
-	if (err && lacks_descriptors())
-		err = -EMFILE;
-	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+	if (is_shortage(err))
 		return fail(
 			&load->failure, err,
 			"cannot load nodeprof's %s programs: %s. Raise the limit, or watch fewer events.",
+			family->name, strerror(-err));
+	if (err && lacks_descriptors())
+		return fail(
+			&load->failure, err,
+			"cannot load nodeprof's %s programs: %s, with few descriptors left. Raise the limit (ulimit -n); if that does not help, --verbose shows why.",
 			family->name, strerror(-err));
 	if (err)
 		return fail(

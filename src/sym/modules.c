@@ -17,7 +17,7 @@ struct modules {
 	VEC(struct module *) all;
 	VEC(struct code_range) ranges;
 	uint64_t generation;
-	int shortage; /* why a file was not read, if it was no fault of its own */
+	int shortage; /* fails the opening; a file mapped later is tried again at each refresh */
 	char unnamed[NAME_MAX + 32];
 };
 
@@ -125,7 +125,7 @@ static struct module *add_module(struct modules *modules, const struct mapping *
 	if (!err && !vec_push(&modules->all, module))
 		err = -ENOMEM;
 	if (err) {
-		if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+		if (is_shortage(err))
 			modules->shortage = err;
 		log_debug("cannot read symbols from %s: %s", mapping->path, strerror(-err));
 		free_module(module);

@@ -91,7 +91,7 @@ test('failed allocations lose only what is counted', async (t) => {
 
 test('with too few descriptors it says so, or does what it can and says what it cannot', async (t) => {
   const server = await startWorkload(t, SERVER);
-  for (const limit of [...Array.from({ length: 20 }, (_, i) => 6 + i), 34, 40, 63, 73, 100]) {
+  for (const limit of [...Array.from({ length: 20 }, (_, i) => 6 + i), 34, 40, 63, 70, 73, 100]) {
     const { status, stderr } = await start(t, 'prlimit', [`--nofile=${limit}`, NODEPROF, '-p', server.pid, '-d', '10ms', '-o', 'out.prom'],
       { cwd: scratch(t) }).wait();
     assert.ok(status === 0 || (status === 1 && /descriptors|Too many open files/.test(stderr)), `${limit}: ${status} ${stderr}`);
