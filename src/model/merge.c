@@ -47,11 +47,10 @@ static bool keeps_process(const struct merger *merger, uint32_t pid)
 
 static uint64_t scaled(uint64_t weight, double scale, uint64_t max)
 {
-	double exact = round((double)weight * scale);
+	/* A double would round away the last digits of a large weight. */
+	uint64_t whole = scale == 1 ? weight : to_uint64(round((double)weight * scale));
 
-	if (scale == 1)
-		return MIN(weight, max);
-	return exact < (double)max ? (uint64_t)exact : max;
+	return MIN(whole, max);
 }
 
 static void convert_to_time(struct recording *recording, uint32_t index)

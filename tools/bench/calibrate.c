@@ -99,7 +99,7 @@ static int to_file_offset(struct dl_phdr_info *program, size_t size, void *addre
 
 static int compare_gaps(const void *a, const void *b)
 {
-	return *(const int *)a - *(const int *)b;
+	return COMPARE(*(const int *)a, *(const int *)b);
 }
 
 /* An interrupt shows as a gap between two readings of the clock, and nearly all are the timer's. */

@@ -145,10 +145,12 @@ static void derive_code_object(struct deriving *from, struct v8_layout *layout)
 {
 	/* From V8 11.8 the relocation table is no longer a Code's first field. */
 	int32_t first = layout->type.code_wrapper == V8_NO_TYPE ? 2 * WORD : WORD;
+	bool is_from_11_8;
 
 	layout->code.deopt_data = optional(from, "class_Code__deoptimization_data__", first);
+	is_from_11_8 = layout->code.deopt_data != 2 * WORD;
 	layout->code.positions = layout->code.deopt_data + WORD;
-	layout->code.relocations = layout->code.deopt_data == 2 * WORD ? 0 : 2 * WORD;
+	layout->code.relocations = is_from_11_8 ? 2 * WORD : 0;
 	if (layout->type.instruction_stream == V8_NO_TYPE) {
 		layout->code.header_size = needed(from, "class_Code__instruction_start__");
 		layout->code.size = needed(from, "class_Code__instruction_size__");
@@ -161,7 +163,7 @@ static void derive_code_object(struct deriving *from, struct v8_layout *layout)
 				      layout->code.positions + 2 * WORD);
 	layout->code.flags = optional(from, "class_Code__flags__", layout->code.start + WORD);
 	layout->code.size = optional(from, "class_Code__instruction_size__",
-				     layout->code.flags + (layout->code.relocations ? 4 : WORD));
+				     layout->code.flags + (is_from_11_8 ? 4 : WORD));
 }
 
 static void derive_code(struct deriving *from, struct v8_layout *layout)
