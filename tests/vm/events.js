@@ -11,7 +11,7 @@ const { weigh } = require('../e2e/lib/parse');
 const { startWorkload } = require('../e2e/lib/process');
 
 // Debian's Node and libuv are stripped, and the thread pool's events need their symbols.
-const IS_STRIPPED = process.env.STRIPPED_NODE ?? defaultNode.isStripped;
+const IS_STRIPPED = defaultNode.isStripped;
 const EVENTS = `+offcpu,fs,syscall:*access*,func:uv_fs_access${IS_STRIPPED ? '' : ',dns,pool,alloc,deopt'}`;
 const TIMED = ['fs', 'syscall', 'func', ...(IS_STRIPPED ? [] : ['dns', 'pool'])];
 

@@ -7,7 +7,7 @@ status=0
 for guest in "$@"; do
 	echo "Linux $guest"
 	case $guest in
-	*-arm64) settings=("NODEPROF=$PWD/build/arm64/nodeprof" STRIPPED_NODE=1) tests=(tests/vm/events.js) ;;
+	*-arm64) settings=("NODEPROF=$PWD/build/arm64/nodeprof") tests=(tests/vm/events.js) ;;
 	*) settings=() tests=(tests/vm/events.js tests/e2e/{stacks,gc}.test.js) ;;
 	esac
 	for test in "${tests[@]}"; do

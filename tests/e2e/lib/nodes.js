@@ -11,20 +11,28 @@ const MAJORS = [16, 18, 20, 22, 24, 26];
 
 const split = (list = '') => list.split(/[:\s]+/).filter(Boolean);
 
-const DESCRIBE = 'JSON.stringify([process.versions.node, process.execPath, process.report.getReport().sharedObjects])';
+const DESCRIBE = 'JSON.stringify([process.versions.node, process.execPath, fs.readFileSync("/proc/self/maps", "utf8")])';
+
+// Read here because a guest has no readelf.
+function hasSymtab(file) {
+  const SHT_SYMTAB = 2;
+  const elf = fs.readFileSync(file);
+  const [table, size, count] = [Number(elf.readBigUInt64LE(40)), elf.readUInt16LE(58), elf.readUInt16LE(60)];
+  return Array.from({ length: count }, (_, i) => elf.readUInt32LE(table + i * size + 4)).includes(SHT_SYMTAB);
+}
 
 // Debian's is stripped, and its V8 and libuv are libraries. Some events then cannot work.
 function describe(binary, origin) {
-  const [version, file, libraries] = JSON.parse(execFileSync(binary, ['-p', DESCRIBE], { encoding: 'utf8' }));
-  const libuv = libraries.find((library) => /\/libuv\.so/.test(library)) ?? file;
+  const [version, file, maps] = JSON.parse(execFileSync(binary, ['-p', DESCRIBE], { encoding: 'utf8' }));
+  const library = (name) => maps.match(new RegExp(`/.*/${name}\\.so.*`))?.[0];
   return {
     path: path.isAbsolute(binary) ? binary : file,
     version,
     major: parseInt(version),
     name: `Node ${version} (${origin})`,
-    libnode: libraries.find((library) => /\/libnode\.so/.test(library)),
+    libnode: library('libnode'),
     get isStripped() {
-      return !execFileSync('readelf', ['--sections', libuv], { encoding: 'utf8' }).includes('.symtab');
+      return !hasSymtab(library('libuv') ?? file);
     },
   };
 }
