@@ -6,11 +6,12 @@ $(BUILD)/bench/calibrate: tools/bench/calibrate.c $(addprefix $(BUILD)/obj/src/b
 	$(call step,CC) $(CC) $(SOURCE_FLAGS) -O2 -fno-omit-frame-pointer -fcf-protection=none $^ -lbpf -o $@
 
 bench-programs:
-	@tools/setup.sh build test bench
+	@tools/setup.sh build bench
 	@$(MAKE) all $(BUILD)/bench/calibrate
 
 bench: bench-programs
 	@node tools/bench/run.js $(BENCH)
 
 bench-hooks: bench-programs
+	@tools/setup.sh test
 	@node tools/bench/hooks.js

@@ -17,16 +17,21 @@ async function attach(pid, args = []) {
   return agent;
 }
 
+/** @param {number} pid */
+const descriptorsOf = (pid) => fs.readdirSync(`/proc/${pid}/fdinfo`).map((fd) => fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, 'latin1'));
+
+/** @param {number} pid */
+const hooksCalls = (pid) => descriptorsOf(pid).some((text) => /^tp_name:\s+sys_(enter|exit)$/m.test(text));
+
 /**
  * The numbers in the fdinfo of each BPF program or map that a process holds.
  * @param {number} pid
  * @param {'prog' | 'map'} kind
  */
 function bpfObjects(pid, kind) {
-  const objects = fs.readdirSync(`/proc/${pid}/fdinfo`).map((fd) => {
-    const text = fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, 'latin1');
-    return Object.fromEntries([...text.matchAll(/^(\w+):\s+(\d+)$/gm)].map(([, key, value]) => [key, Number(value)]));
-  }).filter((info) => `${kind}_type` in info);
+  const objects = descriptorsOf(pid)
+    .map((text) => Object.fromEntries([...text.matchAll(/^(\w+):\s+(\d+)$/gm)].map(([, key, value]) => [key, Number(value)])))
+    .filter((info) => `${kind}_type` in info);
   return [...new Map(objects.map((info) => [info[`${kind}_id`], info])).values()];
 }
 
@@ -63,7 +68,7 @@ function kernelTime(pid, target, traps) {
     if (type === PROGRAM_TYPES.uprobe) entries += runs * traps.uprobe;
     if (type === PROGRAM_TYPES.timer) entries += runs * traps.timer;
   }
-  return { programs, entries, calls: readsAndWrites(target) * traps.call };
+  return { programs, entries, calls: hooksCalls(pid) ? readsAndWrites(target) * traps.call : 0 };
 }
 
 /** @param {string} mode */

@@ -39,7 +39,7 @@ async function count(workload, subject, args, traps) {
   /** @param {typeof end} start */
   const partsSince = (start) => [
     end.programs - start.programs,
-    end.entries - start.entries + (args.includes('cpu') ? 0 : end.calls - start.calls),
+    end.entries - start.entries + end.calls - start.calls,
     end.agent - start.agent,
   ];
   const cost = sum(partsSince(warm));
