@@ -8,20 +8,43 @@
 
 #define MAX_ENTRIES (1U << 30)
 
-static uint32_t home_slot(const struct table *table, const void *key)
+static uint64_t hash_of(const struct table *table, const void *key)
 {
-	return hash_bytes(key, table->key_size) & (table->slot_count - 1);
+	return hash_bytes(key, table->key_size);
+}
+
+/* The low bits of a slot hold an index, and those of a hash choose a slot. */
+static uint32_t low_bits(const struct table *table, uint64_t word)
+{
+	return word & (table->slot_count - 1);
+}
+
+static uint32_t tag_of(const struct table *table, uint32_t word)
+{
+	return word - low_bits(table, word);
+}
+
+static void *entry_in(const struct table *table, uint32_t slot)
+{
+	return slot ? table_at(table, low_bits(table, slot) - 1) : NULL;
 }
 
 /* The slot that holds `key`, or the free one where it belongs. */
-static uint32_t *find_slot(const struct table *table, const void *key)
+static uint32_t *find_slot(const struct table *table, const void *key, uint64_t hash)
 {
-	uint32_t at = home_slot(table, key);
+	for (uint32_t at = hash;; at++) {
+		uint32_t *slot = &table->slots[low_bits(table, at)];
 
-	while (table->slots[at] &&
-	       memcmp(table_at(table, table->slots[at] - 1), key, table->key_size) != 0)
-		at = (at + 1) & (table->slot_count - 1);
-	return &table->slots[at];
+		if (!*slot || (tag_of(table, *slot) == tag_of(table, hash >> 32) &&
+			       !memcmp(entry_in(table, *slot), key, table->key_size)))
+			return slot;
+	}
+}
+
+/* Makes the key of the entry at `index` lead there. */
+static void point_to(struct table *table, uint32_t index, uint64_t hash)
+{
+	*find_slot(table, table_at(table, index), hash) = tag_of(table, hash >> 32) | (index + 1);
 }
 
 static bool make_room_for_one(struct table *table)
@@ -46,27 +69,26 @@ static bool make_room_for_one(struct table *table)
 	table->slots = slots;
 	table->slot_count = slot_count;
 	for (uint32_t i = 0; i < table->count; i++)
-		*find_slot(table, table_at(table, i)) = i + 1;
+		point_to(table, i, hash_of(table, table_at(table, i)));
 	return true;
 }
 
 void *table_find(const struct table *table, const void *key)
 {
-	uint32_t slot = table->count ? *find_slot(table, key) : 0;
-
-	return slot ? table_at(table, slot - 1) : NULL;
+	return table->count ? entry_in(table, *find_slot(table, key, hash_of(table, key))) : NULL;
 }
 
 void *table_get(struct table *table, const void *key)
 {
-	void *entry = table_find(table, key);
+	uint64_t hash = hash_of(table, key);
+	void *entry = table->count ? entry_in(table, *find_slot(table, key, hash)) : NULL;
 
 	if (entry || !make_room_for_one(table))
 		return entry;
 	entry = table_at(table, table->count);
 	memset(entry, 0, table->entry_size);
 	memcpy(entry, key, table->key_size);
-	*find_slot(table, key) = ++table->count;
+	point_to(table, table->count++, hash);
 	return entry;
 }
 
@@ -76,7 +98,7 @@ static void close_hole(struct table *table, uint32_t hole)
 	uint32_t mask = table->slot_count - 1;
 
 	for (uint32_t at = (hole + 1) & mask; table->slots[at]; at = (at + 1) & mask) {
-		uint32_t home = home_slot(table, table_at(table, table->slots[at] - 1));
+		uint32_t home = hash_of(table, entry_in(table, table->slots[at]));
 
 		if (((at - home) & mask) >= ((at - hole) & mask)) {
 			table->slots[hole] = table->slots[at];
@@ -90,10 +112,10 @@ void table_remove(struct table *table, void *entry)
 {
 	void *last = table_at(table, table->count - 1);
 
-	close_hole(table, find_slot(table, entry) - table->slots);
+	close_hole(table, find_slot(table, entry, hash_of(table, entry)) - table->slots);
 	if (entry != last) {
-		*find_slot(table, last) = table_index(table, entry) + 1;
 		memcpy(entry, last, table->entry_size);
+		point_to(table, table_index(table, entry), hash_of(table, entry));
 	}
 	table->count--;
 }

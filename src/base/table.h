@@ -15,7 +15,7 @@ struct table {
 	uint32_t key_size, entry_size;
 	uint32_t count;
 	uint32_t slot_count; /* a power of two */
-	uint32_t *slots;     /* an entry's index plus one; 0 is free */
+	uint32_t *slots; /* 0, or an index plus one under a tag, which spares most comparisons */
 	char *entries;
 	size_t capacity;
 };
