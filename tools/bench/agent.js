@@ -36,14 +36,14 @@ function bpfObjects(pid, kind) {
 }
 
 /**
- * In bytes. `peak` includes pages of files, such as libraries and the target's binary, and the ring
- * buffer, which is mapped twice; `own` is the rest, now.
+ * In bytes. `resident` and its `peak` include shared libraries, and the ring buffer twice, since it is
+ * mapped so; `own` is the rest.
  * @param {number} pid
  */
 function memory(pid) {
   const status = fs.readFileSync(`/proc/${pid}/status`, 'latin1');
-  const [peak, own] = [/VmHWM:\s+(\d+)/, /RssAnon:\s+(\d+)/].map((pattern) => Number(status.match(pattern)?.[1]) * 1024);
-  return { peak, own, maps: sum(bpfObjects(pid, 'map').map((map) => map.memlock)) };
+  const [peak, resident, own] = ['VmHWM', 'VmRSS', 'RssAnon'].map((name) => parseInt(status.split(`${name}:`)[1]) * 1024);
+  return { peak, resident, own, maps: sum(bpfObjects(pid, 'map').map((map) => map.memlock)) };
 }
 
 /** @typedef {{ uprobe: number, timer: number, call: number, emptyRun: number }} Traps nanoseconds for one of each */

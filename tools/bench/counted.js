@@ -33,7 +33,7 @@ async function count(workload, subject, args, traps) {
   let units = 0;
   for (let i = 0; i < SLICES; i++) units += (await workload.slice(subject)).units;
   const end = read();
-  const { peak, own, maps } = memory(agent.pid);
+  const { peak, resident, own, maps } = memory(agent.pid);
   await agent.end('SIGINT');
 
   /** @param {typeof end} start */
@@ -50,7 +50,7 @@ async function count(workload, subject, args, traps) {
     workload.name, args.join(' ') || 'defaults', `**${percent(cost)}%**`, partsSince(warm).map(percent).join(' + '),
     workload.unit === 'request' ? `${(cost / units / 1000).toFixed(1)} of ${(target / units / 1000).toFixed(0)}` : '',
     `${((1e9 * reported('nodeprof_overhead_seconds_total')) / sum(partsSince(attached))).toFixed(2)}×`,
-    `${(own / MB).toFixed(0)} + ${(maps / MB).toFixed(0)}; ${(peak / MB).toFixed(0)}`, reported('nodeprof_lost_samples_total'),
+    `${(own / MB).toFixed(0)} + ${(maps / MB).toFixed(0)}; ${(resident / MB).toFixed(0)}; ${(peak / MB).toFixed(0)}`, reported('nodeprof_lost_samples_total'),
   ]);
 }
 
@@ -60,7 +60,7 @@ async function countedCost(chosen) {
   const stats = calibrate('stats');
   await stats.next();
   startTable(`Counted cost (in ns: ${Object.entries(traps).map((entry) => entry.join(' ')).join(', ')})`, [
-    'workload', 'events', 'of its CPU', 'BPF + traps + agent', 'µs a request', 'self-reported', 'MB: own + maps; peak RSS', 'lost',
+    'workload', 'events', 'of its CPU', 'BPF + traps + agent', 'µs a request', 'self-reported', 'MB: own + maps; RSS; its peak', 'lost',
   ]);
   for (const workload of chosen) {
     const subject = await startSubject(workload);

@@ -38,20 +38,21 @@ function foldedStacks(count) {
 /**
  * @param {string} job
  * @param {string} cwd
+ * @param {number} runs since time counts in hundredths of a second
  */
-function measure(job, cwd) {
-  const args = ['-f', '%U %S %M', '-o', 'usage', NODEPROF, ...job.split(' ')];
+function measure(job, cwd, runs) {
+  const args = ['-f', '%U %S %M', '-o', 'usage', 'sh', '-ec', `"$0" ${job};`.repeat(runs), NODEPROF];
   const { status, stderr, error } = spawnSync('time', args, { cwd, encoding: 'utf8' });
   if (status !== 0) throw error ?? new Error(stderr);
   const [user, system, kilobytes] = fs.readFileSync(path.join(cwd, 'usage'), 'utf8').split(' ').map(Number);
-  return { seconds: user + system, megabytes: kilobytes / 1024 };
+  return { seconds: (user + system) / runs, megabytes: kilobytes / 1024 };
 }
 
 const directory = fs.mkdtempSync(path.join(os.tmpdir(), 'nodeprof-bench-'));
 try {
   const [small, large] = [STACKS, 10 * STACKS].map((count) => {
     fs.writeFileSync(path.join(directory, 'in.folded'), foldedStacks(count));
-    return JOBS.map((job) => measure(job, directory));
+    return JOBS.map((job) => measure(job, directory, (30 * STACKS) / count));
   });
   console.log(`${10 * STACKS} stacks, and the ratio to ${STACKS}:`);
   JOBS.forEach((job, i) => {

@@ -6,6 +6,7 @@ const os = require('node:os');
 const { accuracy } = require('./accuracy');
 const { countedCost, fixedCosts } = require('./counted');
 const { besidePeers } = require('./peers');
+const { besideSamplers } = require('./samplers');
 const { workloads } = require('./workloads');
 
 /**
@@ -21,6 +22,7 @@ function chosen(all) {
 const parts = [
   { name: 'counted', run: () => countedCost(chosen(workloads)) },
   { name: 'fixed', run: fixedCosts },
+  { name: 'samplers', run: () => besideSamplers(workloads.filter(({ name }) => name === 'express-saturated')[0]) },
   { name: 'accuracy', run: accuracy },
   {
     name: 'peers',
