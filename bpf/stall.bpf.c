@@ -280,27 +280,38 @@ int BPF_PROG(on_call, struct pt_regs *regs, long number)
 	return 0;
 }
 
-SEC("tp_btf/sys_exit")
-int BPF_PROG(on_return, struct pt_regs *regs, long result)
+static __always_inline void leave_poll(struct pt_regs *regs, long result)
 {
-	struct task_struct *task;
-	struct loop *loop;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct loop *loop = loop_of(task);
 	uint64_t now;
 
-	if (!is_poll(CALL_NUMBER(regs)))
-		return 0;
-	task = bpf_get_current_task_btf();
-	loop = loop_of(task);
 	if (!loop || (loop->descriptor != NO_DESCRIPTOR && loop->stretch.start))
-		return 0;
+		return;
 	/* An inspection found it in this poll, but about to run, and so could not look at it. */
 	if (loop->descriptor == NO_DESCRIPTOR && regs->sp == loop->nested_frame)
-		return 0;
+		return;
 	now = bpf_ktime_get_ns();
 	loop->found_nothing = !loop->idle_since && !result;
 	loop->idle_ns += elapsed(loop->idle_since, now);
 	loop->idle_since = 0;
 	start_stretch(loop, task, now);
+}
+
+/* Another family's program. Attached beside this one, it would cost every system call 20 ns. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} next_on_return SEC(".maps");
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_return, struct pt_regs *regs, long result)
+{
+	if (is_poll(CALL_NUMBER(regs)))
+		leave_poll(regs, result);
+	bpf_tail_call(ctx, &next_on_return, 0);
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 #define SYSCALL_HOOK "syscalls"
 #define SWEEP_BATCH 512
 
+_Static_assert(FAMILY_STALL < FAMILY_SOCKET, "hook_call_returns() must know whether stall started");
 _Static_assert(MAX_SOCKET_PROCESSES >= MAX_TARGETS, "every process needs its totals");
 
 struct socket_state {
@@ -66,8 +67,21 @@ static int open_socket_family(struct probe *probe, struct bpf_object_skeleton **
 								   config.net.stacks);
 	bpf_program__set_autoload(bpf->progs.take_census, config.net.enabled);
 	bpf_program__set_autoattach(bpf->progs.take_census, false);
+	bpf_program__set_autoattach(bpf->progs.on_socket_call, false);
 	*skeleton = bpf->skeleton;
 	return 0;
+}
+
+/* Behind the stall recorder's program, if that is on the tracepoint already. */
+static int hook_call_returns(const struct probe *probe, struct socket_bpf *bpf)
+{
+	const struct bpf_map *next = probe_map(probe, "next_on_return");
+	int program = bpf_program__fd(bpf->progs.on_socket_call);
+
+	if (next && !bpf_map_update_elem(bpf_map__fd(next), &(uint32_t){ 0 }, &program, BPF_ANY))
+		return 0;
+	bpf->links.on_socket_call = bpf_program__attach(bpf->progs.on_socket_call);
+	return bpf->links.on_socket_call ? 0 : -errno;
 }
 
 static int start_socket_family(struct probe *probe, struct error *error)
@@ -79,6 +93,8 @@ static int start_socket_family(struct probe *probe, struct error *error)
 		if (bpf_map_update_elem(fd, &entry->key, &entry->set, BPF_ANY))
 			return fail(error, -errno, "cannot store the route patterns: %m");
 	}
+	if (hook_call_returns(probe, state->skeleton))
+		return fail(error, -errno, "cannot attach to the tracepoint sys_exit: %m");
 	return 0;
 }
 
