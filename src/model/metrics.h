@@ -7,6 +7,9 @@
 #include "model/histogram.h"
 #include "model/timeline.h"
 
+/* The service under which nodeprof counts the drops that belong to no target. */
+#define OWN_SERVICE "nodeprof"
+
 /* Past this many series, labels become OVERFLOW_LABEL, and nodeprof_dropped_total counts it. */
 #define MAX_SERIES 10000
 #define OVERFLOW_LABEL "_OTHER"

@@ -24,6 +24,7 @@ struct probe_core {
 	struct strings warnings;       /* given already */
 	uint64_t unix_minus_monotonic;
 	uint64_t flushed_at, next_flush;
+	uint64_t skipped_runs; /* that are in the recordings */
 	struct overhead overhead;
 };
 

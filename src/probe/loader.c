@@ -1,5 +1,6 @@
 #include "probe/loader.h"
 
+#include <bpf/bpf.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -248,6 +249,30 @@ int loader_finish(struct probe *probe, struct error *error)
 	}
 	return fail(error, -EOPNOTSUPP, "%s",
 		    first_failure ?: "none of those events can be watched.");
+}
+
+static uint64_t skipped_runs(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
+
+	if (bpf_program__expected_attach_type(program) != BPF_TRACE_RAW_TP ||
+	    !bpf_program__autoload(program) ||
+	    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+		return 0;
+	return info.recursion_misses;
+}
+
+uint64_t loader_skipped_runs(const struct loader *loader)
+{
+	struct bpf_program *program;
+	uint64_t count = 0;
+
+	array_for_each(load, loader->loads)
+		if (load->skeleton && loader->is_finished)
+			bpf_object__for_each_program(program, *load->skeleton->obj)
+				count += skipped_runs(program);
+	return count;
 }
 
 void loader_unload(struct probe *probe)

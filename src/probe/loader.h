@@ -32,4 +32,9 @@ struct loader {
 int loader_begin(struct probe *probe, struct error *error);
 /* Waits for the rest. It may be called again. */
 int loader_finish(struct probe *probe, struct error *error);
+/*
+ * How often the kernel has not run a tracepoint's program, for any process. It does not while the
+ * same program is under way on that CPU, which can be so where system calls' ones are preempted.
+ */
+uint64_t loader_skipped_runs(const struct loader *loader);
 void loader_unload(struct probe *probe);

@@ -175,6 +175,17 @@ static bool drain(struct probe *probe)
 	return true;
 }
 
+static void count_skipped_runs(struct probe *probe)
+{
+	uint64_t total = loader_skipped_runs(&probe->core->loader);
+
+	if (total > probe->core->skipped_runs &&
+	    !metrics_add(&probe->recording->metrics,
+			 SERIES(METRIC_DROPPED, OWN_SERVICE, "skipped_by_kernel"),
+			 total - probe->core->skipped_runs))
+		probe->core->skipped_runs = total;
+}
+
 static void flush(struct probe *probe)
 {
 	struct probe_core *core = probe->core;
@@ -192,6 +203,7 @@ static void flush(struct probe *probe)
 	/* Last, so that a hook that is down in any of a service's processes shows as down. */
 	for_each_tracee(entry, probe)
 		tracee_publish_hooks(entry->tracee, false);
+	count_skipped_runs(probe);
 	overhead_account(probe, now);
 }
 

@@ -3,9 +3,6 @@
 
 #include "model/metrics.h"
 
-/* The service that they are counted under. */
-#define OWN_SERVICE "nodeprof"
-
 enum service_drop {
 	DROP_HISTORY_SEGMENT,
 	DROP_JOURNAL_LINE,

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "service/drops.h"
 
 /*
  * A service's counts outlast its processes, so that a restart does not reset them. A script that

@@ -89,6 +89,16 @@ test('failed allocations lose only what is counted', async (t) => {
   assert.ok(served(metrics) === sent || sum('dropped', { reason: 'out_of_memory' }) > 0);
 });
 
+test('runs that the kernel skipped are counted once, and reported', async (t) => {
+  const nodeprof = await attach(t, await startWorkload(t, SERVER), [], faulty('skips'));
+  nodeprof.child.kill('SIGUSR1');
+  await sleep(1100);
+  const { metrics, stdout } = await nodeprof.stop();
+
+  assert.equal(metrics.sum('nodeprof_dropped_total', { reason: 'skipped_by_kernel' }), 3);
+  assert.match(stdout, /skipped_by_kernel/);
+});
+
 test('with too few descriptors it says so, or does what it can and says what it cannot', async (t) => {
   const server = await startWorkload(t, SERVER);
   for (const limit of [...Array.from({ length: 20 }, (_, i) => 6 + i), 34, 40, 63, 70, 73, 100]) {
