@@ -207,7 +207,7 @@ void blame_count(struct blame *blame, struct tracee *tracee, const struct loop_r
 	blame->counted_sleep_ns = report->stretch.slept_ns;
 }
 
-enum stall_cause stretch_cause(const struct stretch *stretch, uint64_t duration_ns)
+static enum stall_cause stretch_cause(const struct stretch *stretch, uint64_t duration_ns)
 {
 	uint64_t waking = MIN(less(stretch->queued_ns, stretch->preempted_ns), stretch->slept_ns);
 	uint64_t ns[STALL_CAUSE_COUNT] = {

@@ -41,6 +41,5 @@ void blame_count(struct blame *blame, struct tracee *tracee, const struct loop_r
 struct verdict blame_verdict(const struct blame *blame, const struct loop_record *report,
 			     uint64_t stall_ns);
 
-enum stall_cause stretch_cause(const struct stretch *stretch, uint64_t duration_ns);
 enum activity stretch_activity(struct tracee *tracee, const struct loop_record *report,
 			       const sighting_list *sightings);

@@ -210,8 +210,8 @@ static uint64_t shortest_stall(struct loop *loop, struct tracee *tracee)
 		/* A worker is often given its whole job at the top level. */
 		return is_starting && loop->tid == tracee->pid ? ONGOING_AFTER : 0;
 	default:
-		is_starting &=
-			stretch_cause(stretch, report->record.time - stretch->start) != STALL_GC;
+		/* Not by its cause: a pause that waits for a CPU may leave no stack to judge by. */
+		is_starting &= 2 * stretch->gc_ns < report->record.time - stretch->start;
 		return is_starting || is_ending ? LONGEST_START_UP : 0;
 	}
 }

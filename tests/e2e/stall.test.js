@@ -63,7 +63,9 @@ for (const node of matrix) {
       const stall = findStall(stalls, each);
       const wasStarved = stall.cause === 'starved' && each.queuedMs > each.ms / 4;
       if (!wasStarved) assert.equal(stall.cause, CAUSES[each.name], brief([stall]));
-      assert.ok(blames(stall, each.name), `${each.name}: ${brief([stall])}`);
+      // A wait inside the collector gives no stack, and the rest may be too short for a sample.
+      const mayLackStack = wasStarved && each.name === 'collectGarbage' && !stall.stack?.length;
+      assert.ok(mayLackStack || blames(stall, each.name), `${each.name}: ${brief([stall])}`);
       assert.equal(stall.tid === workload.pid, i < Object.keys(CAUSES).length);
     });
     assertDurations(stalls, planted);
@@ -115,16 +117,27 @@ test('a long stall is reported while it lasts, and counted when it ends', async 
   assertNear(weigh(stacks, /^spinForever /) / 1000, msOf(last), msOf(last) * 0.05, 'the profile');
 });
 
-test('a loop that waits for a CPU is starved', async (t) => {
+// The stall of the last of `line`, which shares one CPU with three other processes.
+async function starve(t, line, args = []) {
   const workload = await startWorkload(t, 'stall_workload.js');
   const cpu = fs.readFileSync('/proc/self/status', 'utf8').match(/Cpus_allowed_list:\s*(\d+)/)[1];
-  await start(t, 'taskset', ['-pc', cpu, workload.pid]).wait();
-  const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
+  await start(t, 'taskset', ['-apc', cpu, workload.pid]).wait();
+
+  const nodeprof = await attach(t, workload, ['-e', 'stall', ...args], { outputs });
   const hogs = [1, 2, 3].map(() => start(t, 'taskset', ['-c', cpu, 'sh', '-c', 'echo started; while :; do :; done']));
   await Promise.all(hogs.map((hog) => hog.waitFor(/started/)));
-  const [planted] = await workload.ask('computeFixedAmount');
+  const planted = (await workload.ask(line)).at(-1);
   await Promise.all(hogs.map((hog) => hog.kill()));
-  const stall = findStall(stallsOf((await nodeprof.stop()).events), planted);
+  return { planted, stall: findStall(stallsOf((await nodeprof.stop()).events), planted) };
+}
+
+test('a collection that waits for a CPU is a stall, also with no sample and in a young thread', async (t) => {
+  const { stall } = await starve(t, 'startWorker worker:collectGarbage', ['-F', 1]);
+  assert.match(stall.cause, /starved|gc/);
+});
+
+test('a loop that waits for a CPU is starved', async (t) => {
+  const { planted, stall } = await starve(t, 'computeFixedAmount');
 
   assert.ok(planted.queuedMs > planted.ms / 2, JSON.stringify(planted));
   assert.equal(stall.cause, 'starved');
