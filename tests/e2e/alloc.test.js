@@ -19,7 +19,7 @@ for (const node of matrix) {
 
     assertNear(bytes('allocateMuch') / (bytes('allocateMuch') + bytes('allocateLittle')), 0.8, 0.05, 'the share');
     assertNear(weigh(stacks), whole, whole * 0.2, 'the total');
-    for (const name of ['allocateLarge', 'allocateKept'])
+    for (const name of ['allocateFast', 'allocateLarge', 'allocateKept'])
       assertNear(bytes(name), truth[name], truth[name] * 0.4, name);
     assert.deepEqual(metrics.find('nodeprof_probe_up', { event: 'alloc' }).filter(({ value }) => !value), []);
   });
