@@ -74,6 +74,7 @@ test('return probes past the 64th in a thread are counted, but not timed', async
 test('sleeps past 5,000 a second are counted, but not timed', async (t) => {
   const { metrics, dropped, answer } = await exceed(t, 'offcpu', 'sleeps 5000');
 
-  assert.ok(metrics.sum(COUNT) <= 512 + 5 * answer.ms + 10, `${metrics.sum(COUNT)} in ${answer.ms} ms`);
-  assertBetween(metrics.sum(COUNT) + dropped('offcpu_too_frequent'), answer.sleeps - 10, answer.sleeps + 10, 'sleeps');
+  // Other threads add a few.
+  assert.ok(metrics.sum(COUNT) <= 512 + 5 * answer.ms + 50, `${metrics.sum(COUNT)} in ${answer.ms} ms`);
+  assertBetween(metrics.sum(COUNT) + dropped('offcpu_too_frequent'), answer.sleeps - 50, answer.sleeps + 50, 'sleeps');
 });

@@ -57,7 +57,7 @@ for (const node of matrix) {
 
 test('deep recursion keeps its innermost 512 frames, and is marked', async (t) => {
   const workload = await startWorkload(t, WORKLOAD, { flags: ['--no-opt'] });
-  const stacks = await profile(t, workload, [400, 2000].map((depth) => ({ name: 'recursion', depth })));
+  const stacks = await profile(t, workload, [400, 2000].map((depth) => ({ name: 'recursion', depth, ms: 750 })));
   const depthOf = (stack) => stack.frames.filter((frame) => frame.startsWith('recurse ')).length;
   const atTheBottom = having(stacks, /;innermost [^;]*$/);
 
