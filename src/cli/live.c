@@ -2,13 +2,24 @@
 #include "cli/live.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 
 #include "base/log.h"
 #include "cli/command.h"
 #include "target/launch.h"
 
-static volatile sig_atomic_t is_interrupted, command_pid;
+static atomic_int is_interrupted, command_pid, signal_to_pass;
+
+/* A signal that comes while nodeprof attaches waits here until the command's PID is known. */
+static void pass_signal_on(void)
+{
+	pid_t pid = command_pid;
+	int number = pid ? atomic_exchange(&signal_to_pass, 0) : 0;
+
+	if (number)
+		kill(pid, number);
+}
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
@@ -17,9 +28,11 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	(void)context;
 	is_interrupted = true;
 	/* A command that nodeprof started is told what nodeprof is told. The terminal tells both
-	 * itself. */
-	if (command_pid && info->si_code != SI_KERNEL)
-		kill(command_pid, number);
+	 * itself, once the command is there. */
+	if (!command_pid || info->si_code != SI_KERNEL) {
+		signal_to_pass = number;
+		pass_signal_on();
+	}
 	errno = saved_errno;
 }
 
@@ -50,8 +63,7 @@ int live_start(const struct recorder_options *options, struct recorder **recorde
 		return EXIT_FAILURE;
 	}
 	command_pid = recorder_command_pid(*recorder);
-	if (command_pid && is_interrupted)
-		kill(command_pid, SIGINT);
+	pass_signal_on();
 	return 0;
 }
 

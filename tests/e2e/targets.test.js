@@ -3,6 +3,7 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const os = require('node:os');
 const path = require('node:path');
 const test = require('node:test');
 const { defaultNode } = require('./lib/nodes');
@@ -58,6 +59,14 @@ test('a command is told of the signal that ends nodeprof', async (t) => {
   nodeprof.child.kill('SIGTERM');
   await nodeprof.finish(128 + 15);
 });
+
+for (const signal of ['INT', 'TERM', 'HUP']) {
+  test(`SIG${signal} reaches a command as itself while nodeprof is still attaching`, async (t) => {
+    const script = `kill -${signal} $PPID; exec "$0" -e 'setTimeout(() => {}, 6e4)'`;
+    const { status, stderr } = await run(t, ['-o', '-', '--', 'sh', '-c', script, defaultNode.path]);
+    assert.equal(status, 128 + os.constants.signals[`SIG${signal}`], stderr);
+  });
+}
 
 test('--children follows a cluster through the restart of a worker', async (t) => {
   const primary = await startWorkload(t, 'cluster.js');
