@@ -140,11 +140,6 @@ static void add_hooks(struct tracee *tracee, struct hooked *state,
 	}
 }
 
-static bool read_totals(const struct tracee *tracee, struct socket_totals *totals)
-{
-	return tracee->states[FAMILY_SOCKET] && !socket_read_totals(tracee, totals);
-}
-
 /* The role's event, if its TLS hooks are needed now. */
 static const struct chosen_event *
 tls_event(const struct tracee *tracee, const struct socket_totals *totals, enum socket_role role)
@@ -158,16 +153,13 @@ tls_event(const struct tracee *tracee, const struct socket_totals *totals, enum 
 			   role == ROLE_SERVER ? EVENT_HTTP_SERVER : EVENT_HTTP_CLIENT);
 }
 
-static void choose_tls_hooks(struct tracee *tracee)
+static void choose_tls_hooks(struct tracee *tracee, const struct socket_totals *totals)
 {
 	struct hooked *state = tracee->states[FAMILY_TLS];
 	const struct chosen_event *events[HTTP_HOOK_COUNT] = {};
-	struct socket_totals totals;
 
-	if (!read_totals(tracee, &totals))
-		return;
-	events[TLS_HOOK_READ] = tls_event(tracee, &totals, ROLE_CLIENT);
-	events[TLS_HOOK_PARSE] = tls_event(tracee, &totals, ROLE_SERVER);
+	events[TLS_HOOK_READ] = tls_event(tracee, totals, ROLE_CLIENT);
+	events[TLS_HOOK_PARSE] = tls_event(tracee, totals, ROLE_SERVER);
 	/* This one stays: it never fires without TLS, and it shows what the others have missed. */
 	events[TLS_HOOK_WRITE] = events[TLS_HOOK_PARSE] ?: events[TLS_HOOK_READ];
 	add_hooks(tracee, state, events, "HTTPS");
@@ -181,7 +173,7 @@ static void choose_tls_hooks(struct tracee *tracee)
 	}
 }
 
-static void choose_http2_hooks(struct tracee *tracee)
+static void choose_http2_hooks(struct tracee *tracee, const struct socket_totals *totals)
 {
 	const struct probe *probe = tracee->probe;
 	const struct chosen_event *server = probe_event(probe, EVENT_HTTP_SERVER);
@@ -193,11 +185,21 @@ static void choose_http2_hooks(struct tracee *tracee)
 		[HTTP2_HOOK_DATA] = server,
 	};
 	struct hooked *state = tracee->states[FAMILY_HTTP2];
+
+	if (!state->is_hooked[HTTP2_HOOK_SENT] && (totals->may_use_http2 || state->is_eager))
+		add_hooks(tracee, state, events, "HTTP/2");
+}
+
+static void choose_hooks_now(struct tracee *tracee, enum family_id family)
+{
 	struct socket_totals totals;
 
-	if (!state->is_hooked[HTTP2_HOOK_SENT] && read_totals(tracee, &totals) &&
-	    (totals.may_use_http2 || state->is_eager))
-		add_hooks(tracee, state, events, "HTTP/2");
+	if (!tracee->states[FAMILY_SOCKET] || socket_read_totals(tracee, &totals))
+		return;
+	if (family == FAMILY_TLS)
+		choose_tls_hooks(tracee, &totals);
+	else
+		choose_http2_hooks(tracee, &totals);
 }
 
 static void decide_eagerness(struct tracee *tracee, enum family_id family)
@@ -211,7 +213,7 @@ static int attach_tls(struct tracee *tracee, struct error *error)
 {
 	(void)error;
 	decide_eagerness(tracee, FAMILY_TLS);
-	choose_tls_hooks(tracee);
+	choose_hooks_now(tracee, FAMILY_TLS);
 	return 0;
 }
 
@@ -219,30 +221,33 @@ static int attach_http2(struct tracee *tracee, struct error *error)
 {
 	(void)error;
 	decide_eagerness(tracee, FAMILY_HTTP2);
-	choose_http2_hooks(tracee);
+	choose_hooks_now(tracee, FAMILY_HTTP2);
 	return 0;
 }
 
 static void on_news(struct tracee *tracee, const struct record *record, size_t size)
 {
 	(void)size;
-	if (record->family == FAMILY_TLS)
-		choose_tls_hooks(tracee);
-	else
-		choose_http2_hooks(tracee);
+	choose_hooks_now(tracee, record->family);
 }
 
 /* The news may have met a full ring. */
 static void flush_tls(struct tracee *tracee, uint64_t now)
 {
+	const struct socket_tracee *sockets = tracee->states[FAMILY_SOCKET];
+
 	(void)now;
-	choose_tls_hooks(tracee);
+	if (sockets)
+		choose_tls_hooks(tracee, &sockets->flushed);
 }
 
 static void flush_http2(struct tracee *tracee, uint64_t now)
 {
+	const struct socket_tracee *sockets = tracee->states[FAMILY_SOCKET];
+
 	(void)now;
-	choose_http2_hooks(tracee);
+	if (sockets)
+		choose_http2_hooks(tracee, &sockets->flushed);
 }
 
 const struct family tls_family = {

@@ -243,13 +243,27 @@ static void forget_before(struct loop *loop, uint64_t sightings_time, uint64_t r
 	loop->requests.count = kept;
 }
 
-static void add_reading(struct loop *loop, const struct loop_record *report)
+static void add_reading(struct loop *loop, uint64_t time, uint64_t idle_ns)
 {
 	if (loop->reading_count == IDLE_READINGS)
 		memmove(loop->readings, loop->readings + 1,
 			--loop->reading_count * sizeof(loop->readings[0]));
-	loop->readings[loop->reading_count++] =
-		(struct idle_reading){ report->record.time, report->idle_ns };
+	loop->readings[loop->reading_count++] = (struct idle_reading){ time, idle_ns };
+}
+
+bool loop_was_asleep(const struct loop *loop, uint64_t time)
+{
+	const struct idle_reading *end = loop->readings + loop->reading_count;
+
+	return loop->reading_count >= 2 && !loop->latest.stretch.start && end[-1].time >= time &&
+	       end[-1].idle_ns - end[-2].idle_ns == end[-1].time - end[-2].time;
+}
+
+void loop_sleep_until(struct loop *loop, uint64_t now)
+{
+	struct idle_reading last = loop->readings[loop->reading_count - 1];
+
+	add_reading(loop, now, last.idle_ns + (now - last.time));
 }
 
 /* The wait in progress is told again, longer, in every report and when it ends. */
@@ -280,7 +294,7 @@ void loop_add_report(struct loop *loop, struct tracee *tracee, const struct loop
 		return;
 	loop->latest = *report;
 	if (report->record.type != RECORD_STALL_ENDED)
-		add_reading(loop, report);
+		add_reading(loop, now, report->idle_ns);
 	if (!is_known) {
 		loop->stall_start = 0;
 		blame_reset(&loop->blame);

@@ -46,6 +46,11 @@ void loop_add_request(struct loop *loop, struct tracee *tracee,
 void loop_add_report(struct loop *loop, struct tracee *tracee, const struct loop_record *report,
 		     bool is_last);
 
+/* Was it in one waiting poll between its last two readings, the last at `time` or later? */
+bool loop_was_asleep(const struct loop *loop, uint64_t time);
+/* Stands in for a report from such a loop, which is known not to have run since. */
+void loop_sleep_until(struct loop *loop, uint64_t now);
+
 /* Reports the held stalls whose time has come. */
 void loop_release_stalls(struct loop *loop, struct tracee *tracee, uint64_t now);
 void loop_set_gauges(const struct loop *loop, struct tracee *tracee, uint64_t now);

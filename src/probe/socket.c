@@ -225,11 +225,11 @@ static void on_socket_record(struct tracee *tracee, const struct record *record,
 
 static void flush_socket_family(struct tracee *tracee, uint64_t now)
 {
-	struct socket_totals totals;
+	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 
 	(void)now;
-	if (!socket_read_totals(tracee, &totals))
-		socket_report_totals(tracee, &totals);
+	if (!socket_read_totals(tracee, &state->flushed))
+		socket_report_totals(tracee, &state->flushed);
 }
 
 const struct family socket_family = {

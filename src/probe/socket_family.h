@@ -14,6 +14,7 @@ struct socket_tracee {
 	struct route_names routes;
 	struct table peers, socket_paths;
 	struct socket_totals reported;
+	struct socket_totals flushed; /* read once a flush, for the families that come after too */
 };
 
 /* Takes an enum http_hook as its cookie. */

@@ -11,6 +11,7 @@ struct stall_state {
 struct stall_tracee {
 	struct table loops;		/* of struct loop */
 	struct thread_visit inspection; /* each loop answers with a RECORD_LOOP_STATUS */
+	uint64_t inspected_at, cpu_ns;	/* the time, and the process's CPU time, just before it */
 	uint64_t stopped_at;
 };
 
@@ -156,11 +157,40 @@ static void stall_on_tally(struct tracee *tracee, const struct tally_key *key,
 			       tally);
 }
 
+static bool were_all_asleep(struct tracee *tracee)
+{
+	const struct stall_tracee *stall = tracee->states[FAMILY_STALL];
+
+	table_for_each(struct loop, loop, &stall->loops)
+		if (!loop_was_asleep(loop, stall->inspected_at) && loop_role(tracee, loop->tid))
+			return false;
+	return stall->loops.count;
+}
+
+/* A sleeping loop changes only when its process runs, which is far cheaper to ask. */
+static void inspect(struct tracee *tracee, uint64_t now)
+{
+	struct stall_tracee *stall = tracee->states[FAMILY_STALL];
+	uint64_t cpu_ns = clock_process_cpu(tracee->pid);
+
+	if (!cpu_ns || cpu_ns != stall->cpu_ns || !were_all_asleep(tracee)) {
+		stall->inspected_at = now;
+		stall->cpu_ns = cpu_ns;
+		thread_visit_run(&stall->inspection, tracee);
+		return;
+	}
+	table_for_each(struct loop, loop, &stall->loops)
+		if (loop_was_asleep(loop, stall->inspected_at))
+			loop_sleep_until(loop, now);
+	stall->inspection.due = now + SECOND;
+}
+
 static void stall_on_poll(struct tracee *tracee, uint64_t now)
 {
 	struct stall_tracee *stall = tracee->states[FAMILY_STALL];
 
-	thread_visit_run_if_due(&stall->inspection, tracee, now);
+	if (now >= stall->inspection.due)
+		inspect(tracee, now);
 	table_for_each(struct loop, loop, &stall->loops)
 		loop_release_stalls(loop, tracee, now);
 }

@@ -8,7 +8,8 @@ const { test } = require('node:test');
 const { attach } = require('./lib/nodeprof');
 const { matrix } = require('./lib/nodes');
 const { assertNear, total, weigh } = require('./lib/parse');
-const { favour, sleep, start, startWorkload } = require('./lib/process');
+const { favour, sleep, start, startWorkload, until } = require('./lib/process');
+const { serve } = require('./lib/service');
 
 const outputs = ['folded', 'prom', 'jsonl'];
 const stallsOf = (events) => events.filter(({ event }) => event === 'stall');
@@ -161,6 +162,23 @@ test('an idle loop and a healthy one have no stalls, and utilisation is Node\'s 
   assertNear(metrics.sum('nodejs_eventloop_utilization_ratio', { thread: 'main' }), active / elapsed, 0.02, 'utilisation');
   assertNear(metrics.find('nodejs_eventloop_utilization_ratio', { thread: 'worker-1' })[0].value, 0, 0.02, 'the worker');
   assert.ok(metrics.sum('nodeprof_eventloop_block_seconds_count', { thread: 'main' }) >= 60);
+});
+
+test('a process that never runs still gains idle time, and its next stall is found', async (t) => {
+  // The memory reducer would wake it.
+  const workload = await startFavoured(t, { flags: ['--no-memory-reducer'] });
+  const service = await serve(t, ['-p', workload.pid]);
+  const attached = performance.now();
+  const gauge = async (name) => (await service.metrics()).sum(name, { thread: 'main' });
+  const [before, , , , after] = await workload.ask('utilization busyLoop busyLoop busyLoop utilization');
+  await sleep(6000);
+  const asked = performance.now() - attached;
+  const utilisation = await gauge('nodejs_eventloop_utilization_ratio');
+
+  // The gauge is up to a second old.
+  assertNear(utilisation, (after.active - before.active) / (asked - 500), 0.02, 'utilisation');
+  await workload.ask('sleepForever');
+  await until(async () => (await gauge('nodeprof_eventloop_blocked_seconds')) >= 1, 'the stall to be found');
 });
 
 function get(agent, port, path) {
