@@ -18,6 +18,9 @@
 #define SESSION "_ZN4node5http212Http2Session"
 #define FRAME "EP15nghttp2_sessionPK13nghttp2_frame"
 
+_Static_assert(FAMILY_SOCKET < FAMILY_TLS && FAMILY_SOCKET < FAMILY_HTTP2,
+	       "their flushes use the totals that the socket family's flush has just read");
+
 /* clang-format off */
 static const struct {
 	const char *label, *name;
