@@ -32,7 +32,7 @@ SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DNODEPROF_VERSION='"$(VERSION)"' -Isrc
 LDFLAGS += -Wl,--as-needed,-z,relro,-z,now
 LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
 BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) \
-	-I. -Iinclude -idirafter /usr/include/$(TRIPLET) $(WARNINGS) -Wno-unused-parameter
+	-I. -Ibpf -Iinclude -idirafter /usr/include/$(TRIPLET) $(WARNINGS) -Wno-unused-parameter
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SOURCES := $(shell find src -name '*.c' | sort)

@@ -7,8 +7,8 @@ module.exports = [
   { ignores: ['build/', 'tests/fuzz/seeds/'] },
   js.configs.recommended,
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
-  { ignores: ['src/format/page/**'], languageOptions: { globals: globals.node } },
-  { files: ['src/format/page/**'], languageOptions: { sourceType: 'module' } },
+  { ignores: ['src/report/page/**'], languageOptions: { globals: globals.node } },
+  { files: ['src/report/page/**'], languageOptions: { sourceType: 'module' } },
   // Tests hand functions to the browser.
-  { files: ['src/format/page/**', 'tests/e2e/*page*'], languageOptions: { globals: globals.browser } },
+  { files: ['src/report/page/**', 'tests/e2e/*page*'], languageOptions: { globals: globals.browser } },
 ];

@@ -4,9 +4,9 @@
  * allocates, the more often it is the one.
  */
 #include "alloc.h"
-#include "hook.bpf.h"
-#include "sleep.bpf.h"
-#include "tally.bpf.h"
+#include "lib/hook.bpf.h"
+#include "lib/sleep.bpf.h"
+#include "lib/tally.bpf.h"
 
 #define YOUNG_PAGE_BYTES (256 << 10)
 #define LARGEST_OBJECT_BYTES (1ULL << 31)

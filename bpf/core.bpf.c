@@ -1,7 +1,7 @@
 /* Execs, exits and kernel names. This object is loaded first, so the maps that all share are made
  * here. */
-#include "stack.bpf.h"
-#include "tally.bpf.h"
+#include "lib/stack.bpf.h"
+#include "lib/tally.bpf.h"
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
@@ -38,7 +38,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	return 0;
 }
 
-/* Attached to nothing: src/probe/kernel_names.c runs it. */
+/* Attached to nothing: src/names/kernel_names.c runs it. */
 SEC("syscall")
 int name_kernel_address(struct kernel_name_query *query)
 {

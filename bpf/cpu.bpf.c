@@ -1,7 +1,7 @@
 /* On-CPU samples. The timer runs on every CPU, so new threads need nothing, and switches cost
  * nothing. */
-#include "stack.bpf.h"
-#include "tally.bpf.h"
+#include "lib/stack.bpf.h"
+#include "lib/tally.bpf.h"
 
 /* In a virtual machine, where setting the timer and taking its interrupt both leave the guest. */
 #define TIMER_INTERRUPT_NS 5000

@@ -1,7 +1,7 @@
 /* Optimised code giving up: each exit calls Deoptimizer::New(function, kind, [id,] from, ...). */
 #include "deopt.h"
-#include "hook.bpf.h"
-#include "tally.bpf.h"
+#include "lib/hook.bpf.h"
+#include "lib/tally.bpf.h"
 
 const volatile struct event_config deopt_event;
 

@@ -1,5 +1,5 @@
 /* Name look-ups: the C library's, which run on the thread pool, and c-ares's queries. */
-#include "call.bpf.h"
+#include "lib/call.bpf.h"
 
 const volatile uint8_t dns_slot;
 

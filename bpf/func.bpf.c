@@ -2,7 +2,7 @@
  * Any native function. A call is known by its stack pointer, which tells threads and levels of
  * recursion apart, and cannot pair a return with a call that was unwound past.
  */
-#include "call.bpf.h"
+#include "lib/call.bpf.h"
 #include "kernel/call.h"
 
 /* The kernel arms no more return probes than this on one thread. */

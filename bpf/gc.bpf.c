@@ -3,8 +3,8 @@
  * As in Node's own observer, a pause that lies within another is part of it.
  */
 #include "gc.h"
-#include "tally.bpf.h"
-#include "usdt.bpf.h"
+#include "lib/tally.bpf.h"
+#include "lib/usdt.bpf.h"
 
 /* Off when pauses are timed only for `stall` or `alloc`. */
 const volatile struct event_config gc_event;

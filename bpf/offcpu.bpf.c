@@ -3,8 +3,8 @@
  * the stack, and a futex on a thread that runs none.
  */
 #include "offcpu.h"
-#include "sleep.bpf.h"
-#include "tally.bpf.h"
+#include "lib/sleep.bpf.h"
+#include "lib/tally.bpf.h"
 
 #define STACK_INTERVAL_NS 200000
 #define STACK_BURST 512

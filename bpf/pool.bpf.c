@@ -2,7 +2,7 @@
  * libuv's thread pool: how long each job waits and runs, and who asked for it. The pool thread
  * carries that asker while it runs the job, for the families that see what the job does.
  */
-#include "call.bpf.h"
+#include "lib/call.bpf.h"
 
 /* In libuv 1.x, whose ABI is stable. */
 #define UV_WORK_T_WORK_REQ 88

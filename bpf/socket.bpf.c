@@ -2,10 +2,10 @@
  * Sockets and plain HTTP/1, from the system calls of watched processes. Everything is done as a
  * call returns, when both its arguments and its result are known, so none is hooked on entry.
  */
-#include "http1.bpf.h"
-#include "http_hooks.bpf.h"
-#include "net.bpf.h"
-#include "socket_calls.bpf.h"
+#include "net/proto/http1.bpf.h"
+#include "net/http_hooks.bpf.h"
+#include "net/net.bpf.h"
+#include "net/socket_calls.bpf.h"
 
 /* A client that pauses for this much more than its handshake has waited had no request ready. */
 #define LONGEST_HANDSHAKE_PAUSE_NS 100000000

@@ -3,14 +3,14 @@
  * with JavaScript on the stack is a second loop, such as execSync's, and so part of the stretch.
  *
  * BPF only measures: where each stretch's time went, and the stacks at which it left the CPU. Which
- * threads run JavaScript, and what to blame, is for src/probe/stall.c.
+ * threads run JavaScript, and what to blame, is for src/events/stall/stall.c.
  *
  * Only the threads of a watched process have a struct loop, so all others leave each program after
  * a test of the system call's number, or one look at their task storage.
  */
-#include "sleep.bpf.h"
+#include "lib/sleep.bpf.h"
 #include "stall.h"
-#include "tally.bpf.h"
+#include "lib/tally.bpf.h"
 
 #define NO_DESCRIPTOR (-1)
 

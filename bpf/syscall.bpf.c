@@ -1,5 +1,5 @@
 /* System calls by name, and file operations: the same calls, or their like through io_uring. */
-#include "call.bpf.h"
+#include "lib/call.bpf.h"
 #include "kernel/call.h"
 
 #define FILE_TYPE_MASK 0170000

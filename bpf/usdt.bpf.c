@@ -1,6 +1,6 @@
 /* Any USDT probe, or the time from one to another. */
-#include "usdt.bpf.h"
-#include "call.bpf.h"
+#include "lib/usdt.bpf.h"
+#include "lib/call.bpf.h"
 
 #define FNV_OFFSET 0xcbf29ce484222325
 #define FNV_PRIME 0x100000001b3

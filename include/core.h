@@ -56,7 +56,8 @@ enum core_drop {
 
 /* What one family knows of a thread and others need. */
 struct thread_state {
-	uint64_t route;	   /* of the request whose handler is running, or 0; see probe/routes.h */
+	uint64_t route; /* of the request whose handler is running, or 0; see events/socket/routes.h
+			 */
 	uint64_t route_sp; /* the user stack pointer at that request's read: its handler runs below
 			    */
 	uint64_t gc_since; /* start of the pause in progress, or 0 */

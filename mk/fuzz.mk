@@ -11,7 +11,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-
 .SECONDEXPANSION:
 
 $(BUILD)/fuzz/obj/%.o: %.c | $(GENERATED)
-	$(call step,CC) $(CLANG) $(SOURCE_FLAGS) -w -Itests $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link \
+	$(call step,CC) $(CLANG) $(SOURCE_FLAGS) -w -Itests -Ibpf $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link \
 		-MD -MP -c $< -o $@
 
 # Instrumenting all of nodeprof would take longer than CI's fuzzing. So the linker is asked which of

@@ -1,7 +1,7 @@
 # The web page is its sources joined into one file. Its modules become one script by losing their
 # import lines and export words, so an import takes one line and top-level names are unique.
 
-PAGE := src/format/page
+PAGE := src/report/page
 PAGE_MODULES := $(addprefix $(PAGE)/,$(addsuffix .js,dom words data state selection tree findings \
 	lanes timeline stalls flame functions histograms controls live main))
 GENERATED += $(BUILD)/generated/page.inc

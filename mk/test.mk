@@ -8,7 +8,7 @@ UNIT_TESTS := $(patsubst %_test.c,$(BUILD)/unit/%,$(notdir $(UNIT_SOURCES)))
 .PHONY: test test-matrix test-newer-clang unit lint demo
 
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
-	$(call step,CC) $(CC) $(SOURCE_FLAGS) -Itests $(SANITIZE) -MD -MP -c $< -o $@
+	$(call step,CC) $(CC) $(SOURCE_FLAGS) -Itests -Ibpf $(SANITIZE) -MD -MP -c $< -o $@
 
 $(BUILD)/sanitized/all.a: $(addprefix $(BUILD)/sanitized/,$(filter-out %/main.o,$(OBJECT_NAMES)) $(UNIT_SUPPORT:.c=.o))
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^
@@ -44,7 +44,7 @@ test-newer-clang:
 
 # FILES="a.c b.js" checks only those.
 lint: $(GENERATED)
-	@SOURCE_FLAGS='$(subst ','\'',$(SOURCE_FLAGS)) -Itests' BPF_FLAGS='$(BPF_FLAGS)' tools/lint.sh $(FILES)
+	@SOURCE_FLAGS='$(subst ','\'',$(SOURCE_FLAGS)) -Itests -Ibpf' BPF_FLAGS='$(BPF_FLAGS)' tools/lint.sh $(FILES)
 
 demo:
 	@tools/setup.sh build demo

@@ -3,15 +3,21 @@
 set -u
 
 declare -A MAY_INCLUDE=(
-	[base]="base"
-	[model]="model base"
-	[format]="format model base"
-	[target]="target base"
-	[sym]="sym target model base"
-	[probe]="probe sym target model base"
-	[recorder]="recorder probe sym target model base"
-	[service]="service recorder probe sym target format model base"
-	[cli]="cli service recorder probe sym target format model base"
+	[base]=""
+	[model]="base"
+	[target]="base"
+	[format]="model base"
+	[report]="format model base"
+	[files]="report format model base"
+	[sym]="target model base"
+	[v8]="sym target model base"
+	[names]="v8 sym target model base"
+	[family]="session names v8 sym target model base"
+	[hooks]="family names v8 sym target model base"
+	[events]="hooks family names v8 sym target model base"
+	[session]="events hooks family names v8 sym target model base"
+	[service]="session hooks family names sym target files report format model base"
+	[cli]="service session events hooks family names v8 sym target files report format model base"
 )
 
 status=0
@@ -19,7 +25,7 @@ while IFS=: read -r file line text; do
 	from=$(cut -d/ -f2 <<<"$file")
 	to=${text#*\"}
 	to=${to%%/*}
-	if [[ " ${MAY_INCLUDE[$from]:-} " != *" $to "* ]]; then
+	if [[ " $from ${MAY_INCLUDE[$from]:-} " != *" $to "* ]]; then
 		echo "$file:$line: $from may not include $to"
 		status=1
 	fi

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "replay/recording.h"
 #include "sym/node_binary.h"
-#include "sym/v8/builtins.h"
+#include "v8/builtins.h"
 
 #define WORD 8
 #define MAX_NATIVE_STACK (64 * KIB)

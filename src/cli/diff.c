@@ -6,9 +6,9 @@
 #include "base/outfile.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
-#include "format/diff_report.h"
-#include "format/folded.h"
-#include "format/svg.h"
+#include "report/diff/folded.h"
+#include "report/svg.h"
+#include "report/terminal/diff_report.h"
 
 struct diff_settings {
 	struct outputs outputs;

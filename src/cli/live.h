@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "recorder/recorder.h"
+#include "session/recorder.h"
 
 /* The settings of both are a struct recorder_options. */
 extern const struct cli_option target_options[], event_options[];

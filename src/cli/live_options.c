@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cli/live.h"
-#include "probe/routes.h"
+#include "events/socket/routes.h"
 #include "target/service_name.h"
 
 #define MAX_FREQUENCY 10000
@@ -99,7 +99,7 @@ static int parse_symbols(void *field, const char *text, struct error *error)
 
 static int parse_route(void *field, const char *text, struct error *error)
 {
-	struct probe_options *probe = field;
+	struct session_options *probe = field;
 	int err = route_pattern_check(text, error);
 
 	if (err)
@@ -143,19 +143,19 @@ const struct cli_option target_options[] = {
 
 const struct cli_option event_options[] = {
 	{ "events", 'e', "EVENTS", "a,b replaces the events marked * below; +a adds",
-	  parse_events, AT(probe.events) },
+	  parse_events, AT(session.events) },
 	{ "frequency", 'F', "HZ", "CPU samples per second (99)",
-	  parse_frequency, AT(probe.frequency) },
+	  parse_frequency, AT(session.frequency) },
 	{ "stall", 0, "DURATION", "how long a busy event loop is a stall (50ms)",
-	  parse_stall, AT(probe.stall_ns) },
+	  parse_stall, AT(session.stall_ns) },
 	{ "route", 0, "PATTERN", "count paths like /files/:name as one; repeatable",
-	  parse_route, AT(probe) },
+	  parse_route, AT(session) },
 	{ "symbols", 0, "SOURCE", "JavaScript names from: auto, heap or perf-map",
-	  parse_symbols, AT(probe.symbols) },
+	  parse_symbols, AT(session.symbols) },
 	{ "source-maps", 0, "DIR", "where to find source maps that were not deployed",
-	  option_text, AT(probe.source_map_directory) },
+	  option_text, AT(session.source_map_directory) },
 	{ "max-overhead", 0, "PERCENT", "measure less, to cost at most this share of CPU",
-	  parse_percent, AT(probe.max_overhead) },
+	  parse_percent, AT(session.max_overhead) },
 	{ NULL },
 };
 /* clang-format on */

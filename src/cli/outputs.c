@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/outfile.h"
-#include "format/report.h"
+#include "report/terminal/report.h"
 
 #define MAX_METRIC_PREFIX 64
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "format/format.h"
+#include "files/formats.h"
 
 #define MAX_OUTPUTS 16
 

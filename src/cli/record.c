@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/live.h"
 #include "cli/outputs.h"
-#include "probe/requirements.h"
+#include "session/requirements.h"
 
 struct record_settings {
 	struct recorder_options recorder;
@@ -109,7 +109,7 @@ static int run(void *argument, const struct operands *operands, struct error *er
 		return EXIT_USAGE;
 	if (has_default_outputs)
 		name_default_outputs(settings, targets->pids[0]);
-	choose_views(&settings->recorder.probe.events, outputs_hold(&settings->outputs));
+	choose_views(&settings->recorder.session.events, outputs_hold(&settings->outputs));
 	/* Without root nothing else matters, so that is said first. */
 	if (requirements_check(error) || outputs_check(&settings->outputs, error))
 		return EXIT_FAILURE;

@@ -9,7 +9,7 @@
 #include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "model/merge.h"
-#include "service/history.h"
+#include "service/history/query.h"
 
 struct report_settings {
 	struct merge_filter filter;

@@ -6,11 +6,11 @@
 #include "cli/command.h"
 #include "cli/live.h"
 #include "cli/outputs.h"
-#include "probe/requirements.h"
 #include "service/config.h"
-#include "service/listener.h"
+#include "service/http/listener.h"
 #include "service/pods.h"
 #include "service/supervisor.h"
+#include "session/requirements.h"
 
 #define DEFAULT_MAX_OVERHEAD 2
 #define DEFAULT_HISTORY_BYTES (1024 * MIB)
@@ -89,7 +89,7 @@ static void set_defaults(void *argument)
 	struct service_settings *settings = argument;
 
 	recorder_default_options(&settings->recorder);
-	settings->recorder.probe.max_overhead = DEFAULT_MAX_OVERHEAD;
+	settings->recorder.session.max_overhead = DEFAULT_MAX_OVERHEAD;
 	settings->history = (struct history_limits){ DEFAULT_HISTORY_BYTES, DEFAULT_HISTORY_AGE };
 }
 
@@ -137,13 +137,13 @@ static int apply_file(const char *named, struct configuration *configuration, st
 
 static void finish_options(struct recorder_options *options, bool names_pods)
 {
-	struct event_set *set = &options->probe.events;
+	struct event_set *set = &options->session.events;
 
 	options->targets.all |= !live_has_targets(&options->targets);
 	options->name_service = names_pods ? pods_name_process : NULL;
-	options->probe.expects_many = true;
-	options->probe.reports_exits = true;
-	options->probe.loses_privilege = true;
+	options->session.expects_many = true;
+	options->session.reports_exits = true;
+	options->session.loses_privilege = true;
 	for (size_t slot = 0; slot < set->count; slot++)
 		set->events[slot].config.stacks = slot == 0 || set->events[slot].id == EVENT_CPU ||
 						  set->events[slot].id == EVENT_STALL;
@@ -173,7 +173,7 @@ static int load(void *context, struct configuration **loaded, struct error *erro
 	/* The command line's targets and events replace the file's. */
 	if (live_has_targets(&given->alone->recorder.targets))
 		settings->recorder.targets = (struct target_choice){ 0 };
-	settings->recorder.probe.events.is_default = true;
+	settings->recorder.session.events.is_default = true;
 	err = options_parse(groups, given->arguments, settings, &operands, error);
 	if (!err && live_choose_targets(&settings->recorder.targets, &operands, error))
 		err = fail(error, -EINVAL, "%s: %s",

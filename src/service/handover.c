@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "service/segment_lines.h"
+#include "format/history/segment_lines.h"
 
 #define MAX_HANDOVER_BYTES (256 * MIB)
 

@@ -1,8 +1,8 @@
 /* All that the command line and the configuration file decide about the service. */
 #pragma once
 
-#include "recorder/recorder.h"
-#include "service/history.h"
+#include "service/history/query.h"
+#include "session/recorder.h"
 
 #define DEFAULT_LISTEN_ADDRESS "127.0.0.1:19464"
 #define DEFAULT_CONFIG_FILE "/etc/nodeprof/nodeprof.conf"

@@ -1,7 +1,7 @@
 /* --state-dir: the token, which is root's, and the history, which is the worker's. */
 #pragma once
 
-#include "service/sandbox.h"
+#include "service/privilege/sandbox.h"
 #include "service/settings.h"
 #include "service/token.h"
 

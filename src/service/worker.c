@@ -5,14 +5,14 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "service/archivist.h"
-#include "service/broker_client.h"
-#include "service/endpoints.h"
 #include "service/handover.h"
-#include "service/http.h"
+#include "service/history/archivist.h"
+#include "service/http/endpoints.h"
+#include "service/http/server.h"
 #include "service/journal.h"
 #include "service/pods.h"
-#include "service/sandbox.h"
+#include "service/privilege/broker_client.h"
+#include "service/privilege/sandbox.h"
 
 /* With the time to write it, a segment is on disk within ten seconds of its first moment. */
 #define SEGMENT_LENGTH (8 * SECOND)

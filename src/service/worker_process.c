@@ -11,8 +11,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "service/broker.h"
 #include "service/notify.h"
+#include "service/privilege/broker.h"
 
 #define STOP_PATIENCE (30 * SECOND)
 

@@ -1,7 +1,7 @@
 /* A worker, as its parent sees it. */
 #pragma once
 
-#include "service/permits.h"
+#include "service/privilege/permits.h"
 #include "service/worker.h"
 
 struct worker_process {

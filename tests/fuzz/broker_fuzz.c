@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "service/broker.h"
+#include "service/privilege/broker.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

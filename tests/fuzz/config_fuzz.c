@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "service/config.h"
-#include "service/listener.h"
+#include "service/http/listener.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

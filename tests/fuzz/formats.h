@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "format/diff_report.h"
-#include "format/format.h"
+#include "files/formats.h"
 #include "model/merge.h"
+#include "report/terminal/diff_report.h"
 
 /* Above it a writer spends its time on repeating one sample. */
 #define MAX_FUZZED_WEIGHT 10000

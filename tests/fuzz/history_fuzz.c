@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "format/history/segment_lines.h"
 #include "model/merge.h"
-#include "service/segment_lines.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* The first line is a --route pattern and the others are paths. Each keeps the name that it got. */
-#include "probe/routes.h"
+#include "events/socket/routes.h"
 #include "unit/route_driver.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "probe/usdt_request.h"
+#include "events/calls/usdt_request.h"
 #include "sym/usdt.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "replay/recording.h"
-#include "sym/v8/deopt_exit.h"
+#include "v8/deopt_exit.h"
 
 #define MAX_RECORDINGS 16
 #define MAX_CHANGES 64

@@ -8,7 +8,7 @@
 #define HEADER "nodeprof-v8-recording 1\n"
 #define MAX_LINE 4096
 
-/* What bpf/v8.bpf.h needs in order to run here. */
+/* What bpf/lib/v8.bpf.h needs in order to run here. */
 struct task_struct {
 	struct memory *memory;
 };

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "sym/v8/namer.h"
+#include "v8/namer.h"
 
 #define RECORDING_DIRECTORY "tests/replay/recordings"
 #define MAX_RECORDED_FRAMES 64

@@ -1,7 +1,7 @@
 /* Choosing events and processes. */
 #include "unit/unit.h"
 
-#include "probe/events.h"
+#include "family/event_set.h"
 #include "target/command_line.h"
 #include "target/scope.h"
 

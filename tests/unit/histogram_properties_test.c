@@ -11,7 +11,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "format/prometheus.h"
+#include "format/prometheus/prometheus.h"
 #include "prometheus.pb-c.h"
 #include "unit/seeded.h"
 

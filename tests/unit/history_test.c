@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "format/jsonl.h"
-#include "format/prometheus.h"
-#include "service/segment_files.h"
-#include "service/segment_lines.h"
-#include "service/shelf.h"
+#include "format/history/segment_lines.h"
+#include "format/jsonl/jsonl.h"
+#include "format/prometheus/prometheus.h"
+#include "service/history/segment_files.h"
+#include "service/history/shelf.h"
 #include "service/state_directory.h"
 #include "shop_recording.h"
 

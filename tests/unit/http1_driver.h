@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/macros.h"
-#include "http1.h"
+#include "net/proto/http1.h"
 
 static long http1_fetch(void *out, uint32_t size, uint64_t address)
 {

@@ -3,8 +3,8 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "format/report.h"
-#include "model/words.h"
+#include "report/terminal/report.h"
+#include "report/words.h"
 #include "shop_recording.h"
 
 #undef fail

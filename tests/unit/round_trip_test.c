@@ -8,7 +8,7 @@
 #include <cmocka.h>
 #undef fail
 
-#include "format/format.h"
+#include "files/formats.h"
 #include "format/input.h"
 #include "model/merge.h"
 #include "unit/seeded.h"

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "probe/route_names.h"
-#include "route_search.h"
+#include "events/socket/route_names.h"
+#include "net/route_search.h"
 
 struct node_entry {
 	uint64_t prefix;

@@ -1,6 +1,6 @@
 #include "unit/unit.h"
 
-#include "probe/routes.h"
+#include "events/socket/routes.h"
 #include "unit/route_driver.h"
 
 struct example {

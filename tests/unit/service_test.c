@@ -11,11 +11,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "service/broker.h"
-#include "service/clients.h"
 #include "service/config.h"
+#include "service/http/clients.h"
 #include "service/pods.h"
-#include "service/syscall_filter.h"
+#include "service/privilege/broker.h"
+#include "service/privilege/syscall_filter.h"
 #include "service/totals.h"
 
 #undef fail

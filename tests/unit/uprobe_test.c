@@ -8,7 +8,7 @@
 #include "unit/unit.h"
 
 #include "base/text.h"
-#include "probe/uprobe.h"
+#include "hooks/uprobe.h"
 #include "sym/exits.h"
 #include "sym/modules.h"
 #include "sym/usdt.h"

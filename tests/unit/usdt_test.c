@@ -2,7 +2,7 @@
 
 #include "unit/unit.h"
 
-#include "probe/usdt_request.h"
+#include "events/calls/usdt_request.h"
 #include "sym/usdt.h"
 
 #define NONE USDT_NO_REGISTER

@@ -1,0 +1,14 @@
+/* The names of the routes that BPF knows by id. An id covers the method and the path. */
+#pragma once
+
+#include "family/family.h"
+
+struct route {
+	const char *method, *template; /* "GET", "/users/:id" */
+};
+
+/* False for id 0 and an unknown id. The texts hold as long as the process is attached. */
+bool routes_find(struct tracee *tracee, uint64_t id, struct route *route);
+
+/* Whether `pattern` will do for --route. */
+int route_pattern_check(const char *pattern, struct error *error);

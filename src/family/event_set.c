@@ -1,0 +1,143 @@
+#include "family/event_set.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+/* clang-format off */
+const struct event_type event_types[EVENT_COUNT] = {
+	[EVENT_CPU] = { "cpu", NULL, "on-CPU samples", UNIT_SAMPLES, true },
+	[EVENT_GC] = { "gc", NULL, "each garbage collection pause, by kind", UNIT_COUNT, true },
+	[EVENT_STALL] = { "stall", NULL, "a blocked event loop, and who waited for it",
+			  UNIT_MICROSECONDS, true },
+	[EVENT_HTTP_SERVER] = { "http.server", NULL, "requests served", UNIT_COUNT, true },
+	[EVENT_HTTP_CLIENT] = { "http.client", NULL, "requests made", UNIT_COUNT, true },
+	[EVENT_NET] = { "net", NULL, "connections, bytes, and waits for each peer", UNIT_COUNT, true },
+	[EVENT_OFFCPU] = { "offcpu", NULL, "time that a thread was blocked", UNIT_MICROSECONDS },
+	[EVENT_FS] = { "fs", NULL, "file operations", UNIT_COUNT },
+	[EVENT_DNS] = { "dns", NULL, "name look-ups", UNIT_COUNT },
+	[EVENT_POOL] = { "pool", NULL, "libuv thread-pool work: wait and run", UNIT_COUNT },
+	[EVENT_ALLOC] = { "alloc", NULL, "sampled heap allocation", UNIT_BYTES },
+	[EVENT_DEOPT] = { "deopt", NULL, "optimised code that V8 discarded, and why", UNIT_COUNT },
+	[EVENT_SYSCALL] = { "syscall", "GLOB", "system calls by name", UNIT_COUNT },
+	[EVENT_FUNC] = { "func", "[FILE:]GLOB", "any native function", UNIT_COUNT },
+	[EVENT_USDT] = { "usdt", "PROVIDER:NAME[..NAME2]", "any USDT probe, or the time between two",
+			 UNIT_COUNT },
+};
+/* clang-format on */
+
+static struct chosen_event *append(struct event_set *set, enum event_id id, const char *text)
+{
+	struct chosen_event *event = &set->events[set->count];
+
+	*event = (struct chosen_event){ .id = id,
+					.config = { .slot = set->count++, .enabled = true } };
+	text_copy(event->text, sizeof(event->text), text);
+	return event;
+}
+
+void event_set_default(struct event_set *set)
+{
+	set->count = 0;
+	set->is_default = true;
+	for (enum event_id id = 0; id < EVENT_COUNT; id++)
+		if (event_types[id].by_default)
+			append(set, id, event_types[id].name);
+}
+
+static int refuse_unknown(const char *name, struct error *error)
+{
+	error_describe(error, "there is no event '%s'. Choose from", name);
+	for (enum event_id id = 0; error && id < EVENT_COUNT; id++)
+		error_describe(error, "%s %s%s%s%c", error->message, event_types[id].name,
+			       event_types[id].argument ? ":" : "", event_types[id].argument ?: "",
+			       id + 1 < EVENT_COUNT ? ',' : '.');
+	return -EINVAL;
+}
+
+static int add_named(struct event_set *set, char *text, struct error *error)
+{
+	size_t name_length = strcspn(text, ":");
+	const struct event_type *type = NULL;
+
+	array_for_each(known, event_types)
+		if (strlen(known->name) == name_length &&
+		    !strncasecmp(text, known->name, name_length))
+			type = known;
+	if (!type || (!type->argument && text[name_length]))
+		return refuse_unknown(text, error);
+	if (type->argument && (!text[name_length] || !text[name_length + 1]))
+		return fail(error, -EINVAL, "'%s' does not say which. Write %s:%s.", text,
+			    type->name, type->argument);
+	memcpy(text, type->name, name_length);
+
+	for (size_t slot = 0; slot < set->count; slot++) {
+		if (strcmp(set->events[slot].text, text) == 0) {
+			set->events[slot].was_named = true;
+			return 0;
+		}
+	}
+	if (set->count == MAX_SLOTS)
+		return fail(
+			error, -E2BIG,
+			"too many events: the limit is %d. One pattern can match several functions.",
+			MAX_SLOTS);
+	append(set, type - event_types, text)->was_named = true;
+	return 0;
+}
+
+/* A comma within brackets belongs to a C++ name or a pattern. */
+static size_t item_length(const char *text)
+{
+	size_t length = 0;
+
+	for (int depth = 0; text[length] && (text[length] != ',' || depth > 0); length++)
+		depth += !!strchr("<([", text[length]) - !!strchr(">)]", text[length]);
+	return length;
+}
+
+int event_set_parse(struct event_set *set, const char *text, struct error *error)
+{
+	bool named_any = false;
+
+	if (set->is_default && text[strspn(text, " \t")] != '+')
+		set->count = 0;
+	set->is_default = false;
+
+	while (*(text += strspn(text, ", \t+"))) {
+		size_t length = item_length(text), trimmed = length;
+		char item[MAX_EVENT_TEXT];
+		int err;
+
+		while (strchr(" \t", text[trimmed - 1]))
+			trimmed--;
+		if (trimmed >= sizeof(item))
+			return fail(
+				error, -E2BIG,
+				"an event's name is longer than the limit of %zu bytes. Shorten it with a *.",
+				sizeof(item) - 1);
+		text_copy(item, trimmed + 1, text);
+		err = add_named(set, item, error);
+		if (err)
+			return err;
+		named_any = true;
+		text += length;
+	}
+	return named_any ? 0 : refuse_unknown("", error);
+}
+
+const struct chosen_event *event_set_find(const struct event_set *set, enum event_id id)
+{
+	for (size_t slot = 0; slot < set->count; slot++)
+		if (set->events[slot].id == id)
+			return &set->events[slot];
+	return NULL;
+}
+
+const char *chosen_event_argument(const struct chosen_event *event)
+{
+	const char *colon = strchr(event->text, ':');
+
+	return colon ? colon + 1 : "";
+}

@@ -1,0 +1,148 @@
+/* From a file to the reader of its format: unpacking, text encodings, and the messages. */
+#include <iconv.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "files/formats.h"
+#include "format/gzip.h"
+
+static void replace_bytes(struct input *input, char *bytes, size_t size)
+{
+	free(input->bytes);
+	input->bytes = bytes;
+	input->size = size;
+}
+
+static int unpack(struct input *input)
+{
+	size_t size;
+	char *plain;
+	int err;
+
+	if (!gzip_recognises(input->bytes, input->size))
+		return 0;
+	err = gzip_unpack(input->bytes, input->size, MAX_INPUT_SIZE, &plain, &size, input->error);
+	if (!err)
+		replace_bytes(input, plain, size);
+	return err;
+}
+
+/* What PowerShell's ">" makes of text. */
+static int convert_utf16(struct input *input)
+{
+	size_t left = input->size, room = input->size / 2 * 3;
+	char *utf8 = malloc(room + 1), *from = input->bytes, *to = utf8;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)converter != -1) {
+		if (utf8)
+			iconv(converter, &from, &left, &to, &room);
+		iconv_close(converter);
+	}
+	if (!utf8)
+		return -ENOMEM;
+	if (left) {
+		free(utf8);
+		return input_invalid(input, "its UTF-16 cannot be read at byte %zu",
+				     input->size - left);
+	}
+	*to = '\0';
+	replace_bytes(input, utf8, to - utf8);
+	return 0;
+}
+
+static int decode_text(struct input *input)
+{
+	if (text_starts_with(input->bytes, "\xff\xfe") ||
+	    text_starts_with(input->bytes, "\xfe\xff"))
+		return convert_utf16(input);
+	/* Blanks keep every offset true. */
+	if (text_starts_with(input->bytes, "\xef\xbb\xbf"))
+		memset(input->bytes, ' ', 3);
+	return 0;
+}
+
+/* Folded stacks have no mark to know them by, and come first in the table. */
+static const struct format *recognise(const struct input *input)
+{
+	const struct format *format;
+
+	for (size_t i = 0; (format = format_at(i)); i++)
+		if (format->recognises && format->recognises(input))
+			return format;
+	return format_at(0);
+}
+
+static int read_input(const char *name, struct input *input)
+{
+	const char *remedy =
+		"Give folded stacks, pprof, a .cpuprofile or nodeprof's .jsonl, whole.";
+	int err = input->recording && input->bytes ? unpack(input) : -ENOMEM;
+
+	if (!err)
+		err = decode_text(input);
+	if (!err && strspn(input->bytes, " \t\r\n") == input->size)
+		return fail(
+			input->error, -ENODATA,
+			"%s is empty. A process that is idle gives no samples: record it under load.",
+			name);
+	if (!err)
+		err = recognise(input)->read(input);
+	if (err == -ENOMEM)
+		return fail_no_memory(input->error);
+	if (err == -EFBIG)
+		remedy = "Use a shorter recording.";
+	if (err)
+		return fail(input->error, err, "cannot read %s: %s. %s", name,
+			    input->error->message, remedy);
+	recording_sort(input->recording);
+	return 0;
+}
+
+/* Takes over `bytes`. */
+static int parse_owned(const char *name, char *bytes, size_t size, struct recording **recording,
+		       struct error *error)
+{
+	struct error unheard;
+	struct input input = { bytes, size, recording_new(), error ? error : &unheard };
+	int err = read_input(name, &input);
+
+	free(input.bytes);
+	if (err)
+		recording_free(input.recording);
+	*recording = err ? NULL : input.recording;
+	return err;
+}
+
+int format_parse(const char *name, const void *bytes, size_t size, struct recording **recording,
+		 struct error *error)
+{
+	char *copy = calloc(1, size + 1);
+
+	if (copy && size)
+		memcpy(copy, bytes, size);
+	return parse_owned(name, copy, size, recording, error);
+}
+
+int format_load(const char *path, struct recording **recording, struct error *error)
+{
+	bool is_stdin = strcmp(path, "-") == 0;
+	const char *name = is_stdin ? "standard input" : path;
+	char *bytes = NULL;
+	size_t size = 0;
+	int err = is_stdin ? file_read_all(STDIN_FILENO, MAX_INPUT_SIZE, &bytes, &size)
+			   : file_read_path(path, MAX_INPUT_SIZE, &bytes, &size);
+
+	*recording = NULL;
+	if (err == -EFBIG)
+		return fail(
+			error, err,
+			"cannot read %s: it is larger than %lu MB, the limit. Use a shorter recording.",
+			name, MAX_INPUT_SIZE / MIB);
+	if (err)
+		return fail(error, err, "cannot read %s: %s. Check the path and who may read it.",
+			    name, strerror(-err));
+	return parse_owned(name, bytes, size, recording, error);
+}

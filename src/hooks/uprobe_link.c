@@ -1,0 +1,268 @@
+#include "hooks/uprobe_link.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/perf_event.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/vec.h"
+
+#define MULTI_FLAG_RETURN 1
+/* In a perf event's config: see /sys/bus/event_source/devices/uprobe/format. */
+#define PERF_FLAG_RETURN 1
+#define PERF_SEMAPHORE_SHIFT 32
+
+/* Each claims to be a page long. */
+#define MAX_SYSFS_FILE (64 * KIB)
+
+#define MAX_CLOSING_THREADS 256
+#define CLOSING_THREAD_STACK (256 * KIB)
+
+/* BPF_LINK_CREATE's part of union bpf_attr. */
+struct multi_link_attr {
+	uint32_t program_fd, target_fd, attach_type, flags;
+	const char *path;
+	const uint64_t *offsets, *semaphore_offsets, *cookies;
+	uint32_t count, uprobe_flags;
+	int32_t pid;
+	uint32_t reserved;
+};
+
+static int create_multi_link(const char *path, const struct uprobe_place *place, int program_fd)
+{
+	struct multi_link_attr attr = {
+		.program_fd = program_fd,
+		.attach_type = ATTACH_TYPE_UPROBE_MULTI,
+		.path = path,
+		.offsets = &place->offset,
+		.semaphore_offsets = &place->semaphore_offset,
+		.cookies = &place->cookie,
+		.count = 1,
+		.uprobe_flags = place->on_return ? MULTI_FLAG_RETURN : 0,
+		.pid = place->pid,
+	};
+	long fd = syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
+
+	return fd < 0 ? -errno : (int)fd;
+}
+
+static int perf_uprobe_type(void)
+{
+	char *text;
+	long type;
+
+	if (file_read_path("/sys/bus/event_source/devices/uprobe/type", MAX_SYSFS_FILE, &text,
+			   NULL))
+		return -EOPNOTSUPP;
+	type = strtol(text, NULL, 10);
+	free(text);
+	return type > 0 ? (int)type : -EOPNOTSUPP;
+}
+
+static int create_perf_link(const char *path, const struct uprobe_place *place, int program_fd)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = place->cookie);
+	int type = perf_uprobe_type(), event, link;
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = type,
+		.config = place->semaphore_offset << PERF_SEMAPHORE_SHIFT |
+			  (place->on_return ? PERF_FLAG_RETURN : 0),
+		.uprobe_path = (uintptr_t)path,
+		.probe_offset = place->offset,
+	};
+
+	if (type < 0)
+		return type;
+	if (place->semaphore_offset > UINT32_MAX)
+		return -EFBIG;
+	event = (int)syscall(SYS_perf_event_open, &attr, place->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (event < 0)
+		return -errno;
+	link = bpf_link_create(program_fd, event, BPF_PERF_EVENT, &options);
+	close(event); /* the link holds it */
+	return link;
+}
+
+int uprobe_link_create(const struct uprobe_place *place, int program_fd)
+{
+	char path[32];
+	int link;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", place->file_fd);
+	link = create_multi_link(path, place, program_fd);
+	return link == -EINVAL ? create_perf_link(path, place, program_fd) : link;
+}
+
+static bool test_multi_uprobes(void)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_TYPE_UPROBE_MULTI);
+	const struct bpf_insn nothing[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL", nothing,
+				    ARRAY_SIZE(nothing), &options);
+	bool works;
+
+	if (program < 0)
+		return false;
+	/*
+	 * A kernel that has them gets as far as refusing the directory. The first such kernels saw
+	 * only a process's main thread; the change that mended this also refuses a negative PID.
+	 */
+	works = create_multi_link("/", &(struct uprobe_place){}, program) == -EBADF &&
+		create_multi_link("/", &(struct uprobe_place){ .pid = -1 }, program) == -EINVAL;
+	close(program);
+	return works;
+}
+
+bool kernel_has_multi_uprobes(void)
+{
+	static int known = -1;
+
+	/* The variable lets a test take the older way on any kernel. */
+	if (known < 0)
+		known = !getenv("NODEPROF_NO_MULTI_UPROBES") && test_multi_uprobes();
+	return known;
+}
+
+#ifdef __x86_64__
+#define SYSCALL_URETPROBE 335
+
+enum {
+	CALL_REACHED = 100,
+	CALL_MISSING,
+	CALL_FILTERED
+};
+
+static void exit_as_reached(int signal)
+{
+	(void)signal;
+	_exit(CALL_REACHED);
+}
+
+/* Made from anywhere but the kernel's trampoline, the call raises SIGILL: so a child makes it. */
+static int try_uretprobe_call(bool under_filter)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
+	pid_t child = fork();
+	int status = 0;
+
+	if (!child) {
+		signal(SIGILL, exit_as_reached);
+		if (under_filter && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+				     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)))
+			_exit(CALL_FILTERED);
+		syscall(SYSCALL_URETPROBE);
+		_exit(errno == ENOSYS ? CALL_MISSING : CALL_FILTERED);
+	}
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || !WIFEXITED(status))
+		return CALL_FILTERED;
+	return WEXITSTATUS(status);
+}
+
+static bool test_uretprobe_filter(void)
+{
+	/* A filter on nodeprof itself may answer ENOSYS too. */
+	if (!prctl(PR_GET_SECCOMP) && try_uretprobe_call(false) == CALL_MISSING)
+		return false;
+	return try_uretprobe_call(true) != CALL_REACHED;
+}
+#else
+static bool test_uretprobe_filter(void)
+{
+	return false;
+}
+#endif
+
+bool kernel_filters_uretprobes(void)
+{
+	static int known = -1;
+
+	if (known < 0)
+		known = test_uretprobe_filter();
+	return known;
+}
+
+static struct {
+	pthread_mutex_t lock;
+	pthread_cond_t all_closed;
+	VEC(int) waiting;
+	size_t threads;
+} closing = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+
+static void *close_waiting(void *unused)
+{
+	pthread_mutex_lock(&closing.lock);
+	while (closing.waiting.count) {
+		int fd = closing.waiting.items[--closing.waiting.count];
+
+		pthread_mutex_unlock(&closing.lock);
+		close(fd);
+		pthread_mutex_lock(&closing.lock);
+	}
+	vec_free(&closing.waiting);
+	if (!--closing.threads)
+		pthread_cond_broadcast(&closing.all_closed);
+	pthread_mutex_unlock(&closing.lock);
+	return unused;
+}
+
+static bool start_closing_thread(void)
+{
+	sigset_t all, before;
+	pthread_attr_t attr;
+	pthread_t thread;
+	int failed;
+
+	if (pthread_attr_init(&attr))
+		return false;
+	pthread_attr_setdetachstate(&attr, PTHREAD_CREATE_DETACHED);
+	pthread_attr_setstacksize(&attr, CLOSING_THREAD_STACK);
+	/* Signals are for the main thread, whose wait they end. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	failed = pthread_create(&thread, &attr, close_waiting, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attr);
+	return !failed;
+}
+
+void uprobe_link_close_later(int fd)
+{
+	bool queued;
+
+	pthread_mutex_lock(&closing.lock);
+	if (closing.threads < MAX_CLOSING_THREADS && start_closing_thread())
+		closing.threads++;
+	queued = closing.threads && vec_push(&closing.waiting, fd);
+	pthread_mutex_unlock(&closing.lock);
+	if (!queued)
+		close(fd);
+}
+
+void uprobe_links_wait_for_close(void)
+{
+	pthread_mutex_lock(&closing.lock);
+	while (closing.threads)
+		pthread_cond_wait(&closing.all_closed, &closing.lock);
+	pthread_mutex_unlock(&closing.lock);
+}

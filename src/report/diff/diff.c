@@ -1,0 +1,299 @@
+#include "report/diff/diff.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "report/diff/match.h"
+#include "report/summary.h"
+
+/* In standard deviations. It is high because every function is a chance of a false alarm. */
+#define NOISE_LIMIT 3.3
+#define ROUNDING_ERROR 1e-9
+
+struct side {
+	const struct recording *recording;
+	uint32_t index;
+	const struct profile *profile;
+};
+
+/* What one unit of weight stands for, or 0 where that is not a known time. */
+static double unit_ns(const struct profile *profile)
+{
+	if (profile->unit == UNIT_MICROSECONDS)
+		return MICROSECOND;
+	return profile->unit == UNIT_SAMPLES ? (double)profile->period_ns : 0;
+}
+
+static bool is_count(const struct profile *profile)
+{
+	return profile->unit == UNIT_SAMPLES || profile->unit == UNIT_COUNT;
+}
+
+static int choose_profile(struct side *side, const char *event, const char *which,
+			  struct error *error)
+{
+	int index = event ? recording_find_profile(side->recording, event) : -ENOENT;
+
+	if (index < 0 || !recording_total_weight(side->recording, index))
+		return fail(
+			error, -ENODATA,
+			"the %s file holds no stacks of '%s'. Record both under load, with the same -e.",
+			which, event ? event : "cpu");
+	side->index = index;
+	side->profile = &side->recording->profiles.items[index];
+	return 0;
+}
+
+static int choose_scales(struct diff *diff, const struct side *sides, struct error *error)
+{
+	const struct profile *before = sides[DIFF_BEFORE].profile,
+			     *after = sides[DIFF_AFTER].profile;
+	bool are_times = unit_ns(before) > 0 && unit_ns(after) > 0;
+	bool is_same_unit = before->unit == after->unit;
+	bool has_rates = (are_times || (is_same_unit && after->unit != UNIT_SAMPLES)) &&
+			 diff->durations_ns[DIFF_BEFORE] && diff->durations_ns[DIFF_AFTER];
+	double *scales = diff->scales;
+
+	if (diff->basis == DIFF_AUTOMATIC)
+		diff->basis = has_rates ? DIFF_BY_RATE : DIFF_BY_SHARE;
+	if ((diff->basis == DIFF_BY_RATE && !has_rates) ||
+	    (diff->basis == DIFF_BY_TOTAL && !are_times && !is_same_unit))
+		return fail(
+			error, -EINVAL,
+			"the files do not both say how long and at what rate they were recorded. Use --by share, or record to .pb.gz.");
+	diff->knows_noise = is_count(before) && is_count(after);
+	scales[DIFF_BEFORE] = 1 / (double)diff->totals[DIFF_BEFORE];
+	scales[DIFF_AFTER] =
+		scales[DIFF_BEFORE] * (are_times ? unit_ns(after) / unit_ns(before) : 1);
+	if (diff->basis == DIFF_BY_RATE)
+		scales[DIFF_AFTER] *= (double)diff->durations_ns[DIFF_BEFORE] /
+				      (double)diff->durations_ns[DIFF_AFTER];
+	else if (diff->basis == DIFF_BY_SHARE)
+		scales[DIFF_AFTER] = 1 / (double)diff->totals[DIFF_AFTER];
+	return 0;
+}
+
+/* If nothing changed, each of the samples fell on a side by chance, as the sides' sizes have it. */
+static bool is_noise(const struct diff *diff, uint64_t before, uint64_t after)
+{
+	double count = (double)before + (double)after;
+	double chance =
+		diff->scales[DIFF_BEFORE] / (diff->scales[DIFF_BEFORE] + diff->scales[DIFF_AFTER]);
+	double variance = count * chance * (1 - chance);
+
+	/* Shares vary less as they near the whole. */
+	if (diff->basis == DIFF_BY_SHARE)
+		variance *= fmax(
+			1 - count / (double)(diff->totals[DIFF_BEFORE] + diff->totals[DIFF_AFTER]),
+			0);
+	return fabs((double)after - count * chance) - 0.5 <= NOISE_LIMIT * sqrt(variance);
+}
+
+struct change diff_change(const struct diff *diff, uint64_t before, uint64_t after)
+{
+	struct change change = { (double)before * diff->scales[DIFF_BEFORE],
+				 (double)after * diff->scales[DIFF_AFTER] };
+
+	if (fabs(change.after - change.before) < ROUNDING_ERROR)
+		change.verdict = CHANGE_NONE;
+	else if (diff->knows_noise && is_noise(diff, before, after))
+		change.verdict = CHANGE_NOISE;
+	else
+		change.verdict = change.after > change.before ? CHANGE_MORE : CHANGE_LESS;
+	return change;
+}
+
+static bool names_threads(const struct side *side)
+{
+	table_for_each(const struct sample, sample, &side->recording->samples)
+		if (sample->key.thread)
+			return true;
+	return false;
+}
+
+/* Only the function: lines, tiers and inlining differ from run to run. */
+static uint32_t add_function(struct stacks *to, const struct stacks *from, uint32_t id)
+{
+	const struct function *function = stacks_function(from, id);
+
+	return stacks_add_location(to, &(struct frame){
+					       .name = strings_text(&from->strings, function->name),
+					       .file = strings_text(&from->strings, function->file),
+					       .function_line = function->line,
+					       .function_column = function->column,
+					       .kind = function->kind,
+				       });
+}
+
+/* The new id of every stack of one side, or NULL. `matches` may be NULL. */
+static uint32_t *copy_stacks(struct stacks *to, const struct stacks *from, const uint32_t *matches,
+			     const struct stacks *matched)
+{
+	uint32_t *stacks = calloc(stacks_count(from) + from->functions.count, sizeof(*stacks));
+	uint32_t *locations;
+
+	if (!stacks)
+		return NULL;
+	locations = stacks + stacks_count(from);
+	for (uint32_t id = 0; id < from->functions.count; id++)
+		locations[id] = matches && matches[id] != NO_MATCH
+					? add_function(to, matched, matches[id])
+					: add_function(to, from, id);
+	for (uint32_t id = 1; id < stacks_count(from); id++) {
+		const struct stack_node *node = stacks_node(from, id);
+
+		stacks[id] = stacks_push_location(
+			to, stacks[node->caller],
+			locations[stacks_location(from, node->location)->function]);
+	}
+	return stacks;
+}
+
+static int copy_side(struct recording *both, const struct side *sides, enum diff_side which,
+		     const uint32_t *matches)
+{
+	const struct side *side = &sides[which];
+	bool keeps_threads =
+		names_threads(&sides[DIFF_BEFORE]) && names_threads(&sides[DIFF_AFTER]);
+	uint32_t *stacks = copy_stacks(&both->stacks, &side->recording->stacks, matches,
+				       &sides[DIFF_AFTER].recording->stacks);
+	struct profile profile = *side->profile;
+	int result;
+
+	profile.event = which == DIFF_BEFORE ? "before" : "after";
+	result = stacks ? recording_add_profile(both, &profile) : -ENOMEM;
+	table_for_each(const struct sample, sample, &side->recording->samples) {
+		struct sample_key key = { .profile = which };
+
+		if (result < 0 || sample->key.profile != side->index)
+			continue;
+		key.stack = stacks[sample->key.stack];
+		if (keeps_threads)
+			key.thread = recording_intern(
+				both, recording_text(side->recording, sample->key.thread));
+		result = recording_add_sample(both, &key, sample->weight);
+	}
+	free(stacks);
+	return MIN(result, 0);
+}
+
+static int combine(struct diff *diff, const struct side *sides)
+{
+	uint32_t *matches = diff_match_functions(&sides[DIFF_BEFORE].recording->stacks,
+						 &sides[DIFF_AFTER].recording->stacks);
+	int err = -ENOMEM;
+
+	diff->both = recording_new();
+	if (diff->both && matches)
+		err = copy_side(diff->both, sides, DIFF_BEFORE, matches);
+	free(matches);
+	return err ? err : copy_side(diff->both, sides, DIFF_AFTER, NULL);
+}
+
+static double growth(const struct change *change)
+{
+	return change->after - change->before;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct function_change *a = left, *b = right;
+	int order = COMPARE(fabs(growth(&b->self)), fabs(growth(&a->self)));
+
+	return order ? order : COMPARE(a->function, b->function);
+}
+
+static int compare_functions(struct diff *diff)
+{
+	uint32_t count = diff->both->stacks.functions.count;
+	struct {
+		uint64_t self[DIFF_SIDES], total[DIFF_SIDES];
+	} *costs = calloc(count + 1, sizeof(*costs));
+	int err = costs && vec_reserve(&diff->functions, count) ? 0 : -ENOMEM;
+
+	for (enum diff_side side = 0; side < DIFF_SIDES && !err; side++) {
+		struct profile_summary summary;
+
+		err = summarize_profile(diff->both, side, &summary);
+		vec_for_each(cost, &summary.functions) {
+			costs[cost->function].self[side] = cost->self;
+			costs[cost->function].total[side] = cost->total;
+		}
+		profile_summary_free(&summary);
+	}
+	for (uint32_t id = 0; id < count && !err; id++)
+		diff->functions.items[diff->functions.count++] = (struct function_change){
+			id,
+			diff_change(diff, costs[id].self[DIFF_BEFORE], costs[id].self[DIFF_AFTER]),
+			diff_change(diff, costs[id].total[DIFF_BEFORE], costs[id].total[DIFF_AFTER])
+		};
+	free(costs);
+	vec_sort(&diff->functions, compare_changes);
+	return err;
+}
+
+int diff_compute(struct diff *diff, const struct recording *before, const struct recording *after,
+		 const char *event, enum diff_basis basis, struct error *error)
+{
+	struct side sides[DIFF_SIDES] = { { before }, { after } };
+	int err;
+
+	*diff = (struct diff){ .basis = basis };
+	if (!event && before->profiles.count)
+		event = before->profiles.items[0].event;
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		err = choose_profile(&sides[side], event, side ? "second" : "first", error);
+		if (err)
+			return err;
+		diff->totals[side] =
+			recording_total_weight(sides[side].recording, sides[side].index);
+		diff->durations_ns[side] = recording_duration(sides[side].recording);
+	}
+	err = choose_scales(diff, sides, error);
+	if (err)
+		return err;
+	return combine(diff, sides) || compare_functions(diff) ? fail_no_memory(error) : 0;
+}
+
+void diff_free(struct diff *diff)
+{
+	recording_free(diff->both);
+	vec_free(&diff->functions);
+	diff->both = NULL;
+}
+
+const char *diff_basis_words(const struct diff *diff)
+{
+	if (diff->basis == DIFF_BY_RATE)
+		return "by cost per second";
+	return diff->basis == DIFF_BY_TOTAL ? "by total cost" : "by share of each profile";
+}
+
+static bool exceeds(const struct change *change, double threshold)
+{
+	return change->verdict == CHANGE_MORE && growth(change) > threshold + ROUNDING_ERROR;
+}
+
+double diff_worst_growth(const struct diff *diff, double threshold,
+			 const struct function_change **function)
+{
+	struct change whole =
+		diff_change(diff, diff->totals[DIFF_BEFORE], diff->totals[DIFF_AFTER]);
+
+	*function = NULL;
+	vec_for_each(change, &diff->functions) {
+		if (exceeds(&change->self, threshold)) {
+			*function = change;
+			return growth(&change->self);
+		}
+	}
+	/* A caller that is new may only have been renamed, or put between two others. */
+	vec_for_each(change, &diff->functions)
+		if (change->total.before > 0 &&
+		    exceeds(&change->total, *function ? growth(&(*function)->total) : threshold))
+			*function = change;
+	if (*function)
+		return growth(&(*function)->total);
+	return exceeds(&whole, threshold) ? growth(&whole) : 0;
+}

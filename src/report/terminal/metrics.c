@@ -1,0 +1,224 @@
+/* The report's histograms and counters. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "report/summary.h"
+#include "report/terminal/parts.h"
+#include "report/words.h"
+
+#define MAX_ROWS 10
+#define MAX_ERROR_ROWS 20
+
+struct section {
+	const char *title;
+	enum metric_id metric;
+	unsigned label_count; /* that tell its rows apart */
+	struct words (*row_name)(const char *const *labels);
+	/* Says more beside the title. May be NULL. */
+	void (*describe)(const struct recording *recording, struct words *detail);
+};
+
+static struct words first_label(const char *const *labels)
+{
+	return safe_words(labels[0]);
+}
+
+static struct words served_request(const char *const *labels)
+{
+	return words_of("%s %s", route_words(labels[0], labels[1]).text, labels[2]);
+}
+
+static struct words made_request(const char *const *labels)
+{
+	return words_of("%s %s %s", labels[0], peer_words(labels[2], labels[3]).text, labels[1]);
+}
+
+static struct words peer(const char *const *labels)
+{
+	return peer_words(labels[0], labels[1]);
+}
+
+static struct words traced_call(const char *const *labels)
+{
+	return route_words(labels[0], labels[1]);
+}
+
+static void describe_gc(const struct recording *recording, struct words *detail)
+{
+	double share = share_of_time_in_gc(recording);
+
+	if (share >= 0)
+		*detail = words_of("%s of the time", percent_words(share).text);
+}
+
+static void describe_served(const struct recording *recording, struct words *detail)
+{
+	const struct metrics *metrics = &recording->metrics;
+	uint64_t count = total_latency(metrics, SERIES(METRIC_HTTP_SERVER_DURATION, NULL)).count;
+	uint64_t duration = recording_duration(recording);
+
+	if (duration)
+		*detail = words_of("%s, %.*f a second", plural_words(count, "request").text,
+				   (double)count < 10 * to_seconds(duration),
+				   (double)count / to_seconds(duration));
+}
+
+static void describe_loop(const struct recording *recording, struct words *detail)
+{
+	const struct metrics *metrics = &recording->metrics;
+	double busiest = -1;
+	size_t loops = 0;
+
+	table_for_each(const struct series, series, &metrics->series) {
+		if (series->key.metric == METRIC_LOOP_UTILIZATION) {
+			double utilization = loop_utilization(metrics, series);
+
+			busiest = MAX(busiest, utilization);
+			loops++;
+		}
+	}
+	if (loops)
+		*detail =
+			words_of("%sbusy %s of the time", loops > 1 ? "the busiest loop was " : "",
+				 percent_words(busiest).text);
+}
+
+/* clang-format off */
+static const struct section sections[] = {
+	{ "HTTP requests served", METRIC_HTTP_SERVER_DURATION, 3, served_request, describe_served },
+	{ "HTTP requests made", METRIC_HTTP_CLIENT_DURATION, 4, made_request },
+	{ "Waits for peers", METRIC_PEER_WAIT, 2, peer },
+	{ "Event loop turns", METRIC_LOOP_BLOCK, 1, first_label, describe_loop },
+	{ "GC pauses", METRIC_GC_DURATION, 1, first_label, describe_gc },
+	{ "Calls", METRIC_EVENT_DURATION, 2, traced_call },
+};
+/* clang-format on */
+
+static void write_duration(FILE *out, uint64_t ns)
+{
+	/* What has no duration, such as a single probe, has only its count. */
+	struct time_text time = ns ? duration_text(ns) : (struct time_text){ "-" };
+
+	/* printf pads by bytes, and a micro sign has two. */
+	fprintf(out, " %*s", 8 + (strstr(time.text, "µ") != NULL), time.text);
+}
+
+static void write_row(FILE *out, const struct latency *row, const char *name)
+{
+	fprintf(out, "  %9s", count_words(row->count).text);
+	write_duration(out, row->p50_ns);
+	write_duration(out, row->p99_ns);
+	write_duration(out, row->max_ns);
+	write_duration(out, row->sum_ns);
+	fprintf(out, "  %s\n", name);
+}
+
+static int write_section(const struct report *report, const struct section *section)
+{
+	const struct metrics *metrics = &report->recording->metrics;
+	struct words detail = { "" };
+	struct latencies latencies;
+	int err = summarize_latencies(metrics, section->metric, FIRST_LABELS(section->label_count),
+				      &latencies);
+	size_t count = err ? 0 : latencies.rows.count;
+
+	if (count) {
+		if (section->describe)
+			section->describe(report->recording, &detail);
+		report_heading(report, section->title, detail.text);
+		fprintf(report->out, "%s  %9s %8s %8s %8s %8s%s\n", report->dim, "count", "p50",
+			"p99", "max", "in all", report->reset);
+	} else if (!err && metrics_has(metrics, SERIES(section->metric, NULL))) {
+		report_heading(report, section->title, "none");
+	}
+	for (size_t i = 0; i < MIN(count, MAX_ROWS); i++)
+		write_row(report->out, &latencies.rows.items[i],
+			  section->row_name(latencies.rows.items[i].labels).text);
+	if (count > MAX_ROWS)
+		fprintf(report->out, "  and %s, which -o FILE.html shows\n",
+			plural_words(count - MAX_ROWS, "lesser row").text);
+	if (count && section->metric == METRIC_HTTP_SERVER_DURATION) {
+		struct latency queue = total_latency(metrics, SERIES(METRIC_HTTP_QUEUE, NULL));
+
+		if (queue.count)
+			write_row(report->out, &queue, "of which: queued until Node read them");
+	}
+	vec_free(&latencies.rows);
+	return err;
+}
+
+static void write_errors(const struct report *report)
+{
+	const struct metrics *metrics = &report->recording->metrics;
+	size_t rows = 0;
+
+	table_for_each(const struct series, series, &metrics->series) {
+		struct series_name name = metrics_name(metrics, series);
+
+		if (name.metric != METRIC_EVENT_ERRORS || series->value <= 0)
+			continue;
+		if (!rows++)
+			report_heading(report, "Calls that failed", "");
+		if (rows <= MAX_ERROR_ROWS)
+			fprintf(report->out, "  %9s  %s: %s\n",
+				count_words(to_uint64(series->value)).text,
+				traced_call(name.labels).text, safe_words(name.labels[2]).text);
+	}
+	if (rows > MAX_ERROR_ROWS)
+		fprintf(report->out, "  and %zu more, which -o FILE.prom holds\n",
+			rows - MAX_ERROR_ROWS);
+}
+
+static struct words counter(const struct metrics *metrics, enum metric_id metric, const char *label)
+{
+	return count_words(to_uint64(metrics_sum(metrics, SERIES(metric, NULL, label))));
+}
+
+static void write_bytes(FILE *out, const struct metrics *metrics, enum metric_id metric,
+			const char *title)
+{
+	if (metrics_has(metrics, SERIES(metric, NULL)))
+		fprintf(out, "  %s: %s received, %s sent\n", title,
+			bytes_words(metrics_sum(metrics, SERIES(metric, NULL, "received"))).text,
+			bytes_words(metrics_sum(metrics, SERIES(metric, NULL, "sent"))).text);
+}
+
+static void write_network(const struct report *report)
+{
+	const struct metrics *metrics = &report->recording->metrics;
+	const enum metric_id counters[] = { METRIC_SERVER_CONNECTIONS, METRIC_CONNECTIONS_OPENED,
+					    METRIC_CONNECTIONS_CLOSED, METRIC_NET_BYTES,
+					    METRIC_PIPE_BYTES };
+	double activity = 0;
+
+	array_for_each(metric, counters)
+		activity += metrics_sum(metrics, SERIES(*metric, NULL));
+	if (activity == 0)
+		return;
+	report_heading(report, "Network", "");
+	if (metrics_has(metrics, SERIES(METRIC_SERVER_CONNECTIONS, NULL)))
+		fprintf(report->out, "  incoming connections: %s accepted, %s ended, %s open\n",
+			counter(metrics, METRIC_CONNECTIONS_OPENED, "server").text,
+			counter(metrics, METRIC_CONNECTIONS_CLOSED, "server").text,
+			counter(metrics, METRIC_SERVER_CONNECTIONS, NULL).text);
+	if (metrics_sum(metrics, SERIES(METRIC_CONNECTIONS_OPENED, NULL, "client")) > 0)
+		fprintf(report->out, "  outgoing connections: %s made, %s ended\n",
+			counter(metrics, METRIC_CONNECTIONS_OPENED, "client").text,
+			counter(metrics, METRIC_CONNECTIONS_CLOSED, "client").text);
+	write_bytes(report->out, metrics, METRIC_NET_BYTES, "sockets");
+	if (metrics_sum(metrics, SERIES(METRIC_PIPE_BYTES, NULL)) > 0)
+		write_bytes(report->out, metrics, METRIC_PIPE_BYTES, "pipes");
+}
+
+int report_metrics(const struct report *report)
+{
+	array_for_each(section, sections) {
+		int err = write_section(report, section);
+
+		if (err)
+			return err;
+	}
+	write_errors(report);
+	write_network(report);
+	return 0;
+}

@@ -1,0 +1,124 @@
+#include "service/http/endpoints.h"
+
+#include <microhttpd.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "format/pprof/pprof.h"
+#include "format/prometheus/prometheus.h"
+#include "service/http/page_api.h"
+
+#define DEFAULT_PROFILE_SECONDS 30 /* as in Go */
+
+static bool prefers_protobuf(const struct exchange *exchange)
+{
+	double protobuf =
+		exchange_preference(exchange, "Accept", "application/vnd.google.protobuf");
+
+	return protobuf > 0 && protobuf >= exchange_preference(exchange, "Accept", "text/plain");
+}
+
+static int write_metrics(const struct site *site, struct exchange *exchange,
+			 const struct metrics *totals)
+{
+	if (prefers_protobuf(exchange)) {
+		exchange->content_type = PROMETHEUS_PROTOBUF_TYPE;
+		return prometheus_write_protobuf(exchange->body, totals, &site->options);
+	}
+	exchange->content_type = PROMETHEUS_TEXT_TYPE;
+	prometheus_write_text(exchange->body, totals, &site->options);
+	return 0;
+}
+
+static void answer_metrics(const struct site *site, struct exchange *exchange)
+{
+	/* However many scrape at once, the totals are copied for one at a time. */
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+	struct metrics totals;
+
+	hub_refresh(site->hub);
+	pthread_mutex_lock(&turn);
+	metrics_init(&totals);
+	if (hub_copy_totals(site->hub, &totals) || write_metrics(site, exchange, &totals))
+		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
+	metrics_free(&totals);
+	pthread_mutex_unlock(&turn);
+}
+
+static void answer_health(const struct site *site, struct exchange *exchange)
+{
+	if (hub_is_sampling(site->hub))
+		fputs("ok\n", exchange->body);
+	else
+		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Sampling has stopped.");
+}
+
+static void answer_profile(const struct site *site, struct exchange *exchange)
+{
+	const char *seconds_text = exchange_argument(exchange, "seconds");
+	const char *service = exchange_argument(exchange, "service");
+	uint64_t seconds = DEFAULT_PROFILE_SECONDS;
+	struct recording *recording;
+	int err;
+
+	if (seconds_text && !text_to_u64(seconds_text, 1, MAX_PROFILE_SECONDS, &seconds)) {
+		exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
+				"seconds must be a whole number from 1 to the limit of %d.",
+				MAX_PROFILE_SECONDS);
+		return;
+	}
+	exchange->content_type = "application/octet-stream";
+	exchange->is_compressed = true;
+	text_copy(exchange->file_name, sizeof(exchange->file_name), "profile.pb.gz");
+
+	err = hub_record(site->hub, seconds * SECOND, service && *service ? service : NULL,
+			 &recording);
+	if (!err) {
+		recording_sort(recording);
+		err = pprof_write(exchange->body, recording, &site->options, NULL);
+		recording_free(recording);
+	}
+	if (err == -EBUSY)
+		exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
+				"The limit of %d profiles at once is reached. Try again later.",
+				MAX_WINDOWS);
+	else if (err)
+		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s.", strerror(-err));
+}
+
+static const struct endpoint {
+	const char *path;
+	enum audience audience;
+	void (*answer)(const struct site *site, struct exchange *exchange);
+} table[] = {
+	{ "/metrics", AUDIENCE_ANYONE, answer_metrics },
+	{ "/healthz", AUDIENCE_ANYONE, answer_health },
+	{ "/debug/pprof/profile", AUDIENCE_TOKEN, answer_profile },
+	{ "/", AUDIENCE_BROWSER, page_api_page },
+	{ "/api/services", AUDIENCE_TOKEN, page_api_services },
+	{ "/api/recording", AUDIENCE_TOKEN, page_api_recording },
+	{ "/api/download", AUDIENCE_TOKEN, page_api_download },
+};
+
+static void answer_unknown(const struct site *site, struct exchange *exchange)
+{
+	(void)site;
+	exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "No such path. These exist:");
+	array_for_each(endpoint, table)
+		fprintf(exchange->body, "%s\n", endpoint->path);
+}
+
+void endpoints_answer(struct exchange *exchange, void *context)
+{
+	const struct endpoints *endpoints = context;
+	struct endpoint found = { .audience = AUDIENCE_ANYONE, .answer = answer_unknown };
+
+	array_for_each(endpoint, table)
+		if (strcmp(endpoint->path, exchange->path) == 0)
+			found = *endpoint;
+	if (found.answer == answer_metrics && endpoints->metrics_need_token)
+		found.audience = AUDIENCE_TOKEN;
+	if (auth_admits(&endpoints->site.auth, found.audience, exchange))
+		found.answer(&endpoints->site, exchange);
+}

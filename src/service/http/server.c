@@ -1,0 +1,192 @@
+#include "service/http/server.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/gzip.h"
+#include "service/http/clients.h"
+
+#define THREAD_STACK_SIZE (2 * MIB)
+#define SMALLEST_WORTH_GZIP 256
+
+struct bytes {
+	char *data;
+	size_t size;
+};
+
+static struct client *client_of(struct MHD_Connection *connection)
+{
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+		->socket_context;
+}
+
+static void on_connection(void *unused, struct MHD_Connection *connection, void **client,
+			  enum MHD_ConnectionNotificationCode code)
+{
+	(void)unused;
+	if (code == MHD_CONNECTION_NOTIFY_STARTED)
+		*client = client_add(
+			MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+				->connect_fd);
+	else
+		client_remove(*client);
+}
+
+static void on_answer_sent(void *unused, struct MHD_Connection *connection, void **request_state,
+			   enum MHD_RequestTerminationCode code)
+{
+	(void)unused;
+	(void)request_state;
+	(void)code;
+	client_holds(client_of(connection), 0);
+}
+
+/* False where any of it was lost. */
+static bool close_stream(FILE *stream)
+{
+	bool has_failed = ferror(stream);
+
+	return fclose(stream) == 0 && !has_failed;
+}
+
+static bool compress_if_wanted(const struct exchange *exchange, struct bytes *body)
+{
+	struct bytes packed = { 0 };
+	FILE *out, *packer;
+	bool is_packed;
+
+	if (exchange->is_compressed || body->size < SMALLEST_WORTH_GZIP ||
+	    exchange_preference(exchange, MHD_HTTP_HEADER_ACCEPT_ENCODING, "gzip") <= 0 ||
+	    !(out = open_memstream(&packed.data, &packed.size)))
+		return false;
+	packer = gzip_open(out);
+	if (packer)
+		fwrite(body->data, 1, body->size, packer);
+	is_packed = packer && close_stream(packer);
+	is_packed = close_stream(out) && is_packed;
+	free(is_packed ? body->data : packed.data);
+	if (is_packed)
+		*body = packed;
+	return is_packed;
+}
+
+static void add_headers(struct MHD_Response *response, const struct exchange *exchange,
+			bool is_gzipped)
+{
+	char disposition[sizeof(exchange->file_name) + 32];
+	const char *const headers[][2] = {
+		{ "Content-Type", exchange->content_type },
+		{ "Content-Encoding", is_gzipped ? "gzip" : NULL },
+		{ "Content-Disposition", *exchange->file_name ? disposition : NULL },
+		{ "WWW-Authenticate", exchange->status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL },
+		{ "Allow", exchange->status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL },
+		{ "Cache-Control", "no-store" },
+		{ "Referrer-Policy", "no-referrer" },
+		{ "X-Content-Type-Options", "nosniff" },
+		{ "X-Frame-Options", "DENY" },
+	};
+
+	snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"",
+		 exchange->file_name);
+	array_for_each(header, headers)
+		if ((*header)[1])
+			MHD_add_response_header(response, (*header)[0], (*header)[1]);
+}
+
+/* Takes `body`. */
+static enum MHD_Result send_answer(const struct exchange *exchange, struct bytes body)
+{
+	bool is_gzipped = compress_if_wanted(exchange, &body);
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_FREE);
+	enum MHD_Result result;
+
+	if (!response) {
+		free(body.data);
+		return MHD_NO;
+	}
+	add_headers(response, exchange, is_gzipped);
+	result = MHD_queue_response(exchange->connection, exchange->status, response);
+	MHD_destroy_response(response);
+	client_holds(client_of(exchange->connection), body.size);
+	return result;
+}
+
+static bool has_body(const struct exchange *exchange)
+{
+	const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+
+	return (length && strcmp(length, "0") != 0) ||
+	       exchange_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+}
+
+static enum MHD_Result answer(const struct http_handler *handler, struct exchange *exchange)
+{
+	struct bytes body = { 0 };
+
+	exchange->body = open_memstream(&body.data, &body.size);
+	if (!exchange->body)
+		return MHD_NO;
+	client_begin_work(client_of(exchange->connection));
+	if (strcmp(exchange->method, "GET") != 0 && strcmp(exchange->method, "HEAD") != 0)
+		exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED,
+				"Only GET and HEAD are answered.");
+	else if (has_body(exchange))
+		exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "A request takes no body.");
+	else
+		handler->answer(exchange, handler->context);
+
+	if (close_stream(exchange->body))
+		return send_answer(exchange, body);
+	free(body.data);
+	return MHD_NO;
+}
+
+static enum MHD_Result on_request(void *handler, struct MHD_Connection *connection,
+				  const char *path, const char *method, const char *version,
+				  const char *upload, size_t *upload_size, void **request_state)
+{
+	struct exchange exchange = { connection, method, path, MHD_HTTP_OK, TEXT_TYPE };
+
+	(void)version;
+	(void)upload;
+	(void)upload_size;
+	/* An answer to the first call closes the connection, as it should where a body would
+	 * follow. */
+	if (!*request_state && !has_body(&exchange)) {
+		*request_state = connection;
+		return MHD_YES;
+	}
+	return answer(handler, &exchange);
+}
+
+int http_start(int listener, const struct http_handler *handler, struct MHD_Daemon **server,
+	       struct error *error)
+{
+	/* clang-format off */
+	*server = MHD_start_daemon(
+		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC,
+		0, NULL, NULL, on_request, (void *)handler,
+		MHD_OPTION_LISTEN_SOCKET, listener,
+		MHD_OPTION_CONNECTION_LIMIT, 2 * MAX_CLIENTS, /* with those being cut off */
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_HEAD,
+		MHD_OPTION_CONNECTION_TIMEOUT, CLIENT_TIMEOUT_SECONDS,
+		MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_SIZE,
+		MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
+		MHD_OPTION_NOTIFY_COMPLETED, on_answer_sent, NULL,
+		MHD_OPTION_END);
+	/* clang-format on */
+	if (!*server)
+		return fail(
+			error, -EIO,
+			"cannot start the HTTP server: %s. Check the limits on threads and descriptors.",
+			strerror(errno));
+	return 0;
+}
+
+void http_stop(struct MHD_Daemon *server)
+{
+	if (server)
+		MHD_stop_daemon(server);
+}

@@ -1,0 +1,10 @@
+/* The worker's end of the channel to the broker. */
+#pragma once
+
+#include "service/privilege/channel.h"
+
+/* From now on, a target's files are opened and its uprobes placed by the broker. */
+void broker_client_start(int channel);
+
+/* Sends REQUEST_READY or REQUEST_ALIVE. It fails once the broker is gone. */
+int broker_client_tell(enum request_type type);

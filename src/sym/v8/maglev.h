@@ -1,7 +1,0 @@
-/* Inlined frames and lines for Maglev's code in V8 versions that give it no position table. */
-#pragma once
-
-#include "sym/v8/deopt_points.h"
-
-/* Gives the code positions. On failure it has none. */
-void v8_maglev_find_positions(struct v8_deopt_points *points);
