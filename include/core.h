@@ -6,26 +6,7 @@
 #include <stdint.h>
 
 #include "buckets.h"
-
-enum family_id {
-	FAMILY_CORE,
-	FAMILY_UNWIND,
-	FAMILY_CPU,
-	FAMILY_GC,
-	FAMILY_STALL,
-	FAMILY_SOCKET,
-	FAMILY_TLS,
-	FAMILY_HTTP2,
-	FAMILY_OFFCPU,
-	FAMILY_SYSCALL,
-	FAMILY_DNS,
-	FAMILY_POOL,
-	FAMILY_ALLOC,
-	FAMILY_DEOPT,
-	FAMILY_FUNC,
-	FAMILY_USDT,
-	FAMILY_COUNT,
-};
+#include "families.h"
 
 /* Each event that the user asked for has a slot: its place in the list. */
 #define MAX_SLOTS 32

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -25,3 +26,6 @@ static inline uint64_t to_uint64(double value)
 
 #define PRINTF_LIKE(format_index, first_argument)                                                  \
 	__attribute__((format(printf, format_index, first_argument)))
+
+/* The `type` whose `member` is at `pointer`. */
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

@@ -5,27 +5,8 @@
 
 #include "base/text.h"
 
-/* clang-format off */
-const struct event_type event_types[EVENT_COUNT] = {
-	[EVENT_CPU] = { "cpu", NULL, "on-CPU samples", UNIT_SAMPLES, true },
-	[EVENT_GC] = { "gc", NULL, "each garbage collection pause, by kind", UNIT_COUNT, true },
-	[EVENT_STALL] = { "stall", NULL, "a blocked event loop, and who waited for it",
-			  UNIT_MICROSECONDS, true },
-	[EVENT_HTTP_SERVER] = { "http.server", NULL, "requests served", UNIT_COUNT, true },
-	[EVENT_HTTP_CLIENT] = { "http.client", NULL, "requests made", UNIT_COUNT, true },
-	[EVENT_NET] = { "net", NULL, "connections, bytes, and waits for each peer", UNIT_COUNT, true },
-	[EVENT_OFFCPU] = { "offcpu", NULL, "time that a thread was blocked", UNIT_MICROSECONDS },
-	[EVENT_FS] = { "fs", NULL, "file operations", UNIT_COUNT },
-	[EVENT_DNS] = { "dns", NULL, "name look-ups", UNIT_COUNT },
-	[EVENT_POOL] = { "pool", NULL, "libuv thread-pool work: wait and run", UNIT_COUNT },
-	[EVENT_ALLOC] = { "alloc", NULL, "sampled heap allocation", UNIT_BYTES },
-	[EVENT_DEOPT] = { "deopt", NULL, "optimised code that V8 discarded, and why", UNIT_COUNT },
-	[EVENT_SYSCALL] = { "syscall", "GLOB", "system calls by name", UNIT_COUNT },
-	[EVENT_FUNC] = { "func", "[FILE:]GLOB", "any native function", UNIT_COUNT },
-	[EVENT_USDT] = { "usdt", "PROVIDER:NAME[..NAME2]", "any USDT probe, or the time between two",
-			 UNIT_COUNT },
-};
-/* clang-format on */
+#define EVENT_TYPE(ID, ...) [EVENT_##ID] = { __VA_ARGS__ },
+const struct event_type event_types[EVENT_COUNT] = { EVENT_TYPES(EVENT_TYPE) };
 
 static struct chosen_event *append(struct event_set *set, enum event_id id, const char *text)
 {

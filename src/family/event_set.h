@@ -3,36 +3,23 @@
 
 #include "base/error.h"
 #include "core.h"
+#include "family/event_list.h"
 #include "model/recording.h"
 
+#define EVENT_ID(ID, ...) EVENT_##ID,
 enum event_id {
-	EVENT_CPU,
-	EVENT_GC,
-	EVENT_STALL,
-	EVENT_HTTP_SERVER,
-	EVENT_HTTP_CLIENT,
-	EVENT_NET,
-	EVENT_OFFCPU,
-	EVENT_FS,
-	EVENT_DNS,
-	EVENT_POOL,
-	EVENT_ALLOC,
-	EVENT_DEOPT,
-	EVENT_SYSCALL,
-	EVENT_FUNC,
-	EVENT_USDT,
-	EVENT_COUNT,
+	EVENT_TYPES(EVENT_ID) EVENT_COUNT
 };
 
 #define EVENT_BIT(id) (1U << (id))
 #define ALL_EVENTS (~0U)
 
 struct event_type {
-	const char *name;
-	const char *argument; /* what follows "NAME:", for --help; NULL where nothing does */
-	const char *summary;
+	const char *name, *summary;
 	enum weight_unit unit;
 	bool by_default;
+	const char *argument; /* what follows "NAME:", for --help; NULL where nothing does */
+	const char *example;  /* with an argument that Node seldom calls, for `doctor` to try */
 };
 
 extern const struct event_type event_types[EVENT_COUNT];

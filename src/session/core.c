@@ -1,10 +1,11 @@
-/* The family that is always loaded: the shared maps, stacks, ticks, and the ends of processes. */
+#include "session/core.h"
+
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "session/internal.h"
+#include "session/tallies.h"
 
 #include "core.skel.h"
 
@@ -19,7 +20,32 @@ static const struct map_sizes for_few = { 2 * MIB, 8192 }, for_many = { 8 * MIB,
 
 struct core_state {
 	struct core_bpf *bpf;
+	struct control *control;
+	struct ring_buffer *ring;
+	size_t bytes_read; /* in the read of the ring that is under way */
+	struct tallies tallies;
+	VEC(struct tick_record) ticks; /* whose counts have not been drained yet */
 };
+
+static struct core_state *core_of(const struct session *session)
+{
+	return session->states[FAMILY_CORE];
+}
+
+struct control *core_control(const struct session *session)
+{
+	return core_of(session)->control;
+}
+
+int core_processes_fd(const struct session *session)
+{
+	return bpf_map__fd(core_of(session)->bpf->maps.processes);
+}
+
+int core_ring_fd(const struct session *session)
+{
+	return ring_buffer__epoll_fd(core_of(session)->ring);
+}
 
 static const struct map_sizes *map_sizes(const struct session *session)
 {
@@ -29,7 +55,7 @@ static const struct map_sizes *map_sizes(const struct session *session)
 static int open_core(struct session *session, struct bpf_object_skeleton **skeleton,
 		     struct error *error)
 {
-	struct core_state *state = session->states[FAMILY_CORE];
+	struct core_state *state = core_of(session);
 
 	state->bpf = core_bpf__open_opts(session_open_options(session));
 	if (!state->bpf)
@@ -58,21 +84,21 @@ static int dispatch_record(void *context, void *data, size_t size)
 	struct tracee *tracee = tracee_find(session, record->pid);
 
 	if (tracee && record->family < FAMILY_COUNT && tracee->states[record->family] &&
-	    family_by_id(record->family)->on_record)
-		family_by_id(record->family)->on_record(tracee, record, size);
+	    session->families[record->family]->on_record)
+		session->families[record->family]->on_record(tracee, record, size);
 	if (record->family == FAMILY_CORE && record->type == RECORD_EXEC &&
 	    session->options.on_exec)
 		session->options.on_exec(session->options.context, record->pid);
 
 	/* Under a flood libbpf would never return by itself. */
-	session->core->bytes_read += size;
-	return session->core->bytes_read < session->core->ring_bytes ? 0 : -EAGAIN;
+	core_of(session)->bytes_read += size;
+	return core_of(session)->bytes_read < map_sizes(session)->ring_bytes ? 0 : -EAGAIN;
 }
 
 static int start_core(struct session *session, struct error *error)
 {
-	struct core_bpf *bpf = ((struct core_state *)session->states[FAMILY_CORE])->bpf;
-	struct session_core *core = session->core;
+	struct core_state *core = core_of(session);
+	struct core_bpf *bpf = core->bpf;
 	struct control *control = mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED,
 				       bpf_map__fd(bpf->maps.control), 0);
 
@@ -85,12 +111,10 @@ static int start_core(struct session *session, struct error *error)
 	control->sample_weight = 1;
 	memcpy(control->bounds, histogram_bounds(), sizeof(control->bounds));
 
-	core->stacks.kernel.program_fd = bpf_program__fd(bpf->progs.name_kernel_address);
-	core->processes_fd = bpf_map__fd(bpf->maps.processes);
+	session->stacks.kernel.program_fd = bpf_program__fd(bpf->progs.name_kernel_address);
 	core->tallies = (struct tallies){
 		control, { bpf_map__fd(bpf->maps.tallies_0), bpf_map__fd(bpf->maps.tallies_1) }
 	};
-	core->ring_bytes = map_sizes(session)->ring_bytes;
 	core->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), dispatch_record, session, NULL);
 	if (!core->ring)
 		return fail(error, -errno, "cannot map the BPF ring buffer: %s.", strerror(errno));
@@ -99,10 +123,57 @@ static int start_core(struct session *session, struct error *error)
 
 static void close_core(struct session *session)
 {
-	ring_buffer__free(session->core->ring);
-	if (session->core->control)
-		munmap(session->core->control, sizeof(struct control));
-	core_bpf__destroy(((struct core_state *)session->states[FAMILY_CORE])->bpf);
+	struct core_state *core = core_of(session);
+
+	ring_buffer__free(core->ring);
+	if (core->control)
+		munmap(core->control, sizeof(*core->control));
+	vec_free(&core->ticks);
+	core_bpf__destroy(core->bpf);
+}
+
+void core_read_ring(struct session *session)
+{
+	core_of(session)->bytes_read = 0;
+	ring_buffer__consume(core_of(session)->ring);
+}
+
+static void dispatch_tally(void *context, const struct tally_key *key, const struct tally *tally)
+{
+	struct session *session = context;
+	struct tracee *tracee = tracee_find(session, key->pid);
+
+	if (tracee && key->family < FAMILY_COUNT && tracee->states[key->family] &&
+	    session->families[key->family]->on_tally)
+		session->families[key->family]->on_tally(tracee, key, tally);
+}
+
+/* A tick goes into the same recording as its count. */
+static void add_ticks(struct session *session, uint32_t drained_half)
+{
+	size_t kept = 0;
+
+	vec_for_each(tick, &core_of(session)->ticks) {
+		struct tracee *tracee = tracee_find(session, tick->record.pid);
+
+		if (tracee && tick->half == drained_half)
+			tracee_add_tick(tracee, tick);
+		else if (tracee)
+			core_of(session)->ticks.items[kept++] = *tick;
+	}
+	core_of(session)->ticks.count = kept;
+}
+
+bool core_drain(struct session *session)
+{
+	int half = tallies_retire(&core_of(session)->tallies);
+
+	/* Every stack and route that the retired half mentions is in the ring by now. */
+	core_read_ring(session);
+	if (half < 0 || tallies_drain(&core_of(session)->tallies, dispatch_tally, session))
+		return false;
+	add_ticks(session, half);
+	return true;
 }
 
 static void on_exit_record(struct tracee *tracee, const struct exit_record *ended)
@@ -133,8 +204,7 @@ static void on_exit_record(struct tracee *tracee, const struct exit_record *ende
 static void on_stack(struct tracee *tracee, const struct stack_record *stack)
 {
 	/* One that could not be kept is counted as lost wherever its id turns up. */
-	stack_table_learn(&tracee->session->core->stacks, stack, tracee->symbolizer,
-			  &tracee->core->roles);
+	stack_table_learn(&tracee->session->stacks, stack, tracee->symbolizer, &tracee->roles);
 }
 
 static void on_tick(struct tracee *tracee, const struct tick_record *tick)
@@ -144,7 +214,7 @@ static void on_tick(struct tracee *tracee, const struct tick_record *tick)
 	TELL_FAMILIES(tracee, on_tick, tick);
 	if (!cpu)
 		return;
-	if (!vec_push(&tracee->session->core->ticks, *tick))
+	if (!vec_push(&core_of(tracee->session)->ticks, *tick))
 		tracee_count_drops(tracee, DROP_NO_MEMORY, 1);
 	if (cpu->config.lines)
 		tracee_add_line(tracee,
@@ -165,7 +235,7 @@ static void on_record(struct tracee *tracee, const struct record *record, size_t
 	else if (record->type == RECORD_TICK)
 		on_tick(tracee, (const struct tick_record *)record);
 	else
-		tracee->core->has_ended = true;
+		tracee->has_ended = true;
 	if (record->type == RECORD_EXIT)
 		on_exit_record(tracee, (const struct exit_record *)record);
 }

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "hooks/hooks.h"
-#include "session/internal.h"
 #include "session/kernel_types.h"
 
 #define DESCRIPTORS_TO_LOAD 64
@@ -22,22 +21,6 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 static struct bpf_map *find_map(const struct bpf_object_skeleton *skeleton, const char *name)
 {
 	return skeleton ? bpf_object__find_map_by_name(*skeleton->obj, name) : NULL;
-}
-
-struct bpf_map *session_map(const struct session *session, const char *name)
-{
-	array_for_each(load, session->core->loader.loads) {
-		struct bpf_map *map = load->result ? NULL : find_map(load->skeleton, name);
-
-		if (map)
-			return map;
-	}
-	return NULL;
-}
-
-const struct bpf_object_open_opts *session_open_options(const struct session *session)
-{
-	return &session->core->loader.open_options;
 }
 
 /* The map of that name in the first earlier object that loads, which this waits for. */
@@ -124,13 +107,16 @@ static bool is_wanted(const struct session *session, const struct family *family
 	return false;
 }
 
-static void close_family(struct session *session, enum family_id id)
+static void close_family(struct loader *loader, enum family_id id)
 {
-	if (session->states[id] && family_by_id(id)->close)
-		family_by_id(id)->close(session);
+	struct session *session = loader->session;
+
+	if (session->states[id] && session->families[id]->close)
+		session->families[id]->close(session);
 	free(session->states[id]);
 	session->states[id] = NULL;
-	session->core->loader.loads[id].skeleton = NULL;
+	session->objects[id] = NULL;
+	loader->loads[id].skeleton = NULL;
 }
 
 static int open_family(struct session *session, const struct family *family, struct load *load)
@@ -149,29 +135,28 @@ static int open_family(struct session *session, const struct family *family, str
 					  &(uint8_t){ family->id }, 1);
 }
 
-int loader_begin(struct session *session, struct error *error)
+int loader_begin(struct loader *loader, struct session *session, struct error *error)
 {
-	struct loader *loader = &session->core->loader;
-
+	loader->session = session;
 	libbpf_set_print(print_libbpf);
 	loader->types_fd = memfd_create("kernel-types", MFD_CLOEXEC);
 	if (loader->types_fd < 0)
 		return fail(error, -errno, "cannot start: %s.", strerror(errno));
 	snprintf(loader->types_path, sizeof(loader->types_path), "/proc/self/fd/%d",
 		 loader->types_fd);
-	loader->open_options.sz = sizeof(loader->open_options);
-	loader->open_options.btf_custom_path = loader->types_path;
+	session->open_options.sz = sizeof(session->open_options);
+	session->open_options.btf_custom_path = loader->types_path;
 
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
 		struct load *load = &loader->loads[id];
-		int err = is_wanted(session, family_by_id(id))
-				  ? open_family(session, family_by_id(id), load)
+		int err = is_wanted(session, session->families[id])
+				  ? open_family(session, session->families[id], load)
 				  : 0;
 
 		if (err == -EINVAL)
 			return fail(error, err, "%s", load->failure.message);
 		if (err)
-			close_family(session, id);
+			close_family(loader, id);
 		else
 			load->failure.message[0] = '\0';
 	}
@@ -224,25 +209,28 @@ static int start_family(struct session *session, const struct family *family, st
 	return family->start ? family->start(session, &load->failure) : 0;
 }
 
-int loader_finish(struct session *session, struct error *error)
+int loader_finish(struct loader *loader, struct error *error)
 {
-	struct loader *loader = &session->core->loader;
+	struct session *session = loader->session;
 	const char *first_failure = NULL;
 
 	wait_for_objects(loader);
+	for (enum family_id id = 0; id < FAMILY_COUNT && !loader->is_finished; id++)
+		if (loader->loads[id].skeleton && !loader->loads[id].result)
+			session->objects[id] = *loader->loads[id].skeleton->obj;
 	for (enum family_id id = 0; id < FAMILY_COUNT && !loader->is_finished; id++) {
 		if (!session->states[id])
 			continue;
 		if (!session->states[FAMILY_CORE] ||
-		    start_family(session, family_by_id(id), &loader->loads[id]))
-			close_family(session, id);
+		    start_family(session, session->families[id], &loader->loads[id]))
+			close_family(loader, id);
 		else
 			loader->loads[id].failure.message[0] = '\0';
 	}
 	loader->is_finished = true;
 
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
-		if (session->states[id] && family_by_id(id)->events != ALL_EVENTS)
+		if (session->states[id] && session->families[id]->events != ALL_EVENTS)
 			return 0;
 		if (!first_failure && loader->loads[id].failure.message[0])
 			first_failure = loader->loads[id].failure.message;
@@ -275,9 +263,9 @@ uint64_t loader_skipped_runs(const struct loader *loader)
 	return count;
 }
 
-void loader_unload(struct session *session)
+void loader_unload(struct loader *loader)
 {
-	wait_for_objects(&session->core->loader);
+	wait_for_objects(loader);
 	for (enum family_id id = FAMILY_COUNT; id-- > 0;)
-		close_family(session, id);
+		close_family(loader, id);
 }

@@ -21,20 +21,20 @@ struct load {
 };
 
 struct loader {
+	struct session *session;
 	struct load loads[FAMILY_COUNT];
-	struct bpf_object_open_opts open_options;
 	int types_fd;
 	char types_path[32];
 	pthread_t thread;
 	bool has_thread, is_finished;
 };
 
-int loader_begin(struct session *session, struct error *error);
+int loader_begin(struct loader *loader, struct session *session, struct error *error);
 /* Waits for the rest. It may be called again. */
-int loader_finish(struct session *session, struct error *error);
+int loader_finish(struct loader *loader, struct error *error);
 /*
  * How often the kernel has not run a tracepoint's program, for any process. It does not while the
  * same program is under way on that CPU, which can be so where system calls' ones are preempted.
  */
 uint64_t loader_skipped_runs(const struct loader *loader);
-void loader_unload(struct session *session);
+void loader_unload(struct loader *loader);

@@ -7,7 +7,8 @@
 #include "session/overhead.h"
 
 #include "events/cpu.h"
-#include "session/internal.h"
+#include "session/attachment.h"
+#include "session/core.h"
 
 #define WINDOW (9 * SECOND / 10)
 #define WINDOWS_TO_SLOW_DOWN 2
@@ -25,17 +26,17 @@ struct spending {
 	uint64_t family_ns;
 };
 
-void overhead_begin(struct session *session, uint64_t now)
+void overhead_begin(struct overhead *overhead, struct session *session, uint64_t now)
 {
-	session->core->overhead = (struct overhead){ clock_own_cpu(), now, clock_thread_cpu() };
+	*overhead = (struct overhead){ session, clock_own_cpu(), now, clock_thread_cpu() };
 }
 
 static struct spending collect(struct session *session, uint64_t agent_ns)
 {
 	struct spending spending = { .total_ns = agent_ns };
 
-	table_for_each(struct tracee_entry, entry, &session->core->tracees) {
-		struct costs *costs = &entry->tracee->core->costs;
+	for_each_tracee(entry, session) {
+		struct costs *costs = &attachment_of(entry->tracee)->costs;
 
 		for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
 			spending.total_ns += costs->family_ns[id];
@@ -57,15 +58,16 @@ static struct spending collect(struct session *session, uint64_t agent_ns)
 }
 
 /* Each sample then stands for `weight` of those that were asked for. */
-static void set_sample_weight(struct session *session, uint32_t weight)
+static void set_sample_weight(struct overhead *overhead, uint32_t weight)
 {
+	struct session *session = overhead->session;
 	uint32_t frequency = session->options.frequency;
 
 	if (cpu_set_period(session, SECOND / frequency * weight))
 		return;
-	session->core->control->sample_weight = weight;
-	session->core->overhead.windows_over = session->core->overhead.windows_well_under = 0;
-	table_for_each(struct tracee_entry, entry, &session->core->tracees)
+	core_control(session)->sample_weight = weight;
+	overhead->windows_over = overhead->windows_well_under = 0;
+	for_each_tracee(entry, session)
 		tracee_warn(
 			entry->tracee,
 			"to stay under --max-overhead %g%%, sampling changed to %.3g Hz. Weights are still in samples at %u Hz.",
@@ -80,44 +82,44 @@ static uint64_t excess_to_shed(const struct family *family)
 	return EXCESS_TO_SHED;
 }
 
-static void spend_less(struct session *session, const struct spending *spending,
+static void spend_less(struct overhead *overhead, const struct spending *spending,
 		       uint64_t allowed_ns)
 {
-	struct overhead *overhead = &session->core->overhead;
-	uint32_t weight = session->core->control->sample_weight;
+	struct session *session = overhead->session;
+	uint32_t weight = core_control(session)->sample_weight;
 	bool can_slow_down = session->options.frequency >= 2 * weight * MIN_FREQUENCY;
 	struct error why;
 
 	if (can_slow_down && spending->sampling_ns > spending->family_ns) {
 		if (overhead->windows_over >= WINDOWS_TO_SLOW_DOWN)
-			set_sample_weight(session, 2 * weight);
+			set_sample_weight(overhead, 2 * weight);
 		return;
 	}
 	/* Shedding what costs next to nothing would only lose its results. */
 	overhead->excess_ns += MIN(spending->total_ns - allowed_ns, spending->family_ns);
 	if (!spending->tracee ||
-	    overhead->excess_ns < excess_to_shed(family_by_id(spending->family)))
+	    overhead->excess_ns < excess_to_shed(session->families[spending->family]))
 		return;
 	error_describe(
 		&why,
 		"to stay under --max-overhead %g%%, the %s probes no longer watch process %u, and their counts stop here. Raise the limit to keep them.",
-		session->options.max_overhead, family_by_id(spending->family)->name,
+		session->options.max_overhead, session->families[spending->family]->name,
 		spending->tracee->pid);
-	tracee_shed(spending->tracee, spending->family, &why);
+	attachment_shed(spending->tracee, spending->family, &why);
 	overhead->excess_ns = 0;
 }
 
-static void enforce(struct session *session, const struct spending *spending, uint64_t elapsed_ns)
+static void enforce(struct overhead *overhead, const struct spending *spending, uint64_t elapsed_ns)
 {
-	struct overhead *overhead = &session->core->overhead;
+	struct session *session = overhead->session;
 	uint64_t allowed_ns =
 		MAX(spending->target_ns, elapsed_ns) * session->options.max_overhead / 100;
-	uint32_t weight = session->core->control->sample_weight;
+	uint32_t weight = core_control(session)->sample_weight;
 
 	if (spending->total_ns > allowed_ns) {
 		overhead->windows_over++;
 		overhead->windows_well_under = 0;
-		spend_less(session, spending, allowed_ns);
+		spend_less(overhead, spending, allowed_ns);
 		return;
 	}
 	overhead->windows_over = 0;
@@ -125,13 +127,13 @@ static void enforce(struct session *session, const struct spending *spending, ui
 	if (weight == 1 || spending->total_ns + 2 * spending->sampling_ns > allowed_ns)
 		overhead->windows_well_under = 0;
 	else if (++overhead->windows_well_under >= WINDOWS_TO_SPEED_UP)
-		set_sample_weight(session, weight / 2);
+		set_sample_weight(overhead, weight / 2);
 }
 
-void overhead_account(struct session *session, uint64_t now)
+void overhead_account(struct overhead *overhead, uint64_t now)
 {
-	struct overhead *overhead = &session->core->overhead;
-	const struct table *tracees = &session->core->tracees;
+	struct session *session = overhead->session;
+	const struct table *tracees = &session->tracees;
 	uint64_t agent_ns = clock_own_cpu();
 	struct spending spending;
 
@@ -145,7 +147,7 @@ void overhead_account(struct session *session, uint64_t now)
 	/* What other threads do, such as serving a page, no probe can save. */
 	agent_ns = clock_thread_cpu();
 	spending = collect(session, agent_ns - overhead->window_agent_ns);
-	enforce(session, &spending, now - overhead->window_start);
+	enforce(overhead, &spending, now - overhead->window_start);
 	overhead->window_start = now;
 	overhead->window_agent_ns = agent_ns;
 }

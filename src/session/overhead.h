@@ -3,13 +3,8 @@
 
 #include "family/family.h"
 
-/* CPU time on behalf of one process, and that of the process itself. */
-struct costs {
-	uint64_t family_ns[FAMILY_COUNT];
-	uint64_t target_ns;
-};
-
 struct overhead {
+	struct session *session;
 	uint64_t agent_ns; /* its CPU time so far; 0 until the first process is attached */
 	uint64_t window_start, window_agent_ns;
 	uint32_t windows_over, windows_well_under; /* in a row */
@@ -17,6 +12,6 @@ struct overhead {
 };
 
 /* Starting up is left out: it is paid once, however long nodeprof then runs. */
-void overhead_begin(struct session *session, uint64_t now);
+void overhead_begin(struct overhead *overhead, struct session *session, uint64_t now);
 /* After every flush. */
-void overhead_account(struct session *session, uint64_t now);
+void overhead_account(struct overhead *overhead, uint64_t now);

@@ -246,12 +246,7 @@ bool recorder_is_done(const struct recorder *recorder)
 
 	if (is_host_wide(targets) || (targets->children && targets->pid_count))
 		return false;
-	return targets->command || !session_tracee_count(recorder->session);
-}
-
-size_t recorder_target_count(const struct recorder *recorder)
-{
-	return session_tracee_count(recorder->session);
+	return targets->command || !session_has_tracees(recorder->session);
 }
 
 const struct recording *recorder_peek(const struct recorder *recorder)

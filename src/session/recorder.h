@@ -30,7 +30,6 @@ void recorder_free(struct recorder *recorder);
 void recorder_step(struct recorder *recorder, uint64_t timeout, int wake_fd);
 /* No target is left, and none can come. */
 bool recorder_is_done(const struct recorder *recorder);
-size_t recorder_target_count(const struct recorder *recorder);
 
 /* As their session_ namesakes. Each recording holds only what is new, and the current readings. */
 const struct recording *recorder_peek(const struct recorder *recorder);

@@ -1,27 +1,28 @@
-/* The rhythm of a recording: read the ring often, drain the tallies every second, hand over on
- * request. */
+/*
+ * The rhythm of a recording: read the ring often, drain the tallies every second, and hand over on
+ * request.
+ */
+#include "session/session.h"
+
 #include "hooks/hooks.h"
-#include "session/internal.h"
+#include "session/attachment.h"
+#include "session/core.h"
+#include "session/families.h"
+#include "session/overhead.h"
 #include "session/requirements.h"
 
-#define for_each_tracee(entry, session)                                                            \
-	table_for_each(struct tracee_entry, entry, &(session)->core->tracees)
+/* A session, with what families have no business in. */
+struct running_session {
+	struct session session;
+	struct loader loader;
+	struct overhead overhead;
+	uint64_t flushed_at, next_flush;
+	uint64_t skipped_runs; /* that are in the recordings */
+};
 
-const struct chosen_event *session_event(const struct session *session, enum event_id id)
+static struct running_session *running(struct session *session)
 {
-	return event_set_find(&session->options.events, id);
-}
-
-struct event_config session_event_config(const struct session *session, enum event_id id)
-{
-	const struct chosen_event *event = session_event(session, id);
-
-	return event ? event->config : (struct event_config){ 0 };
-}
-
-uint64_t session_unix_time(const struct session *session, uint64_t monotonic)
-{
-	return monotonic + session->core->unix_minus_monotonic;
+	return container_of(session, struct running_session, session);
 }
 
 static struct recording *new_recording(const struct session_options *options)
@@ -50,10 +51,10 @@ static void record_into(struct session *session, struct recording *recording)
 {
 	uint64_t now = clock_monotonic();
 
-	session->core->unix_minus_monotonic = clock_unix() - now;
+	session->unix_minus_monotonic = clock_unix() - now;
 	session->recording = recording;
 	recording->metrics.now = session_unix_time(session, now);
-	stack_table_export_to(&session->core->stacks, &recording->stacks);
+	stack_table_export_to(&session->stacks, &recording->stacks);
 	for_each_tracee(entry, session)
 		tracee_introduce(entry->tracee);
 }
@@ -62,23 +63,23 @@ int session_load(const struct session_options *options, struct session **loaded,
 		 struct error *error)
 {
 	int err = requirements_check(error);
-	struct session *session = err ? NULL : calloc(1, sizeof(*session));
-	struct session_core *core = session ? calloc(1, sizeof(*core)) : NULL;
-	struct recording *recording = core ? new_recording(options) : NULL;
+	struct running_session *run = err ? NULL : calloc(1, sizeof(*run));
+	struct recording *recording = run ? new_recording(options) : NULL;
+	struct session *session;
 
 	if (!recording) {
-		free(core);
-		free(session);
+		free(run);
 		return err ?: fail_no_memory(error);
 	}
+	session = &run->session;
 	session->options = *options;
-	session->core = core;
-	core->tracees = TABLE_OF(struct tracee_entry, pid);
-	stack_table_init(&core->stacks);
-	strings_init(&core->warnings);
+	session->families = all_families;
+	session->tracees = TABLE_OF(struct tracee_entry, pid);
+	stack_table_init(&session->stacks);
+	strings_init(&session->warnings);
 	record_into(session, recording);
 
-	err = loader_begin(session, error);
+	err = loader_begin(&run->loader, session, error);
 	if (err) {
 		session_unload(session);
 		return err;
@@ -89,42 +90,56 @@ int session_load(const struct session_options *options, struct session **loaded,
 
 int session_finish_loading(struct session *session, struct error *error)
 {
-	return loader_finish(session, error);
+	return loader_finish(&running(session)->loader, error);
+}
+
+static struct tracee *tracee_at(const struct session *session, uint32_t index)
+{
+	return ((struct tracee_entry *)table_at(&session->tracees, index))->tracee;
 }
 
 void session_unload(struct session *session)
 {
-	struct session_core *core = session ? session->core : NULL;
-
-	if (!core)
+	if (!session)
 		return;
-	while (core->tracees.count)
-		tracee_free(((struct tracee_entry *)table_at(&core->tracees, 0))->tracee);
-	loader_unload(session);
+	while (session->tracees.count)
+		attachment_free(tracee_at(session, 0));
+	loader_unload(&running(session)->loader);
 	hooks_wait_for_detach();
 
-	table_free(&core->tracees);
-	stack_table_free(&core->stacks);
-	strings_free(&core->warnings);
-	vec_free(&core->ticks);
+	table_free(&session->tracees);
+	stack_table_free(&session->stacks);
+	strings_free(&session->warnings);
 	recording_free(session->recording);
-	free(core);
-	free(session);
+	free(running(session));
 }
 
-bool session_is_attached(const struct session *session, pid_t pid)
+int session_attach(struct session *session, struct target *target, const char *service,
+		   struct error *error)
 {
-	return tracee_find(session, pid);
+	struct running_session *run = running(session);
+	struct tracee *tracee;
+	int err = attachment_new(&run->loader, target, service, &tracee, error);
+
+	if (err)
+		return err;
+	if (!session->recording->start)
+		session->recording->start = session->recording->metrics.now =
+			session_unix_time(session, tracee->attached_at);
+	if (!run->overhead.agent_ns)
+		overhead_begin(&run->overhead, session, tracee->attached_at);
+	attachment_begin(tracee);
+	return 0;
 }
 
-size_t session_tracee_count(const struct session *session)
+bool session_has_tracees(const struct session *session)
 {
-	return session->core->tracees.count;
+	return session->tracees.count;
 }
 
 int session_fd(const struct session *session)
 {
-	return ring_buffer__epoll_fd(session->core->ring);
+	return core_ring_fd(session);
 }
 
 const struct recording *session_peek(const struct session *session)
@@ -132,80 +147,36 @@ const struct recording *session_peek(const struct session *session)
 	return session->recording;
 }
 
-/* At least everything that is there now. */
-static void read_ring(struct session *session)
-{
-	session->core->bytes_read = 0;
-	ring_buffer__consume(session->core->ring);
-}
-
-static void dispatch_tally(void *session, const struct tally_key *key, const struct tally *tally)
-{
-	struct tracee *tracee = tracee_find(session, key->pid);
-
-	if (tracee && key->family < FAMILY_COUNT && tracee->states[key->family] &&
-	    family_by_id(key->family)->on_tally)
-		family_by_id(key->family)->on_tally(tracee, key, tally);
-}
-
-/* A tick goes into the same recording as its count. */
-static void add_ticks(struct session *session, uint32_t drained_half)
-{
-	size_t kept = 0;
-
-	vec_for_each(tick, &session->core->ticks) {
-		struct tracee *tracee = tracee_find(session, tick->record.pid);
-
-		if (tracee && tick->half == drained_half)
-			tracee_add_tick(tracee, tick);
-		else if (tracee)
-			session->core->ticks.items[kept++] = *tick;
-	}
-	session->core->ticks.count = kept;
-}
-
-static bool drain(struct session *session)
-{
-	int half = tallies_retire(&session->core->tallies);
-
-	/* Every stack and route that the retired half mentions is in the ring by now. */
-	read_ring(session);
-	if (half < 0 || tallies_drain(&session->core->tallies, dispatch_tally, session))
-		return false;
-	add_ticks(session, half);
-	return true;
-}
-
 static void count_skipped_runs(struct session *session)
 {
-	uint64_t total = loader_skipped_runs(&session->core->loader);
+	uint64_t total = loader_skipped_runs(&running(session)->loader);
 
-	if (total > session->core->skipped_runs &&
+	if (total > running(session)->skipped_runs &&
 	    !metrics_add(&session->recording->metrics,
 			 SERIES(METRIC_DROPPED, OWN_SERVICE, "skipped_by_kernel"),
-			 total - session->core->skipped_runs))
-		session->core->skipped_runs = total;
+			 total - running(session)->skipped_runs))
+		running(session)->skipped_runs = total;
 }
 
 static void flush(struct session *session)
 {
-	struct session_core *core = session->core;
+	struct running_session *run = running(session);
 	uint64_t now = clock_monotonic(), unix_now = session_unix_time(session, now);
 
 	/* In the timeline it belongs to the second that it covers, not to the one just begun. */
-	session->recording->metrics.now = unix_now - MIN(now - core->flushed_at, SECOND) / 2;
-	core->flushed_at = now;
-	core->next_flush = now + SECOND - unix_now % SECOND;
+	session->recording->metrics.now = unix_now - MIN(now - run->flushed_at, SECOND) / 2;
+	run->flushed_at = now;
+	run->next_flush = now + SECOND - unix_now % SECOND;
 
-	if (core->tracees.count && !drain(session))
-		drain(session);
+	if (session->tracees.count && !core_drain(session))
+		core_drain(session);
 	for_each_tracee(entry, session)
-		tracee_flush(entry->tracee, now);
+		attachment_flush(entry->tracee, now);
 	/* Last, so that a hook that is down in any of a service's processes shows as down. */
 	for_each_tracee(entry, session)
 		tracee_publish_hooks(entry->tracee, false);
 	count_skipped_runs(session);
-	overhead_account(session, now);
+	overhead_account(&run->overhead, now);
 }
 
 static void let_go_of_ended(struct session *session)
@@ -213,20 +184,19 @@ static void let_go_of_ended(struct session *session)
 	bool any = false;
 
 	for_each_tracee(entry, session) {
-		if (entry->tracee->core->has_ended) {
-			tracee_stop(entry->tracee);
+		if (entry->tracee->has_ended) {
+			attachment_stop(entry->tracee);
 			any = true;
 		}
 	}
 	if (!any)
 		return;
 	flush(session);
-	for (uint32_t i = session->core->tracees.count; i-- > 0;) {
-		struct tracee *tracee =
-			((struct tracee_entry *)table_at(&session->core->tracees, i))->tracee;
+	for (uint32_t i = session->tracees.count; i-- > 0;) {
+		struct tracee *tracee = tracee_at(session, i);
 
-		if (tracee->core->has_ended && tracee->core->is_stopped)
-			tracee_free(tracee);
+		if (tracee->has_ended && attachment_of(tracee)->is_stopped)
+			attachment_free(tracee);
 	}
 }
 
@@ -234,23 +204,22 @@ void session_poll(struct session *session)
 {
 	uint64_t now;
 
-	read_ring(session);
+	core_read_ring(session);
 	now = clock_monotonic();
 	for_each_tracee(entry, session)
-		if (!entry->tracee->core->is_stopped)
-			tracee_poll(entry->tracee, now);
-	if (now >= session->core->next_flush)
+		attachment_poll(entry->tracee, now);
+	if (now >= running(session)->next_flush)
 		flush(session);
 	let_go_of_ended(session);
 }
 
 void session_stop(struct session *session)
 {
-	__atomic_store_n(&session->core->control->paused, true, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&core_control(session)->paused, true, __ATOMIC_SEQ_CST);
 	session->recording->end = session_unix_time(session, clock_monotonic());
-	read_ring(session);
+	core_read_ring(session);
 	for_each_tracee(entry, session)
-		tracee_stop(entry->tracee);
+		attachment_stop(entry->tracee);
 }
 
 struct recording *session_take(struct session *session)
@@ -260,10 +229,10 @@ struct recording *session_take(struct session *session)
 	if (!next)
 		return NULL;
 	flush(session);
-	taken->end = taken->end ?: session_unix_time(session, session->core->flushed_at);
+	taken->end = taken->end ?: session_unix_time(session, running(session)->flushed_at);
 	taken->start = taken->start ?: taken->end;
 	recording_sort(taken);
 	record_into(session, next);
-	next->start = session_unix_time(session, session->core->flushed_at);
+	next->start = session_unix_time(session, running(session)->flushed_at);
 	return taken;
 }

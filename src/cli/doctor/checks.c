@@ -4,20 +4,13 @@
 
 #include "base/log.h"
 #include "cli/live.h"
-#include "family/family.h"
 #include "report/summary.h"
 #include "report/words.h"
+#include "session/families.h"
 #include "session/requirements.h"
 
 #define SAMPLING_TIME SECOND
 #define TOLERATED_UNNAMED_SHARE 0.05
-
-/* Events that take a name are tried on one that any Node has and seldom calls. */
-static const char *const trial_names[EVENT_COUNT] = {
-	[EVENT_SYSCALL] = "syscall:chdir",
-	[EVENT_FUNC] = "func:uv_chdir",
-	[EVENT_USDT] = "usdt:node:gc__start",
-};
 
 /* The log's sink has no context. */
 static struct {
@@ -104,9 +97,9 @@ static void try_loading(struct examination *examination, const struct session_op
 		return;
 	}
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
-		const struct family *family = family_by_id(id);
+		const struct family *family = all_families[id];
 
-		if (!family || !(family->events & event))
+		if (!(family->events & event))
 			continue;
 		if (session->states[id])
 			has_own_programs |= family->events != ALL_EVENTS;
@@ -209,7 +202,8 @@ static struct recording *try_recording(struct examination *examination,
 static void choose_only(struct recorder_options *options, enum event_id id)
 {
 	event_set_default(&options->session.events);
-	event_set_parse(&options->session.events, trial_names[id] ?: event_types[id].name, NULL);
+	event_set_parse(&options->session.events, event_types[id].example ?: event_types[id].name,
+			NULL);
 	options->session.events.events[0].config.stacks = true;
 }
 

@@ -9,8 +9,8 @@
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
 #include "cli/live.h"
-#include "family/family.h"
 #include "report/words.h"
+#include "session/families.h"
 #include "target/launch.h"
 
 #define JSON_VERSION 1
@@ -54,10 +54,9 @@ static struct words possible_hooks(const char *event)
 	for (enum event_id id = 0; id < EVENT_COUNT; id++)
 		bit |= strcmp(event_types[id].name, event) == 0 ? EVENT_BIT(id) : 0;
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
-		const struct family *family = family_by_id(id);
+		const struct family *family = all_families[id];
 
-		if (family && family->hooks && family->events != ALL_EVENTS &&
-		    (family->events & bit))
+		if (family->hooks && family->events != ALL_EVENTS && (family->events & bit))
 			words = words_of("%s%s%s", words.text, *words.text ? "; " : "",
 					 family->hooks);
 	}

@@ -18,9 +18,6 @@
 #define SESSION "_ZN4node5http212Http2Session"
 #define FRAME "EP15nghttp2_sessionPK13nghttp2_frame"
 
-_Static_assert(FAMILY_SOCKET < FAMILY_TLS && FAMILY_SOCKET < FAMILY_HTTP2,
-	       "their flushes use the totals that the socket family's flush has just read");
-
 /* clang-format off */
 static const struct {
 	const char *label, *name;
@@ -197,7 +194,7 @@ static void choose_hooks_now(struct tracee *tracee, enum family_id family)
 {
 	struct socket_totals totals;
 
-	if (!tracee->states[FAMILY_SOCKET] || socket_read_totals(tracee, &totals))
+	if (socket_read_totals(tracee, &totals))
 		return;
 	if (family == FAMILY_TLS)
 		choose_tls_hooks(tracee, &totals);
@@ -209,7 +206,7 @@ static void decide_eagerness(struct tracee *tracee, enum family_id family)
 {
 	struct hooked *state = tracee->states[family];
 
-	state->is_eager = session_tracee_count(tracee->session) <= FEW_PROCESSES;
+	state->is_eager = tracee->session->tracees.count <= FEW_PROCESSES;
 }
 
 static int attach_tls(struct tracee *tracee, struct error *error)
@@ -240,8 +237,7 @@ static void flush_tls(struct tracee *tracee, uint64_t now)
 	const struct socket_tracee *sockets = tracee->states[FAMILY_SOCKET];
 
 	(void)now;
-	if (sockets)
-		choose_tls_hooks(tracee, &sockets->flushed);
+	choose_tls_hooks(tracee, &sockets->flushed);
 }
 
 static void flush_http2(struct tracee *tracee, uint64_t now)
@@ -249,14 +245,14 @@ static void flush_http2(struct tracee *tracee, uint64_t now)
 	const struct socket_tracee *sockets = tracee->states[FAMILY_SOCKET];
 
 	(void)now;
-	if (sockets)
-		choose_http2_hooks(tracee, &sockets->flushed);
+	choose_http2_hooks(tracee, &sockets->flushed);
 }
 
 const struct family tls_family = {
 	.id = FAMILY_TLS,
 	.name = "tls",
 	.events = HTTP_EVENTS,
+	.requires = FAMILY_BIT(FAMILY_SOCKET),
 	.hooks =
 		"uprobes on TLSWrap::DoWrite, llhttp_execute and EmitToJSStreamListener::OnStreamRead",
 	.tracee_state_size = sizeof(struct hooked),
@@ -269,6 +265,7 @@ const struct family http2_family = {
 	.id = FAMILY_HTTP2,
 	.name = "http2",
 	.events = HTTP_EVENTS,
+	.requires = FAMILY_BIT(FAMILY_SOCKET),
 	.hooks = "uprobes on the callbacks of Http2Session",
 	.tracee_state_size = sizeof(struct hooked),
 	.attach = attach_http2,

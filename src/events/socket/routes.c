@@ -16,3 +16,13 @@ bool routes_find(struct tracee *tracee, uint64_t id, struct route *route)
 	*route = (struct route){ http_method_name(id & ROUTE_METHOD_MASK), template };
 	return true;
 }
+
+bool routes_name(struct tracee *tracee, uint64_t id, char *name, size_t size)
+{
+	struct route route;
+
+	if (!routes_find(tracee, id, &route))
+		return false;
+	snprintf(name, size, "%s %s", route.method, route.template);
+	return true;
+}

@@ -9,6 +9,8 @@ struct route {
 
 /* False for id 0 and an unknown id. The texts hold as long as the process is attached. */
 bool routes_find(struct tracee *tracee, uint64_t id, struct route *route);
+/* The same as one text, for tracee.name_route. */
+bool routes_name(struct tracee *tracee, uint64_t id, char *name, size_t size);
 
 /* Whether `pattern` will do for --route. */
 int route_pattern_check(const char *pattern, struct error *error);

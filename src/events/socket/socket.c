@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "events/socket/http_hooks.h"
+#include "events/socket/routes.h"
 #include "events/socket/socket_family.h"
 #include "socket.skel.h"
 
@@ -139,6 +140,7 @@ static int attach_socket_family(struct tracee *tracee, struct error *error)
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 	int result;
 
+	tracee->name_route = routes_name;
 	route_names_init(&state->routes, &shared->patterns);
 	socket_peers_init(state);
 	if (bpf_map_update_elem(bpf_map__fd(shared->skeleton->maps.socket_totals), &tracee->pid,

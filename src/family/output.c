@@ -1,10 +1,9 @@
-/* How what a family measured gets into the recording. */
+#include "family/output.h"
+
 #include <stdarg.h>
 #include <string.h>
 
 #include "base/log.h"
-#include "events/socket/routes.h"
-#include "session/internal.h"
 
 #define MAX_DISTINCT_WARNINGS 1000
 
@@ -44,16 +43,9 @@ void tracee_observe(struct tracee *tracee, const struct series_name *name,
 	count_failure(tracee, metrics_observe(&recording_of(tracee)->metrics, name, &observations));
 }
 
-void tracee_observe_one(struct tracee *tracee, const struct series_name *name, uint64_t ns)
-{
-	struct observations observations = one_observation(ns);
-
-	count_failure(tracee, metrics_observe(&recording_of(tracee)->metrics, name, &observations));
-}
-
 const char *tracee_thread_role(struct tracee *tracee, uint32_t tid)
 {
-	return thread_roles_find(&tracee->core->roles, tid);
+	return thread_roles_find(&tracee->roles, tid);
 }
 
 static struct known_stack export_stack(struct tracee *tracee, uint64_t id)
@@ -64,7 +56,7 @@ static struct known_stack export_stack(struct tracee *tracee, uint64_t id)
 		tracee_count_drops(tracee, "stack_limit", 1);
 		id = 0;
 	}
-	if (!stack_table_export(&tracee->session->core->stacks, id, &known))
+	if (!stack_table_export(&tracee->session->stacks, id, &known))
 		known.stack =
 			stacks_push(&recording_of(tracee)->stacks, STACK_EMPTY,
 				    &(struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED });
@@ -78,12 +70,10 @@ uint32_t tracee_stack(struct tracee *tracee, uint64_t stack_id)
 
 static uint32_t route_label(struct tracee *tracee, uint64_t id)
 {
-	struct route route;
 	char label[1024];
 
-	if (!id || !routes_find(tracee, id, &route))
+	if (!id || !tracee->name_route || !tracee->name_route(tracee, id, label, sizeof(label)))
 		return 0;
-	snprintf(label, sizeof(label), "%s %s", route.method, route.template);
 	return recording_intern(recording_of(tracee), label);
 }
 
@@ -182,44 +172,44 @@ void tracee_add_line(struct tracee *tracee, const struct line_record *line,
 void tracee_set_hook_up(struct tracee *tracee, const struct chosen_event *event, const char *hook,
 			bool up)
 {
-	struct hook_status status = { event->config.slot,
-				      strings_intern(&tracee->core->hook_names, hook), up };
+	struct hook_status status = { event->config.slot, strings_intern(&tracee->hook_names, hook),
+				      up };
 
-	vec_for_each(known, &tracee->core->hooks) {
+	vec_for_each(known, &tracee->hook_statuses) {
 		if (known->slot == status.slot && known->name == status.name) {
 			known->up = up;
 			return;
 		}
 	}
-	if (status.name == STRING_FAILED || !vec_push(&tracee->core->hooks, status))
+	if (status.name == STRING_FAILED || !vec_push(&tracee->hook_statuses, status))
 		count_failure(tracee, -ENOMEM);
 }
 
 void tracee_forget_hook(struct tracee *tracee, const char *hook)
 {
-	uint32_t name = strings_find(&tracee->core->hook_names, hook);
+	uint32_t name = strings_find(&tracee->hook_names, hook);
 	size_t kept = 0;
 
-	vec_for_each(known, &tracee->core->hooks)
+	vec_for_each(known, &tracee->hook_statuses)
 		if (known->name != name)
-			tracee->core->hooks.items[kept++] = *known;
-	tracee->core->hooks.count = kept;
+			tracee->hook_statuses.items[kept++] = *known;
+	tracee->hook_statuses.count = kept;
 }
 
 void tracee_publish_hooks(struct tracee *tracee, bool up)
 {
-	vec_for_each(hook, &tracee->core->hooks)
+	vec_for_each(hook, &tracee->hook_statuses)
 		if (hook->up == up)
 			tracee_set(tracee,
 				   SERIES(METRIC_PROBE_UP, tracee->service,
 					  tracee->session->options.events.events[hook->slot].text,
-					  strings_text(&tracee->core->hook_names, hook->name)),
+					  strings_text(&tracee->hook_names, hook->name)),
 				   up);
 }
 
 static void add_note(struct tracee *tracee, bool is_warning, const char *format, va_list arguments)
 {
-	struct strings *notes = &tracee->core->notes, *warnings = &tracee->session->core->warnings;
+	struct strings *notes = &tracee->notes, *warnings = &tracee->session->warnings;
 	struct error note;
 
 	vsnprintf(note.message, sizeof(note.message), format, arguments);
@@ -261,7 +251,7 @@ void tracee_introduce(struct tracee *tracee)
 				   symbolizer_node_version(tracee->symbolizer) };
 
 	count_failure(tracee, recording_add_process(recording_of(tracee), &process));
-	for (uint32_t id = 1; id < strings_count(&tracee->core->notes); id++)
+	for (uint32_t id = 1; id < strings_count(&tracee->notes); id++)
 		count_failure(tracee, recording_add_note(recording_of(tracee),
-							 strings_text(&tracee->core->notes, id)));
+							 strings_text(&tracee->notes, id)));
 }

@@ -1,0 +1,30 @@
+/*
+ * Every family of events, declared once. X(GC, gc) stands for FAMILY_GC and `gc_family`.
+ * They are loaded, attached and flushed in this order, so each comes after those that it requires.
+ */
+#pragma once
+
+#define FAMILIES(X)                                                                                \
+	X(CORE, core)                                                                              \
+	X(UNWIND, unwind)                                                                          \
+	X(CPU, cpu)                                                                                \
+	X(GC, gc)                                                                                  \
+	X(STALL, stall)                                                                            \
+	X(SOCKET, socket)                                                                          \
+	X(TLS, tls)                                                                                \
+	X(HTTP2, http2)                                                                            \
+	X(OFFCPU, offcpu)                                                                          \
+	X(SYSCALL, syscall)                                                                        \
+	X(DNS, dns)                                                                                \
+	X(POOL, pool)                                                                              \
+	X(ALLOC, alloc)                                                                            \
+	X(DEOPT, deopt)                                                                            \
+	X(FUNC, func)                                                                              \
+	X(USDT, usdt)
+
+#define FAMILY_ID(ID, name) FAMILY_##ID,
+enum family_id {
+	FAMILIES(FAMILY_ID) FAMILY_COUNT
+};
+
+#define FAMILY_BIT(id) (1U << (id))

@@ -1,0 +1,28 @@
+/* What the user, or the service, asks of a session. */
+#pragma once
+
+#include "base/clock.h"
+#include "family/event_set.h"
+#include "names/symbolizer.h"
+#include "target/scope.h"
+
+#define MAX_ROUTE_PATTERNS 256
+/* Names must be read while they are fresh: call session_poll() at least this often. */
+#define POLL_INTERVAL (100 * MILLISECOND)
+
+struct session_options {
+	struct event_set events;
+	uint32_t frequency; /* of CPU samples, per second */
+	uint64_t stall_ns;
+	enum symbol_source symbols;
+	const char *source_map_directory;
+	const char *route_patterns[MAX_ROUTE_PATTERNS];
+	size_t route_pattern_count;
+	double max_overhead;  /* percent of the targets' CPU time; 0 for no limit */
+	bool expects_many;    /* processes: maps are sized for a whole host */
+	bool reports_exits;   /* as "exit" events, with `status` or `signal`, and `out_of_memory` */
+	bool loses_privilege; /* once loaded, so nothing can be loaded later */
+	/* Called when any process execs, if set. */
+	void (*on_exec)(void *context, pid_t pid);
+	void *context;
+};
