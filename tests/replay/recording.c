@@ -19,7 +19,7 @@ static void read_user(struct task_struct *task, void *out, uint32_t size, uint64
 		memset(out, 0, size);
 }
 
-#include "../../bpf/v8.bpf.h"
+#include "lib/v8.bpf.h"
 
 static const struct recorded_block *get_block(struct v8_recording *recording, uint64_t address)
 {
