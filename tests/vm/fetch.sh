@@ -1,5 +1,5 @@
 #!/bin/bash
-# Prepares a guest from Debian's packages, and installs nothing: tests/vm/fetch.sh 6.1|6.12|6.1-arm64
+# Prepares a guest from Debian's packages, and installs nothing: tests/vm/fetch.sh 6.1|6.12|newest|6.1-arm64
 set -euo pipefail
 # shellcheck source=tests/vm/guests.sh
 . "$(dirname "$0")/guests.sh"
@@ -20,10 +20,15 @@ mkdir -p lists/partial archives/partial sources guest/modules
 touch status
 
 # With a state of its own, apt knows of another processor without a change to this machine.
+DEB='deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org'
 cat >sources/debian.list <<-END
-	deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm main
-	deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian-security bookworm-security main
+	$DEB/debian bookworm main
+	$DEB/debian-security bookworm-security main
 END
+case $SERIES in
+6.1 | 6.1.* | 6.12 | 6.12.*) ;;
+*) echo "$DEB/debian trixie-backports main" >>sources/debian.list ;;
+esac
 APT=(-qq -o "APT::Architecture=$ARCH" -o "APT::Architectures=$ARCH" -o APT::Sandbox::User=root
 	-o "Dir::State::Lists=$work/lists" -o "Dir::State::Status=$work/status" -o "Dir::Cache=$work"
 	-o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$work/sources" -o Acquire::Languages=none)
@@ -58,17 +63,30 @@ make_root() {
 	mv root "$GUEST_ROOT"
 }
 
+# Prints the latest release in the series, as `uname -r` would.
+find_release() {
+	local start="${SERIES//./\\.}[.+-]"
+	[ "$SERIES" != newest ] || start=
+	apt-cache "${APT[@]}" pkgnames linux-image- | sed 's/^linux-image-//' |
+		grep -E "^[0-9.-]+(\+deb[0-9]+)?-$ARCH$" | grep -E "^$start" | sort -V | tail -1
+}
+
 echo "Fetching Linux $SERIES for $ARCH into $GUEST" >&2
 apt-get "${APT[@]}" update
-kernel=$(apt-cache "${APT[@]}" pkgnames "linux-image-$SERIES." |
-	grep -E "^linux-image-[0-9.-]+(\+deb12)?-$ARCH$" | sort -V | tail -1)
-unpack "$kernel" kernel
+if ! release=$(find_release); then
+	echo "Debian has no Linux $SERIES for $ARCH. Name a series such as 6.1, or newest." >&2
+	exit 1
+fi
+# Later kernels come in three packages.
+for package in $(apt-cache "${APT[@]}" pkgnames linux- | grep -Fx --regexp=linux-{image,binary,modules}-"$release"); do
+	unpack "$package" kernel
+done
 unpack busybox-static busybox
 cp "$(find busybox -type f -name busybox -path '*bin/*')" guest/
 for module in "${MODULES[@]}"; do
 	add_module "$module"
 done
 [ -d "$GUEST_ROOT" ] || make_root
-cp kernel/boot/vmlinuz-* guest/vmlinuz
+cp "$(find kernel -type f -name 'vmlinuz*' | head -1)" guest/vmlinuz
 rm -rf "$GUEST"
 mv guest "$GUEST"

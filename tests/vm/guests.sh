@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034
-# The guests that tests can run in. A name is a Debian kernel series, with -arm64 for that processor.
+# The guests that tests can run in. A name is a Debian kernel series (6.1), a release (7.3.4) or
+# "newest", with -arm64 for that processor. A guest is fetched once: delete it to get a later kernel.
 
 CACHE=${NODEPROF_CACHE:-/var/cache/nodeprof}
 PROJECT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)

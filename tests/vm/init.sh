@@ -32,5 +32,14 @@ mount -t 9p -o trans=virtio job /new/run/job
 cp /busybox /new/run/
 ip link set lo up
 
+# The kernel ignores a preemption mode that it was built without.
+mount -t debugfs debug /new/sys/kernel/debug
+wanted=$(grep -o 'preempt=[a-z]*' /new/proc/cmdline | cut -d= -f2)
+if [ -n "$wanted" ] && ! grep -qF "($wanted)" /new/sys/kernel/debug/sched/preempt; then
+	echo "This kernel cannot do preempt=$wanted. It has: $(cat /new/sys/kernel/debug/sched/preempt)"
+	poweroff -f
+fi
+umount /new/sys/kernel/debug
+
 exec switch_root /new /run/busybox sh -c \
 	'(/bin/bash /run/job/command 2>&1; echo $? >/run/job/status) | /run/busybox cat; /run/busybox poweroff -f'

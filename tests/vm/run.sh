@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs a command as root in a guest, from the project's directory, and exits with its status:
 #   tests/vm/run.sh 6.1 build/nodeprof doctor
+#   GUEST_OPTIONS=preempt=full tests/vm/run.sh newest uname -r
 # The guest sees this machine's files and can change none. It has no network.
 set -euo pipefail
 # shellcheck source=tests/vm/guests.sh
