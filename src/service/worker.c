@@ -184,9 +184,9 @@ int worker_run(const struct worker_brief *brief, struct error *error)
 	if (worker.hub)
 		hub_close(worker.hub);
 	archivist_finish(&worker.archivist);
-	http_stop(worker.server);
 	if (!err)
 		handover_leave(brief->totals_fd, worker.hub);
+	http_stop(worker.server);
 	hub_free(worker.hub);
 	recorder_free(worker.recorder);
 	return err;

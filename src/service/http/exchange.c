@@ -1,9 +1,14 @@
 #include "service/http/exchange.h"
 
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/clock.h"
+
+#define LOCK_CHECK_INTERVAL (50 * MILLISECOND)
 
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {
@@ -54,4 +59,35 @@ void exchange_refuse(struct exchange *exchange, unsigned status, const char *for
 	vfprintf(exchange->body, format, arguments);
 	va_end(arguments);
 	fputc('\n', exchange->body);
+}
+
+/* As in Go and nginx, a client that has closed its sending side has left. */
+static bool has_client_left(const struct exchange *exchange)
+{
+	const union MHD_ConnectionInfo *info =
+		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+
+	return poll(&(struct pollfd){ info->connect_fd, POLLRDHUP }, 1, 0) > 0;
+}
+
+bool exchange_is_cancelled(struct exchange *exchange)
+{
+	if (!exchange->was_cancelled)
+		exchange->was_cancelled =
+			*exchange->is_server_stopping || has_client_left(exchange);
+	return exchange->was_cancelled;
+}
+
+bool exchange_lock(struct exchange *exchange, pthread_mutex_t *mutex)
+{
+	if (pthread_mutex_trylock(mutex) == 0)
+		return true;
+	while (!exchange_is_cancelled(exchange)) {
+		uint64_t deadline = clock_monotonic() + LOCK_CHECK_INTERVAL;
+		struct timespec until = { deadline / SECOND, deadline % SECOND };
+
+		if (pthread_mutex_clocklock(mutex, CLOCK_MONOTONIC, &until) == 0)
+			return true;
+	}
+	return false;
 }

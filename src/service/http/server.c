@@ -15,6 +15,8 @@ struct bytes {
 	size_t size;
 };
 
+static atomic_bool is_stopping;
+
 static struct client *client_of(struct MHD_Connection *connection)
 {
 	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
@@ -136,6 +138,12 @@ static enum MHD_Result answer(const struct http_handler *handler, struct exchang
 		exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "A request takes no body.");
 	else
 		handler->answer(exchange, handler->context);
+	if (exchange->was_cancelled)
+		exchange_refuse(
+			exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
+			is_stopping
+				? "The service is reloading or stopping. Try again."
+				: "Given up, since the client closed its side of the connection.");
 
 	if (close_stream(exchange->body))
 		return send_answer(exchange, body);
@@ -147,7 +155,9 @@ static enum MHD_Result on_request(void *handler, struct MHD_Connection *connecti
 				  const char *path, const char *method, const char *version,
 				  const char *upload, size_t *upload_size, void **request_state)
 {
-	struct exchange exchange = { connection, method, path, MHD_HTTP_OK, TEXT_TYPE };
+	struct exchange exchange = {
+		connection, method, path, &is_stopping, MHD_HTTP_OK, TEXT_TYPE
+	};
 
 	(void)version;
 	(void)upload;
@@ -187,6 +197,7 @@ int http_start(int listener, const struct http_handler *handler, struct MHD_Daem
 
 void http_stop(struct MHD_Daemon *server)
 {
+	is_stopping = true;
 	if (server)
 		MHD_stop_daemon(server);
 }

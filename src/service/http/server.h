@@ -17,5 +17,5 @@ struct MHD_Daemon;
 /* Takes `listener`. `handler` must outlive the server. */
 int http_start(int listener, const struct http_handler *handler, struct MHD_Daemon **server,
 	       struct error *error);
-/* Waits for the handlers that are running. Accepts NULL. */
+/* Cancels the handlers that are running, and waits for them. Accepts NULL. */
 void http_stop(struct MHD_Daemon *server);
