@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 
@@ -35,4 +37,12 @@ void notify_watchdog(void)
 {
 	if (getenv("WATCHDOG_USEC"))
 		notify_systemd("WATCHDOG=1");
+}
+
+void notify_extend_timeout(uint64_t ns)
+{
+	char state[64];
+
+	snprintf(state, sizeof(state), "EXTEND_TIMEOUT_USEC=%llu", ns / MICROSECOND);
+	notify_systemd(state);
 }

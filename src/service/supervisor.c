@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "service/notify.h"
+#include "service/progress.h"
 #include "service/state_directory.h"
 #include "service/worker_process.h"
 #include "target/launch.h"
@@ -88,15 +89,16 @@ static void handle_signal(struct supervisor *supervisor)
 	}
 }
 
-/* Waits for one thing to happen. False once the worker has gone. */
-static bool attend(struct supervisor *supervisor)
+/* Waits for one thing to happen, or for the timeout unless that is -1. False once the worker has
+ * gone. */
+static bool attend(struct supervisor *supervisor, int timeout_ms)
 {
 	struct pollfd sources[] = { { supervisor->signal_fd, POLLIN },
 				    { supervisor->worker.channel, POLLIN } };
 
 	if (!supervisor->worker.pid || supervisor->worker.channel < 0)
 		return false;
-	poll(sources, ARRAY_SIZE(sources), -1);
+	poll(sources, ARRAY_SIZE(sources), timeout_ms);
 	if (sources[0].revents)
 		handle_signal(supervisor);
 	return !sources[1].revents ||
@@ -111,6 +113,7 @@ static bool start_worker(struct supervisor *supervisor, const struct configurati
 	struct target_choice *targets = &settings.recorder.targets;
 	struct worker_brief brief = { &settings, token, -1, supervisor->totals_fd };
 	struct error error = { "the processes that -p names have all ended." };
+	struct progress progress;
 
 	if (supervisor->command)
 		*targets = (struct target_choice){ { supervisor->command }, 1, .children = true };
@@ -122,8 +125,11 @@ static bool start_worker(struct supervisor *supervisor, const struct configurati
 		log_info("%s", error.message);
 		return false;
 	}
+	progress_begin(&progress, supervisor->worker.pid, WORKER_STARTING);
 	while (!supervisor->worker.is_ready && !supervisor->should_stop) {
-		if (!attend(supervisor)) {
+		/* One that hangs here is left to the watchdog. */
+		progress_check(&progress);
+		if (!attend(supervisor, PROGRESS_INTERVAL_MS)) {
 			worker_process_stop(&supervisor->worker, &supervisor->permits);
 			return false;
 		}
@@ -190,7 +196,8 @@ static int supervise(struct supervisor *supervisor)
 	while (!supervisor->should_stop) {
 		if (supervisor->should_reload && !reload(supervisor))
 			return EXIT_FAILURE;
-		if (!supervisor->should_stop && !supervisor->should_reload && !attend(supervisor))
+		if (!supervisor->should_stop && !supervisor->should_reload &&
+		    !attend(supervisor, -1))
 			break;
 	}
 	notify_systemd("STOPPING=1");

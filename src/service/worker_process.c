@@ -13,8 +13,7 @@
 #include "base/log.h"
 #include "service/notify.h"
 #include "service/privilege/broker.h"
-
-#define STOP_PATIENCE (30 * SECOND)
+#include "service/progress.h"
 
 __attribute__((noreturn)) static void become_worker(const struct worker_brief *brief)
 {
@@ -72,13 +71,16 @@ bool worker_process_attend(struct worker_process *worker, struct permits *permit
 	return false;
 }
 
-static bool attend_until_ended(struct worker_process *worker, struct permits *permits)
+/* False where it hangs instead. */
+static bool attend_until_ended(struct worker_process *worker, struct permits *permits,
+			       enum worker_phase phase)
 {
-	uint64_t deadline = clock_monotonic() + STOP_PATIENCE;
+	struct progress progress;
 	siginfo_t ended = { 0 };
 
+	progress_begin(&progress, worker->pid, phase);
 	while (!waitid(P_PID, worker->pid, &ended, WEXITED | WNOHANG | WNOWAIT) && !ended.si_pid) {
-		if (clock_monotonic() > deadline)
+		if (!progress_check(&progress))
 			return false;
 		if (poll(&(struct pollfd){ worker->channel, POLLIN }, 1, 5) > 0)
 			worker_process_attend(worker, permits);
@@ -93,8 +95,12 @@ int worker_process_stop(struct worker_process *worker, struct permits *permits)
 	if (!worker->pid)
 		return EXIT_SUCCESS;
 	kill(worker->pid, SIGTERM);
-	if (!attend_until_ended(worker, permits))
+	if (!attend_until_ended(worker, permits, WORKER_STOPPING)) {
+		log_warning("killing the worker, which has not got on with stopping for %s.",
+			    duration_text(PROGRESS_PATIENCE).text);
 		kill(worker->pid, SIGKILL);
+		attend_until_ended(worker, permits, WORKER_KILLED);
+	}
 	waitpid(worker->pid, &status, 0);
 	file_close(&worker->channel);
 	*worker = (struct worker_process){ .channel = -1 };
