@@ -1,5 +1,7 @@
 #include "model/catalog.h"
 
+#include <string.h>
+
 /* prom-client's bounds for GC and OpenTelemetry's for HTTP, with finer ones between. */
 static const uint64_t gc_bounds[] = {
 	100,   250,    500,    1000,   2500,	5000,	 10000,	  25000,
@@ -36,6 +38,8 @@ static const uint64_t call_bounds[] = {
 const struct metric metric_catalog[METRIC_COUNT] = {
 	[METRIC_GC_DURATION] = HISTOGRAM("nodejs_gc_duration_seconds",
 		"Garbage collection pauses by kind.", gc_bounds, "kind"),
+	[METRIC_GC_TIME] = COUNTER("nodeprof_gc_pause_seconds_total",
+		"Time that one thread spent in garbage collection pauses.", "pid", "thread"),
 
 	[METRIC_HTTP_SERVER_DURATION] = HISTOGRAM("http_server_request_duration_seconds",
 		"Requests served, from arrival at the socket to the last response byte.",
@@ -99,6 +103,21 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 		"File descriptors that the target has open.", "pid"),
 	[METRIC_PROCESS_MAX_FDS] = GAUGE("process_max_fds",
 		"The target's limit on file descriptors.", "pid"),
+	[METRIC_PROCESS_EXITS] = COUNTER("nodeprof_process_exits_total",
+		"Processes that ended, by how.", "reason"),
+	[METRIC_PROCESS_RESTARTS] = COUNTER("nodeprof_process_restarts_total",
+		"Processes that were started in the place of one that had ended."),
+
+	[METRIC_CPU_QUOTA] = GAUGE("nodeprof_cpu_quota_cores",
+		"The CPU quota of the target's cgroup. Absent where it has none.", "pid"),
+	[METRIC_CPU_PERIODS] = COUNTER("nodeprof_cpu_periods_total",
+		"Periods of the quota in which the target's cgroup ran.", "pid"),
+	[METRIC_CPU_THROTTLED_PERIODS] = COUNTER("nodeprof_cpu_throttled_periods_total",
+		"Periods in which the target's cgroup used up its quota and was held back.", "pid"),
+	[METRIC_CPU_WAIT] = COUNTER("nodeprof_cpu_wait_seconds_total",
+		"Time that the main thread could have run, but waited for a CPU.", "pid"),
+	[METRIC_OUTPUT_FULL] = COUNTER("nodeprof_output_full_seconds_total",
+		"Time that the pipe or socket behind an output stream had no room.", "pid", "stream"),
 
 	[METRIC_TARGET_UP] = GAUGE("nodeprof_target_up",
 		"1 while the process is watched, 0 once it has ended.", "pid"),
@@ -118,3 +137,16 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 		"Things that nodeprof could not measure or keep.", "reason"),
 };
 /* clang-format on */
+
+int metric_label_index(enum metric_id metric, const char *label)
+{
+	for (int i = 0; metric_catalog[metric].labels[i]; i++)
+		if (strcmp(metric_catalog[metric].labels[i], label) == 0)
+			return i;
+	return -1;
+}
+
+bool metric_is_of_process(enum metric_id metric)
+{
+	return metric_label_index(metric, LABEL_PID) >= 0;
+}

@@ -4,7 +4,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define METRIC_MAX_LABELS 5
+#define METRIC_MAX_LABELS 6
+
+/* Labels that nodeprof itself reads back. Read one by its name, never by its position. */
+#define LABEL_PID "pid"
+#define LABEL_THREAD "thread"
+#define LABEL_METHOD "http_request_method"
+#define LABEL_ROUTE "http_route"
+#define LABEL_STATUS "http_response_status_code"
+#define LABEL_ADDRESS "server_address"
+#define LABEL_PORT "server_port"
+#define LABEL_EVENT "event"
+#define LABEL_HOOK "hook"
+#define LABEL_NAME "name"
+#define LABEL_ERROR "error"
+#define LABEL_KIND "kind"
+#define LABEL_REASON "reason"
+#define LABEL_STREAM "stream"
 
 enum metric_type {
 	METRIC_COUNTER,
@@ -23,6 +39,7 @@ struct metric {
 
 enum metric_id {
 	METRIC_GC_DURATION,
+	METRIC_GC_TIME,
 
 	METRIC_HTTP_SERVER_DURATION,
 	METRIC_HTTP_SERVER_REQUESTS,
@@ -54,6 +71,14 @@ enum metric_id {
 	METRIC_PROCESS_START_TIME,
 	METRIC_PROCESS_OPEN_FDS,
 	METRIC_PROCESS_MAX_FDS,
+	METRIC_PROCESS_EXITS,
+	METRIC_PROCESS_RESTARTS,
+
+	METRIC_CPU_QUOTA,
+	METRIC_CPU_PERIODS,
+	METRIC_CPU_THROTTLED_PERIODS,
+	METRIC_CPU_WAIT,
+	METRIC_OUTPUT_FULL,
 
 	METRIC_TARGET_UP,
 	METRIC_TARGET_CPU,
@@ -68,3 +93,11 @@ enum metric_id {
 };
 
 extern const struct metric metric_catalog[METRIC_COUNT];
+
+/* The place of that label among the metric's, or -1 where it has none such. */
+int metric_label_index(enum metric_id metric, const char *label);
+/*
+ * Whether it has a `pid`, so that its series go when their process has ended. Most such metrics
+ * are readings, but some are counters that add up like any other.
+ */
+bool metric_is_of_process(enum metric_id metric);

@@ -2,19 +2,53 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/strings.h"
+#include "base/text.h"
+
+static const struct {
+	const char *name, *part_field;
+} causes[STALL_CAUSE_COUNT] = {
+	[STALL_CPU] = { "cpu", "cpu_seconds" },
+	[STALL_GC] = { "gc", "gc_seconds" },
+	[STALL_BLOCKED] = { "blocked", "blocked_seconds" },
+	[STALL_STARVED] = { "starved", "starved_seconds" },
+	[STALL_STOPPED] = { "stopped", "stopped_seconds" },
+};
 
 const char *stall_cause_name(enum stall_cause cause)
 {
-	static const char *const names[STALL_CAUSE_COUNT] = {
-		[STALL_CPU] = "cpu",
-		[STALL_GC] = "gc",
-		[STALL_BLOCKED] = "blocked",
-		[STALL_STARVED] = "starved",
-	};
+	return causes[cause].name;
+}
 
-	return names[cause];
+const char *stall_part_field(enum stall_cause cause)
+{
+	return causes[cause].part_field;
+}
+
+const struct field *event_field(const struct event *event, const char *name, enum field_type type)
+{
+	for (uint32_t i = 0; i < event->field_count; i++)
+		if (event->fields[i].type == type && strcmp(event->fields[i].name, name) == 0)
+			return &event->fields[i];
+	return NULL;
+}
+
+int64_t event_number(const struct event *event, const char *name, enum field_type type)
+{
+	const struct field *field = event_field(event, name, type);
+
+	return field ? field->number : 0;
+}
+
+bool stall_is_job(const struct event *event)
+{
+	const struct stall *stall = event->stall;
+
+	return stall->thread && text_starts_with(stall->thread, "worker-") &&
+	       !stall->delayed_count && !(stall->route && *stall->route) &&
+	       !event_number(event, STALL_SERVES, FIELD_BOOLEAN);
 }
 
 /* Points `*text` at an interned copy. NULL stays NULL. */

@@ -33,6 +33,7 @@ enum stall_cause {
 	STALL_GC,
 	STALL_BLOCKED,
 	STALL_STARVED,
+	STALL_STOPPED,
 	STALL_CAUSE_COUNT,
 };
 
@@ -43,7 +44,10 @@ struct delayed_request {
 	uint64_t queue_ns;
 };
 
-/* What a stall has beyond its event, whose stack is the dominant one. */
+/*
+ * What a stall has beyond its event, whose stack is the one to blame. Its split by cause, and the
+ * share that is blamed, are among the event's fields.
+ */
 struct stall {
 	uint64_t id; /* an ongoing stall is reported again under it */
 	enum stall_cause cause;
@@ -67,6 +71,24 @@ struct event {
 	const struct field *fields;
 	const struct stall *stall; /* NULL unless it is one */
 };
+
+/* NULL where the event has no field of that name and type. */
+const struct field *event_field(const struct event *event, const char *name, enum field_type type);
+/* The value of such a field, or 0. */
+int64_t event_number(const struct event *event, const char *name, enum field_type type);
+
+/* A stall's fields. One from a file may have none of them. */
+/* "cpu_seconds", "gc_seconds"...: its time by cause. A cause that took none has no field. */
+const char *stall_part_field(enum stall_cause cause);
+/* How much of it was spent in the function that its stack blames, or below it. */
+#define STALL_BLAMED "blamed_seconds"
+/* No one function took most of it, and its stack ends at the caller that they have in common. */
+#define STALL_COMMON_CALLER "common_caller"
+/* Its thread has served requests. */
+#define STALL_SERVES "serves"
+
+/* Whether it is only a worker's job: a long computation for whose loop nothing waited. */
+bool stall_is_job(const struct event *event);
 
 struct strings;
 

@@ -207,6 +207,7 @@ struct words cause_words(enum stall_cause cause)
 		[STALL_GC] = "collecting garbage",
 		[STALL_BLOCKED] = "asleep in a synchronous call",
 		[STALL_STARVED] = "waiting for a CPU",
+		[STALL_STOPPED] = "stopped",
 	};
 
 	return words_of("%s", causes[cause]);
