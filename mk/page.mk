@@ -1,17 +1,19 @@
-# The web page is its sources joined into one file. Its modules become one script by losing their
-# import lines and export words, so an import takes one line and top-level names are unique.
+# The web page is one file: its markup, then its style and its modules as esbuild bundles them.
 
+ESBUILD ?= esbuild
 PAGE := src/report/page
-PAGE_MODULES := $(addprefix $(PAGE)/,$(addsuffix .js,dom words data state selection tree findings \
-	lanes timeline stalls flame functions histograms controls live main))
+PAGE_FLAGS := --bundle --minify --format=esm --target=es2022 --log-level=warning
 GENERATED += $(BUILD)/generated/page.inc
 
-$(BUILD)/generated/page.html: $(PAGE)/page.html $(PAGE)/page.css $(PAGE_MODULES) mk/page.mk
-	$(call step,PAGE) { cat $(PAGE)/page.html; echo '<style>'; cat $(PAGE)/page.css; \
-		echo '</style><script type="module">'; \
-		sed -e '/^import /d' -e 's/^export //' -e 's/^ *//' -e '/^\/\*\*.*\*\/$$/d' \
-			-e '/^\/\*\*$$/,/^\*\/$$/d' $(PAGE_MODULES); \
-		echo '</script>'; } >$@
+$(BUILD)/generated/page.js: $(wildcard $(PAGE)/*.js) mk/page.mk | check-packages
+	$(call step,BUNDLE) $(ESBUILD) $(PAGE_FLAGS) $(PAGE)/main.js --outfile=$@
+
+$(BUILD)/generated/page.css: $(PAGE)/page.css mk/page.mk | check-packages
+	$(call step,BUNDLE) $(ESBUILD) $(PAGE_FLAGS) $< --outfile=$@
+
+$(BUILD)/generated/page.html: $(PAGE)/page.html $(BUILD)/generated/page.css $(BUILD)/generated/page.js
+	$(call step,PAGE) { cat $<; echo '<style>'; cat $(@D)/page.css; \
+		echo '</style><script type="module">'; cat $(@D)/page.js; echo '</script>'; } >$@
 
 $(BUILD)/generated/page.inc: $(BUILD)/generated/page.html
 	$(call step,EMBED) od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@

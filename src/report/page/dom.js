@@ -97,3 +97,10 @@ export function showTooltip(event, text) {
   tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 24))}px`;
   tip.style.top = `${top}px`;
 }
+
+/**
+ * Sets the places to open, such as /srv/app/stats.js:9, apart from the prose.
+ * @param {string} text
+ */
+export const withPlaces = (text) =>
+  text.split(/(\S+\.[cm]?[jt]sx?:\d+)/).map((part, i) => (i % 2 ? element('code', part) : part));

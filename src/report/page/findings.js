@@ -1,5 +1,5 @@
 // What is wrong, in the words of the terminal report; and the title and small print around it.
-import { actionButton, byId, element } from './dom.js';
+import { actionButton, byId, element, withPlaces } from './dom.js';
 import { revealFunction } from './flame.js';
 import { showStall } from './stalls.js';
 import { WHOLE_TIME, update } from './state.js';
@@ -8,13 +8,6 @@ import { durationText, hasDate, visibleText } from './words.js';
 /** @typedef {import('./data.js').Recording} Recording */
 
 const OPEN_FINDINGS = 4;
-
-/**
- * Sets the places to open, such as /srv/app/stats.js:9, apart from the prose.
- * @param {string} text
- */
-export const withPlaces = (text) =>
-  text.split(/(\S+\.[cm]?[jt]sx?:\d+)/).map((part, i) => (i % 2 ? element('code', part) : part));
 
 /**
  * @param {Recording} recording

@@ -1,7 +1,7 @@
 // The flame graph. Its canvas is only as tall as the window onto it, and redrawn as that scrolls.
+import { hottestOwnFunction } from './costs.js';
 import { ORIGINS } from './data.js';
 import { byId, element, freshCanvas, showTooltip, swatch, themeColour } from './dom.js';
-import { hottestOwnFunction } from './functions.js';
 import { searchMatcher } from './selection.js';
 import { lastResult, state, stateOf, update } from './state.js';
 import { CallTree } from './tree.js';
@@ -211,7 +211,7 @@ function matchedShare({ recording: { fns, fnOf, callerOf }, stackWeights, total 
 function scrollToWhatMatters() {
   if (state.search && scrollToWidest(searchMatcher())) return;
   if (state.zoom || state.inverted) return scrollToRow(zoomedBox.depth, 0.2);
-  const hottest = hottestOwnFunction();
+  const hottest = hottestOwnFunction(flame.selection);
   if (!scrollToWidest((fn) => fn.key === state.fn) && !scrollToWidest((fn) => fn === hottest)) scrollToRow(0, 0);
 }
 

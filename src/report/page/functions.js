@@ -1,5 +1,6 @@
 // The table of functions, and the chosen one's hot lines, callers and tiers.
-import { APPLICATION, TIERS } from './data.js';
+import { functionCosts, splitFunction } from './costs.js';
+import { TIERS } from './data.js';
 import { actionButton, byId, element, swatch, tableOf } from './dom.js';
 import { revealFunction } from './flame.js';
 import { searchMatcher } from './selection.js';
@@ -9,7 +10,7 @@ import { countText, percentText, placeText, weightText } from './words.js';
 /**
  * @typedef {import('./selection.js').Selection} Selection
  * @typedef {import('./data.js').Fn} Fn
- * @typedef {{fn: Fn, self: number, total: number}} Cost
+ * @typedef {import('./costs.js').Cost} Cost
  */
 
 const OPEN_FUNCTIONS = 15;
@@ -24,69 +25,9 @@ const FUNCTION_ORDERS = {
 };
 
 /** @type {Cost[]} */
-let functionCosts = [];
-/** @type {Cost[]} */
 let listedCosts = [];
 let listLimit = OPEN_FUNCTIONS;
-const [lastCosts, lastList] = [0, 0].map(lastResult);
-
-/**
- * The same sums as summary_profile.c's.
- * @param {Selection} selection
- */
-function sumFunctions({ recording: { fns, fnOf, callerOf, scriptOf }, stackWeights }) {
-  const costs = fns.map((fn) => ({ fn, self: 0, total: 0 }));
-  const totals = stackWeights.slice();
-  const [firstChild, nextSibling] = [0, 0].map(() => new Int32Array(fnOf.length));
-  for (let stack = fnOf.length - 1; stack > 0; stack--) {
-    if (!totals[stack]) continue;
-    const [caller, script] = [callerOf[stack], scriptOf[stack]];
-    totals[caller] += totals[stack];
-    nextSibling[stack] = firstChild[caller];
-    firstChild[caller] = stack;
-    if (!stackWeights[stack]) continue;
-    if (script) costs[fnOf[script]].self += stackWeights[stack];
-    if (script !== stack) costs[fnOf[stack]].self += stackWeights[stack];
-  }
-
-  const openCalls = new Int32Array(fns.length);
-  for (let stack = firstChild[0]; stack; ) {
-    if (!openCalls[fnOf[stack]]++) costs[fnOf[stack]].total += totals[stack];
-    let next = firstChild[stack];
-    for (; stack && !next; stack = callerOf[stack]) {
-      openCalls[fnOf[stack]]--;
-      next = nextSibling[stack];
-    }
-    stack = next;
-  }
-  return costs.filter(({ total }) => total);
-}
-
-/**
- * Splits a function's total by line and by caller, and its self by tier.
- * @param {Selection} selection
- * @param {Fn} fn
- */
-function splitFunction({ recording, stackWeights }, fn) {
-  const { fns, fnOf, callerOf, locationOf, locations, scriptOf } = recording;
-  const id = fns.indexOf(fn);
-  const innermost = new Int32Array(fnOf.length);
-  const [lines, callers, tiers] = [0, 0, 0].map(() => /** @type {Map<number, number>} */ (new Map()));
-  /** @type {(sums: Map<number, number>, key: number, weight: number) => unknown} */
-  const add = (sums, key, weight) => sums.set(key, (sums.get(key) ?? 0) + weight);
-  for (let stack = 1; stack < fnOf.length; stack++) {
-    const call = (innermost[stack] = fnOf[stack] === id ? stack : innermost[callerOf[stack]]);
-    const weight = stackWeights[stack];
-    if (!call || !weight) continue;
-    const location = locationOf[call];
-    if (locations.line[location]) add(lines, locations.line[location], weight);
-    if (locations.tier[location] && scriptOf[stack] === call) add(tiers, locations.tier[location], weight);
-    let caller = callerOf[call];
-    while (caller && (fnOf[caller] === id || fns[fnOf[caller]].isPlumbing)) caller = callerOf[caller];
-    if (caller) add(callers, fnOf[caller], weight);
-  }
-  return { lines, callers, tiers };
-}
+const lastList = lastResult();
 
 /** @param {number} share */
 function shareCell(share) {
@@ -148,14 +89,12 @@ function sortHeading(column) {
   return heading;
 }
 
-export const hottestOwnFunction = () =>
-  functionCosts.filter(({ fn }) => fn.origin === APPLICATION).sort(FUNCTION_ORDERS.self).pop()?.fn;
-
-function listFunctions() {
+/** @param {Selection} selection */
+function listFunctions(selection) {
   const column = state.sort.replace('-', '');
   const order = Object.hasOwn(FUNCTION_ORDERS, column) ? FUNCTION_ORDERS[column] : FUNCTION_ORDERS.self;
   const matches = searchMatcher();
-  const found = functionCosts.filter(({ fn }) => !state.search || matches(fn));
+  const found = functionCosts(selection).filter(({ fn }) => !state.search || matches(fn));
   const scripts = found.filter(({ fn }) => fn.isScript);
   const listed = state.native || !scripts.length ? found : scripts;
   return listed.sort(state.sort.startsWith('-') ? (a, b) => order(b, a) : order);
@@ -163,9 +102,8 @@ function listFunctions() {
 
 /** @param {Selection} selection */
 export function renderFunctions(selection) {
-  lastCosts([selection], () => (functionCosts = sumFunctions(selection)));
-  lastList([selection, stateOf('sort', 'search', 'native')], () => (listedCosts = listFunctions()));
-  const chosen = functionCosts.find(({ fn }) => fn.key === state.fn) ?? listedCosts[0];
+  lastList([selection, stateOf('sort', 'search', 'native')], () => (listedCosts = listFunctions(selection)));
+  const chosen = functionCosts(selection).find(({ fn }) => fn.key === state.fn) ?? listedCosts[0];
   const rows = listedCosts.slice(0, listLimit).map((cost) => element(cost === chosen ? 'tr.chosen' : 'tr',
     shareCell(cost.self / selection.total),
     shareCell(cost.total / selection.total),

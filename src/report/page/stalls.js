@@ -1,7 +1,6 @@
 // The list of stalls, and the card of the chosen one: its stack, and who waited for it.
 import { APPLICATION } from './data.js';
-import { actionButton, byId, element, swatch, tableOf } from './dom.js';
-import { withPlaces } from './findings.js';
+import { actionButton, byId, element, swatch, tableOf, withPlaces } from './dom.js';
 import { chosenRange, isStallChosen } from './selection.js';
 import { state, update } from './state.js';
 import { clockText, countText, durationText, placeText, pluralText, visibleText } from './words.js';
