@@ -18,6 +18,7 @@ struct placed {
 struct builder {
 	struct flame_tree *tree;
 	const struct recording *recording;
+	bool joins_inlined;
 	uint32_t *labels;    /* by location; 0 until needed */
 	struct table placed; /* of struct placed: where a stack ends, over a thread's box */
 	VEC(uint32_t) path;
@@ -46,7 +47,7 @@ static PRINTF_LIKE(2, 3) uint32_t make_label(struct builder *builder, const char
 
 static uint32_t frame_label(struct builder *builder, const struct frame *frame)
 {
-	const char *suffix = frame->inlined ? "_[i]" : "_[j]";
+	const char *suffix = frame->inlined && !builder->joins_inlined ? "_[i]" : "_[j]";
 	const char *name = frame->name;
 
 	if (!*name)
@@ -77,12 +78,20 @@ static uint32_t add_box(struct flame_tree *tree, uint32_t parent, uint32_t label
 
 static uint32_t add_frame(struct builder *builder, uint32_t parent, uint32_t location)
 {
+	const struct stacks *stacks = &builder->recording->stacks;
+	uint32_t id;
+
 	if (!builder->labels[location]) {
-		struct frame frame = stacks_location_frame(&builder->recording->stacks, location);
+		struct frame frame = stacks_location_frame(stacks, location);
 
 		builder->labels[location] = frame_label(builder, &frame);
 	}
-	return add_box(builder->tree, parent, builder->labels[location], location);
+	id = add_box(builder->tree, parent, builder->labels[location], location);
+	if (id != FLAME_FAILED && stacks_location(stacks, location)->inlined)
+		flame_box(builder->tree, id)->has_inlined = true;
+	else if (id != FLAME_FAILED)
+		flame_box(builder->tree, id)->has_called = true;
+	return id;
 }
 
 static uint32_t add_heading(struct builder *builder, uint32_t parent, const char *text)
@@ -203,12 +212,13 @@ static void sum_totals(struct flame_tree *tree)
 	}
 }
 
-int flame_tree_build_against(struct flame_tree *tree, const struct recording *recording,
-			     uint32_t profile, uint32_t baseline)
+static int build(struct flame_tree *tree, const struct recording *recording, uint32_t profile,
+		 uint32_t baseline, bool joins_inlined)
 {
 	struct builder builder = {
 		.tree = tree,
 		.recording = recording,
+		.joins_inlined = joins_inlined,
 		.labels = calloc(recording->stacks.locations.count + 1, sizeof(*builder.labels)),
 		.placed = TABLE_OF(struct placed, key),
 	};
@@ -233,7 +243,19 @@ int flame_tree_build_against(struct flame_tree *tree, const struct recording *re
 
 int flame_tree_build(struct flame_tree *tree, const struct recording *recording, uint32_t profile)
 {
-	return flame_tree_build_against(tree, recording, profile, profile);
+	return build(tree, recording, profile, profile, false);
+}
+
+int flame_tree_build_against(struct flame_tree *tree, const struct recording *recording,
+			     uint32_t profile, uint32_t baseline)
+{
+	return build(tree, recording, profile, baseline, false);
+}
+
+int flame_tree_build_by_function(struct flame_tree *tree, const struct recording *recording,
+				 uint32_t profile, uint32_t baseline)
+{
+	return build(tree, recording, profile, baseline, true);
 }
 
 void flame_tree_free(struct flame_tree *tree)

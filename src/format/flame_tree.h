@@ -17,6 +17,7 @@ struct flame_box {
 	uint32_t location; /* of one of its frames; FLAME_FAILED for a process or a thread */
 	uint32_t depth;	   /* 0 for the root */
 	uint32_t first_child, next_sibling; /* in the order of their labels; 0 ends them */
+	bool has_inlined, has_called;	    /* frames of each kind */
 	uint64_t self, total;
 	uint64_t baseline_self, baseline_total;
 };
@@ -32,6 +33,9 @@ int flame_tree_build(struct flame_tree *tree, const struct recording *recording,
 /* The same, with the stacks of a second profile in it. */
 int flame_tree_build_against(struct flame_tree *tree, const struct recording *recording,
 			     uint32_t profile, uint32_t baseline);
+/* For drawing: a function is one box, whether V8 inlined it or called it. */
+int flame_tree_build_by_function(struct flame_tree *tree, const struct recording *recording,
+				 uint32_t profile, uint32_t baseline);
 void flame_tree_free(struct flame_tree *tree);
 
 static inline struct flame_box *flame_box(const struct flame_tree *tree, uint32_t id)

@@ -171,8 +171,7 @@ static void write_label(FILE *out, const char *label, size_t limit)
 
 	for (const char *byte = label; *byte && characters < limit + strlen("_[j]"); byte++)
 		characters += (*byte & 0xc0) != 0x80;
-	if (text_ends_with(label, "_[j]") || text_ends_with(label, "_[k]") ||
-	    text_ends_with(label, "_[i]"))
+	if (text_ends_with(label, "_[j]") || text_ends_with(label, "_[k]"))
 		characters -= strlen("_[j]");
 	svg_write_text(out, label, MIN(characters, limit));
 }
@@ -187,7 +186,9 @@ static void write_box(const struct graph *graph, uint32_t id, double x)
 
 	fputs("<g class=\"box\"><title>", out);
 	write_label(out, label, MAX_TITLE_LENGTH);
-	fputs(text_ends_with(label, "_[i]") ? " (inlined, " : " (", out);
+	fputs(" (", out);
+	if (box->has_inlined)
+		fputs(box->has_called ? "partly inlined, " : "inlined, ", out);
 	colour = graph->diff ? describe_change(graph, box) : describe_weight(graph, box);
 	fprintf(out,
 		")</title><rect x=\"%.4f\" y=\"%u\" width=\"%.4f\" height=\"%d\" fill=\"#%06x\"/>",
@@ -256,9 +257,9 @@ static void write_document(const struct graph *graph)
 
 static int write_graph(struct graph *graph)
 {
-	int err = graph->diff ? flame_tree_build_against(&graph->tree, graph->recording, DIFF_AFTER,
-							 DIFF_BEFORE)
-			      : flame_tree_build(&graph->tree, graph->recording, 0);
+	int err = flame_tree_build_by_function(&graph->tree, graph->recording,
+					       graph->diff ? DIFF_AFTER : 0,
+					       graph->diff ? DIFF_BEFORE : 0);
 
 	graph->widths = err ? NULL : calloc(graph->tree.boxes.count, 2 * sizeof(double));
 	if (graph->widths) {
