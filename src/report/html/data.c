@@ -3,28 +3,13 @@
  * milliseconds from the recording's start.
  */
 
-#include "base/clock.h"
-#include "base/json_writer.h"
-#include "report/findings/findings.h"
 #include "report/html/html.h"
+#include "report/html/parts.h"
+#include "report/summary.h"
 #include "report/terminal/parts.h"
 #include "report/words.h"
 
 #define DATA_VERSION 1
-
-/* An array under `key`, of `value` for each `i` below `count`. */
-#define COLUMN(json, key, write, count, value)                                                     \
-	do {                                                                                       \
-		json_begin_array(json, key);                                                       \
-		for (size_t i = 0; i < (count); i++)                                               \
-			write(json, NULL, value);                                                  \
-		json_end_array(json);                                                              \
-	} while (0)
-
-static double to_ms(uint64_t ns)
-{
-	return (double)ns / MILLISECOND;
-}
 
 /* To the microsecond. A stall or a step may begin before the recording does. */
 static int64_t offset_us(const struct recording *recording, uint64_t time)
@@ -243,27 +228,6 @@ static int write_stalls(struct json_writer *json, const struct recording *record
 	return err;
 }
 
-static int write_findings(struct json_writer *json, const struct recording *recording)
-{
-	static const char *const severities[] = { [SEVERITY_NOTICE] = "notice",
-						  [SEVERITY_WARNING] = "warning",
-						  [SEVERITY_CRITICAL] = "critical" };
-	struct findings findings;
-	int err = findings_collect(recording, &findings);
-
-	json_begin_array(json, "findings");
-	vec_for_each(finding, &findings.list) {
-		json_begin_object(json, NULL);
-		json_write_string(json, "severity", severities[finding->severity]);
-		json_write_uint(json, "stack", finding->stack);
-		COLUMN(json, "lines", json_write_string, finding->line_count, finding->lines[i]);
-		json_end_object(json);
-	}
-	json_end_array(json);
-	findings_free(&findings);
-	return err;
-}
-
 static int write_small_print(struct json_writer *json, const struct recording *recording)
 {
 	char *text = NULL;
@@ -298,7 +262,7 @@ int html_write_data(FILE *out, const struct recording *recording, struct error *
 	write_series(&json, &recording->metrics);
 	write_points(&json, recording);
 	if (write_labels(&json, recording) || write_stalls(&json, recording) ||
-	    write_findings(&json, recording) || write_small_print(&json, recording))
+	    html_write_findings(&json, recording) || write_small_print(&json, recording))
 		return fail_no_memory(error);
 	json_end_object(&json);
 	return 0;
