@@ -30,4 +30,5 @@ while IFS=: read -r file line text; do
 		status=1
 	fi
 done < <(grep -rnE --include='*.[ch]' '^#include "[^"]+/' src)
+tools/check-page-imports.sh || status=1
 exit $status

@@ -10,6 +10,7 @@ need_header() { echo "#include <$1>" | $CC -E - >/dev/null 2>&1 || missing="$mis
 need_command "${CC%% *}" gcc
 need_command "${CLANG%% *}" clang
 need_command "$PKG_CONFIG" pkg-config
+need_command esbuild esbuild
 need_command protoc-c protobuf-c-compiler
 need_command "$BPFTOOL" bpftool
 need_library 'libbpf >= 1.1' libbpf-dev

@@ -7,7 +7,7 @@ CACHE=${NODEPROF_CACHE:-/var/cache/nodeprof}
 NODE_MAJORS=(16 18 20 22 24 26)
 
 declare -A PACKAGES=(
-	[build]="gcc make libc6-dev clang pkg-config protobuf-c-compiler libbpf-dev libelf-dev libdw-dev
+	[build]="gcc make libc6-dev clang pkg-config esbuild protobuf-c-compiler libbpf-dev libelf-dev libdw-dev
 		libiberty-dev zlib1g-dev libprotobuf-c-dev libmicrohttpd-dev libncurses-dev libinih-dev
 		libseccomp-dev libcap-dev libjsmn-dev"
 	[demo]="wrk"
