@@ -58,7 +58,8 @@ static const struct cli_option choice_options[] = {
 	{ "since", 0, "TIME", "from 03:15, 2026-03-01T03:15:00Z, or 2h (ago)", parse_time,
 	  SETTING(filter.since) },
 	{ "until", 0, "TIME", "up to such a time", parse_time, SETTING(filter.until) },
-	{ "service", 0, "NAME", "only this service", option_text, SETTING(filter.service) },
+	{ "service", 0, "NAME", "only this service, or those that match a glob", option_text,
+	  SETTING(filter.service) },
 	{ "state-dir", 0, "DIR", "where the history is (" DEFAULT_STATE_DIRECTORY ")", option_text,
 	  SETTING(state_directory) },
 	{ "event", 'e', "EVENT", "whose stacks go into a file that holds one kind", option_text,
@@ -142,6 +143,8 @@ static int read_files(const struct operands *operands, const struct merge_filter
 		return fail(
 			error, -ENODATA,
 			"nothing in the files matches --since, --until and --service. Try without them.");
+	if (filter->since || filter->until)
+		(*whole)->coverage.asked = (struct span){ filter->since, filter->until };
 	recording_sort(*whole);
 	return 0;
 }
@@ -149,29 +152,10 @@ static int read_files(const struct operands *operands, const struct merge_filter
 static int put_first(struct recording *recording, const char *event, struct error *error)
 {
 	int index = recording_find_profile(recording, event);
-	struct table samples = TABLE_OF(struct sample, key);
-	struct profile first;
 
 	if (index < 0)
 		return inputs_lack_event(recording, event, error);
-	table_for_each(const struct sample, sample, &recording->samples) {
-		struct sample moved = *sample, *entry;
-
-		if (moved.key.profile == 0 || moved.key.profile == (uint32_t)index)
-			moved.key.profile = index - moved.key.profile;
-		entry = table_get(&samples, &moved.key);
-		if (!entry) {
-			table_free(&samples);
-			return fail_no_memory(error);
-		}
-		*entry = moved;
-	}
-	table_free(&recording->samples);
-	recording->samples = samples;
-	first = recording->profiles.items[0];
-	recording->profiles.items[0] = recording->profiles.items[index];
-	recording->profiles.items[index] = first;
-	return 0;
+	return recording_put_profile_first(recording, index) ? fail_no_memory(error) : 0;
 }
 
 /* Converting can only lose, and an empty file should not come as a surprise. */

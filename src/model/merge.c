@@ -1,5 +1,6 @@
 #include "model/merge.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,9 +31,14 @@ static bool in_range(const struct merger *merger, uint64_t time)
 	return time >= merger->filter.since && time < merger->filter.until;
 }
 
+bool service_matches(const char *pattern, const char *service)
+{
+	return !pattern || strcmp(pattern, service) == 0 || fnmatch(pattern, service, 0) == 0;
+}
+
 static bool keeps_service(const struct merger *merger, const char *service)
 {
-	return !merger->filter.service || strcmp(merger->filter.service, service) == 0;
+	return service_matches(merger->filter.service, service);
 }
 
 static bool keeps_process(const struct merger *merger, uint32_t pid)
@@ -314,6 +320,43 @@ static int merge_metrics(struct merger *merger)
 	return err;
 }
 
+static int add_watch(struct merger *merger, uint32_t pid, const char *service, struct span span)
+{
+	struct span range = { merger->filter.since, merger->filter.until };
+
+	if (!keeps_service(merger, service))
+		return 0;
+	return recording_add_watch(merger->into, pid, service, span_common(span, range));
+}
+
+static int merge_coverage(struct merger *merger)
+{
+	const struct recording *from = merger->from;
+	struct span range = { merger->filter.since, merger->filter.until };
+	struct span whole = { from->start, from->end };
+	struct coverage *into = &merger->into->coverage;
+	int err = 0;
+
+	into->is_estimated |= from->coverage.is_estimated;
+	vec_for_each(watch, &from->coverage.watches)
+		err = err ?: add_watch(merger, watch->pid, watch->service, watch->span);
+	vec_for_each(loss, &from->coverage.losses) {
+		struct loss part = { loss->kind, span_common(loss->span, range), loss->segments };
+
+		if (span_length(part.span))
+			err = err ?: coverage_add_loss(into, &part);
+	}
+	if (from->coverage.watches.count || from->coverage.losses.count)
+		return err;
+	into->is_estimated |= from->processes.count && span_length(whole);
+	vec_for_each(process, &from->processes)
+		err = err ?: add_watch(merger, process->pid, process->service, whole);
+	/* Stacks or events of no known process: another tool's file. */
+	if (!from->processes.count && (from->samples.count || from->events.count))
+		err = err ?: add_watch(merger, 0, "", whole);
+	return err;
+}
+
 static void widen_span(struct merger *merger)
 {
 	struct recording *into = merger->into;
@@ -338,7 +381,7 @@ static int merge(struct merger *merger, struct error *error)
 	if (err)
 		return err;
 	if (merge_samples(merger) || merge_ticks(merger) || merge_events(merger) ||
-	    merge_metrics(merger))
+	    merge_metrics(merger) || merge_coverage(merger))
 		return -ENOMEM;
 	widen_span(merger);
 	return 0;

@@ -6,8 +6,11 @@
 
 struct merge_filter {
 	uint64_t since, until; /* Unix time, from and before; 0 leaves that end open */
-	const char *service;   /* or NULL for all */
+	const char *service;   /* a name or a glob, or NULL for all */
 };
+
+/* `pattern` is as a filter's `service`. A `*` matches slashes too. */
+bool service_matches(const char *pattern, const char *service);
 
 /*
  * Adds what `filter`, which may be NULL, keeps of `from`. Merge the earlier recording first, so

@@ -5,6 +5,10 @@
 
 #include "base/clock.h"
 
+struct process_place {
+	uint32_t pid, index;
+};
+
 struct recording *recording_new(void)
 {
 	struct recording *recording = calloc(1, sizeof(*recording));
@@ -12,6 +16,7 @@ struct recording *recording_new(void)
 	if (!recording)
 		return NULL;
 	stacks_init(&recording->stacks);
+	recording->process_places = TABLE_OF(struct process_place, pid);
 	recording->samples = TABLE_OF(struct sample, key);
 	metrics_init(&recording->metrics);
 	recording->metrics.timeline.step = SECOND;
@@ -27,6 +32,8 @@ void recording_free(struct recording *recording)
 	vec_free(&recording->events);
 	vec_free(&recording->profiles);
 	vec_free(&recording->processes);
+	table_free(&recording->process_places);
+	coverage_free(&recording->coverage);
 	vec_free(&recording->ticks);
 	vec_free(&recording->notes);
 	table_free(&recording->samples);
@@ -65,24 +72,127 @@ int recording_add_profile(struct recording *recording, const struct profile *pro
 
 const struct process *recording_find_process(const struct recording *recording, uint32_t pid)
 {
-	vec_for_each(process, &recording->processes)
-		if (process->pid == pid)
-			return process;
-	return NULL;
+	const struct process_place *place = table_find(&recording->process_places, &pid);
+
+	return place ? &recording->processes.items[place->index] : NULL;
 }
 
 int recording_add_process(struct recording *recording, const struct process *process)
 {
 	const struct process *known = recording_find_process(recording, process->pid);
 	struct process copy = *process;
+	struct process_place *place;
 
 	if (known)
 		return known - recording->processes.items;
 	copy.service = own_copy(recording, process->service);
 	copy.version = own_copy(recording, process->version);
-	if (!copy.service || !copy.version || !vec_push(&recording->processes, copy))
+	if (!copy.service || !copy.version ||
+	    !vec_reserve(&recording->processes, recording->processes.count + 1))
 		return -ENOMEM;
-	return recording->processes.count - 1;
+	place = table_get(&recording->process_places, &process->pid);
+	if (!place)
+		return -ENOMEM;
+	place->index = recording->processes.count++;
+	recording->processes.items[place->index] = copy;
+	return place->index;
+}
+
+int recording_add_watch(struct recording *recording, uint32_t pid, const char *service,
+			struct span span)
+{
+	struct watch watch = { pid, own_copy(recording, service), span };
+
+	return watch.service ? coverage_add_watch(&recording->coverage, &watch) : -ENOMEM;
+}
+
+static struct span own_span(const struct recording *recording)
+{
+	return (struct span){ recording->start, recording->end };
+}
+
+/* For a recording without watches: how many of its processes, named or not, match. */
+static size_t count_matches(const struct recording *recording, const char *service, uint32_t pid)
+{
+	size_t count = 0;
+
+	if (recording->coverage.losses.count)
+		return 0;
+	vec_for_each(process, &recording->processes)
+		count += (!pid || process->pid == pid) &&
+			 (!service || strcmp(process->service, service) == 0);
+	return recording->processes.count ? count
+					  : recording->samples.count || recording->events.count;
+}
+
+uint64_t recording_covered_time(const struct recording *recording, const char *service,
+				uint32_t pid)
+{
+	uint64_t total = 0;
+	span_list spans;
+
+	if (!recording->coverage.watches.count)
+		return count_matches(recording, service, pid) ? span_length(own_span(recording))
+							      : 0;
+	coverage_spans(&recording->coverage, service, pid, &spans);
+	vec_for_each(span, &spans)
+		total += span_length(*span);
+	vec_free(&spans);
+	return total;
+}
+
+uint64_t recording_process_time(const struct recording *recording, const char *service,
+				uint32_t pid)
+{
+	if (!recording->coverage.watches.count)
+		return count_matches(recording, service, pid) * span_length(own_span(recording));
+	return coverage_process_time(&recording->coverage, service, pid);
+}
+
+struct span recording_range(const struct recording *recording)
+{
+	struct span asked = recording->coverage.asked;
+
+	if (!recording->end)
+		return asked;
+	return span_around((struct span){ asked.start ?: recording->start, asked.end },
+			   own_span(recording));
+}
+
+int recording_gaps(const struct recording *recording, const char *service, uint32_t pid,
+		   uint64_t shortest, span_list *gaps)
+{
+	struct watch whole = { .service = "", .span = own_span(recording) };
+	struct span range = recording_range(recording);
+
+	if (recording->coverage.watches.count || !recording_covered_time(recording, service, pid))
+		return coverage_gaps(&recording->coverage, service, pid, range, shortest, gaps);
+	return coverage_gaps(&(struct coverage){ .watches = { &whole, 1 } }, NULL, 0, range,
+			     shortest, gaps);
+}
+
+int recording_put_profile_first(struct recording *recording, uint32_t index)
+{
+	struct table samples = TABLE_OF(struct sample, key);
+	struct profile first = recording->profiles.items[0];
+
+	table_for_each(const struct sample, sample, &recording->samples) {
+		struct sample moved = *sample, *entry;
+
+		if (moved.key.profile == 0 || moved.key.profile == index)
+			moved.key.profile = index - moved.key.profile;
+		entry = table_get(&samples, &moved.key);
+		if (!entry) {
+			table_free(&samples);
+			return -ENOMEM;
+		}
+		*entry = moved;
+	}
+	table_free(&recording->samples);
+	recording->samples = samples;
+	recording->profiles.items[0] = recording->profiles.items[index];
+	recording->profiles.items[index] = first;
+	return 0;
 }
 
 int recording_add_sample(struct recording *recording, const struct sample_key *key, uint64_t weight)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "model/coverage.h"
 #include "model/event.h"
 #include "model/metrics.h"
 #include "model/stacks.h"
@@ -57,13 +58,16 @@ struct tick {
 };
 
 struct recording {
-	uint64_t start, end; /* Unix time; both 0 where unknown */
+	uint64_t start,
+		end; /* Unix time of the first and last that it holds; both 0 where unknown */
+	struct coverage coverage;
 	struct stacks stacks;
 	VEC(struct profile) profiles;
 	VEC(struct process) processes;
-	struct table samples;	  /* of struct sample */
-	VEC(struct tick) ticks;	  /* in order only after recording_sort() */
-	VEC(struct event) events; /* likewise; stalls are among them */
+	struct table process_places; /* their indexes, by pid */
+	struct table samples;	     /* of struct sample */
+	VEC(struct tick) ticks;	     /* in order only after recording_sort() */
+	VEC(struct event) events;    /* likewise; stalls are among them */
 	struct metrics metrics;
 	VEC(const char *) notes; /* what could not be measured and why, as sentences */
 };
@@ -91,6 +95,33 @@ int recording_add_sample(struct recording *recording, const struct sample_key *k
 int recording_add_tick(struct recording *recording, const struct tick *tick);
 int recording_add_event(struct recording *recording, const struct event *event);
 int recording_add_note(struct recording *recording, const char *note);
+
+/* Says that a process was watched for `span`. The session calls it for each one in each take. */
+int recording_add_watch(struct recording *recording, uint32_t pid, const char *service,
+			struct span span);
+
+/*
+ * The next three are coverage.h's, and take a recording that has no watches, such as a pprof file,
+ * as watched from its start to its end. A NULL `service` and a `pid` of 0 match any.
+ */
+
+/* The time in which at least one such process was watched: what a rate divides by. */
+uint64_t recording_covered_time(const struct recording *recording, const char *service,
+				uint32_t pid);
+/* That time summed over the processes: what a share of a process's time divides by. */
+uint64_t recording_process_time(const struct recording *recording, const char *service,
+				uint32_t pid);
+/*
+ * The rest of recording_range(), which the caller frees. A range that ends now and is read from
+ * disk ends in a gap of up to ten seconds: the segment that the service has yet to write.
+ */
+int recording_gaps(const struct recording *recording, const char *service, uint32_t pid,
+		   uint64_t shortest, span_list *gaps);
+/* The range that was asked for, and where that is open or holds less, the recording's own. */
+struct span recording_range(const struct recording *recording);
+
+/* Moves the profile at `index` to the front, for the formats that hold only one. */
+int recording_put_profile_first(struct recording *recording, uint32_t index);
 
 /* The index of `event`'s profile, or -ENOENT. */
 int recording_find_profile(const struct recording *recording, const char *event);

@@ -1,9 +1,38 @@
-/* The live page, and what it fetches: any range of history, up to this moment. */
+/*
+ * The live page, and what it fetches: any range of history up to this moment, from every directory
+ * that `report` reads. Times are Unix milliseconds. A refusal is one plain sentence.
+ */
 #pragma once
 
 #include "service/http/site.h"
 
 void page_api_page(const struct site *site, struct exchange *exchange);
+
+/*
+ * /api/services gives {"services": [NAME...], "ended": [NAME...], "oldest": MS, "now": MS}.
+ * `services` are watched now. `ended` are the others that history holds, the latest first.
+ */
 void page_api_services(const struct site *site, struct exchange *exchange);
+
+/*
+ * /api/recording?from=MS&to=MS&service=GLOB gives html_write_data() of that range, which is
+ * `coverage.asked`. A range without data is no error: it has no watches. A wrong range gives 400.
+ *
+ * Every stall that overlaps the range is there, with its whole length, for as long as history
+ * lasts. So a link to one needs only its pid and its start: ask for any range around that time, and
+ * take the stall of that pid that holds the time, give or take a few milliseconds.
+ *
+ * Ranges of over an hour have no ticks. To narrow their stacks, ask for the narrower range.
+ */
 void page_api_recording(const struct site *site, struct exchange *exchange);
+
+/*
+ * /api/download takes the same, `format` (an extension, such as pb.gz or nodeprof), and these:
+ *
+ *   event=cpu              whose stacks come first, and so fill a format that holds one kind
+ *   route=GET /users/:id   only that route's stacks, requests and stalls
+ *   pid=N, thread=main     only that process's or thread's stacks, events and readings
+ *
+ * A file that would be empty is refused with 404, and a sentence that says what is missing.
+ */
 void page_api_download(const struct site *site, struct exchange *exchange);
