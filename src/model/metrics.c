@@ -4,11 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-void metrics_init(struct metrics *metrics)
+#include "base/macros.h"
+#include "base/vec.h"
+
+/* All strings. */
+struct fold {
+	struct {
+		uint32_t service, from;
+	} key;
+	uint32_t to;
+};
+
+void metrics_init_within(struct metrics *metrics, const struct series_limits *limits)
 {
-	*metrics = (struct metrics){ .series = TABLE_OF(struct series, key) };
+	*metrics = (struct metrics){ .series = TABLE_OF(struct series, key),
+				     .route_folds = TABLE_OF(struct fold, key) };
 	strings_init(&metrics->strings);
 	timeline_init(&metrics->timeline);
+	series_budget_init(&metrics->budget, limits);
+}
+
+void metrics_init(struct metrics *metrics)
+{
+	metrics_init_within(metrics, &recording_series_limits);
 }
 
 void metrics_free(struct metrics *metrics)
@@ -18,6 +36,8 @@ void metrics_free(struct metrics *metrics)
 	table_free(&metrics->series);
 	strings_free(&metrics->strings);
 	timeline_free(&metrics->timeline);
+	series_budget_free(&metrics->budget);
+	table_free(&metrics->route_folds);
 }
 
 struct series_name metrics_name(const struct metrics *metrics, const struct series *series)
@@ -50,47 +70,62 @@ static bool make_key(struct strings *strings, const struct series_name *name, bo
 	return key->service != STRING_FAILED;
 }
 
-static struct series *create(struct metrics *metrics, const struct series_name *name)
+static struct series *find(const struct metrics *metrics, const struct series_name *name)
 {
+	struct series_key key;
+
+	return make_key((struct strings *)&metrics->strings, name, false, &key)
+		       ? table_find(&metrics->series, &key)
+		       : NULL;
+}
+
+const struct series *metrics_find(const struct metrics *metrics, const struct series_name *name)
+{
+	return find(metrics, name);
+}
+
+/* Whatever the limits. */
+static struct series *find_or_create(struct metrics *metrics, const struct series_name *name)
+{
+	bool is_histogram = metric_catalog[name->metric].type == METRIC_HISTOGRAM;
+	uint32_t count = metrics->series.count;
 	struct series *series = NULL;
 	struct series_key key;
 
 	if (make_key(&metrics->strings, name, true, &key))
 		series = table_get(&metrics->series, &key);
-	if (!series || series->histogram || metric_catalog[name->metric].type != METRIC_HISTOGRAM)
+	if (!series || metrics->series.count == count)
 		return series;
 
-	series->histogram = calloc(1, sizeof(*series->histogram));
-	if (series->histogram)
-		return series;
-	table_remove(&metrics->series, series);
-	return NULL;
+	if (is_histogram)
+		series->histogram = calloc(1, sizeof(*series->histogram));
+	if ((is_histogram && !series->histogram) ||
+	    series_budget_charge(&metrics->budget, key.service, name)) {
+		free(series->histogram);
+		table_remove(&metrics->series, series);
+		return NULL;
+	}
+	metrics->process_count += name->metric == METRIC_TARGET_UP;
+	return series;
 }
 
-/* Readings are bounded by the live processes, and drop reasons by the source. */
-static bool is_capped(enum metric_id metric)
+struct series *metrics_series(struct metrics *metrics, const struct series_name *name)
 {
-	return !metric_catalog[metric].is_reading && metric_catalog[metric].labels[0] &&
-	       metric != METRIC_DROPPED;
-}
+	struct series *series = find(metrics, name);
+	struct series_name fitting;
+	uint32_t service;
 
-static struct series *series_for(struct metrics *metrics, const struct series_name *name)
-{
-	struct series_name overflow = *name;
-	struct series *series = NULL;
-	struct series_key key;
-
-	if (make_key(&metrics->strings, name, false, &key))
-		series = table_find(&metrics->series, &key);
 	if (series)
 		return series;
-	if (metrics->series.count < MAX_SERIES || !is_capped(name->metric))
-		return create(metrics, name);
+	fitting = *name;
+	service = strings_intern(&metrics->strings, name->service);
+	if (metrics->is_unlimited || !series_budget_coarsen(&metrics->budget, service, &fitting))
+		return find_or_create(metrics, name);
 
 	metrics_add(metrics, SERIES(METRIC_DROPPED, name->service, "series_limit"), 1);
-	for (size_t i = 0; metric_catalog[name->metric].labels[i]; i++)
-		overflow.labels[i] = OVERFLOW_LABEL;
-	return create(metrics, &overflow);
+	if (!find(metrics, &fitting))
+		series_budget_coarsen(&metrics->budget, service, &fitting);
+	return find_or_create(metrics, &fitting);
 }
 
 static int log_change(struct metrics *metrics, const struct series *series, struct point change)
@@ -103,7 +138,7 @@ static int log_change(struct metrics *metrics, const struct series *series, stru
 
 int metrics_add(struct metrics *metrics, const struct series_name *name, double amount)
 {
-	struct series *series = series_for(metrics, name);
+	struct series *series = metrics_series(metrics, name);
 
 	if (!series)
 		return -ENOMEM;
@@ -111,20 +146,23 @@ int metrics_add(struct metrics *metrics, const struct series_name *name, double 
 	return amount ? log_change(metrics, series, (struct point){ .value = amount }) : 0;
 }
 
+static int trim_ended_processes(struct metrics *metrics);
+
 int metrics_set(struct metrics *metrics, const struct series_name *name, double value)
 {
-	struct series *series = series_for(metrics, name);
+	struct series *series = metrics_series(metrics, name);
 
 	if (!series)
 		return -ENOMEM;
 	series->value = value;
-	return log_change(metrics, series, (struct point){ .value = value });
+	return log_change(metrics, series, (struct point){ .value = value })
+		       ?: trim_ended_processes(metrics);
 }
 
 int metrics_observe(struct metrics *metrics, const struct series_name *name,
 		    const struct observations *observations)
 {
-	struct series *series = series_for(metrics, name);
+	struct series *series = metrics_series(metrics, name);
 
 	if (!series)
 		return -ENOMEM;
@@ -138,21 +176,22 @@ int metrics_observe(struct metrics *metrics, const struct series_name *name,
 					  .max_ns = observations->max_ns });
 }
 
-static struct series *merge_series(struct metrics *into, const struct series_name *name,
-				   const struct series *from)
-{
-	struct series *series = series_for(into, name);
+/* Says whether a series is kept, and may rename it. */
+typedef bool series_editor(struct series_name *name, void *context);
 
-	if (series && from->histogram)
-		histogram_merge(series->histogram, from->histogram);
-	else if (series)
-		series->value =
-			from->value + (metric_catalog[name->metric].is_reading ? 0 : series->value);
-	return series;
+static void add_series(struct series *into, const struct series *from)
+{
+	if (from->histogram)
+		histogram_merge(into->histogram, from->histogram);
+	else if (metric_catalog[from->key.metric].is_reading)
+		into->value = from->value;
+	else
+		into->value += from->value;
 }
 
-static int merge_kept(struct metrics *into, const struct metrics *from,
-		      bool (*keep)(const struct series_name *name, void *context), void *context)
+/* With an editor, `into` is to replace `from`, and what was within the limits there stays so. */
+static int add_all(struct metrics *into, const struct metrics *from, series_editor *edit,
+		   void *context)
 {
 	uint32_t *new_ids =
 		calloc(from->series.count + 1, sizeof(*new_ids)); /* plus one; 0 is not kept */
@@ -161,14 +200,17 @@ static int merge_kept(struct metrics *into, const struct metrics *from,
 	for (uint32_t id = 0; id < from->series.count && !err; id++) {
 		const struct series *series = table_at(&from->series, id);
 		struct series_name name = metrics_name(from, series);
+		struct series *sum;
 
-		if (keep && !keep(&name, context))
+		if (edit && !edit(&name, context))
 			continue;
-		series = merge_series(into, &name, series);
-		if (series)
-			new_ids[id] = table_index(&into->series, series) + 1;
-		else
+		sum = edit ? find_or_create(into, &name) : metrics_series(into, &name);
+		if (!sum) {
 			err = -ENOMEM;
+			break;
+		}
+		add_series(sum, series);
+		new_ids[id] = table_index(&into->series, sum) + 1;
 	}
 	for (uint32_t i = 0; i < from->timeline.points.count && !err; i++) {
 		struct point point = *(struct point *)table_at(&from->timeline.points, i);
@@ -182,25 +224,177 @@ static int merge_kept(struct metrics *into, const struct metrics *from,
 	return err;
 }
 
-int metrics_merge(struct metrics *into, const struct metrics *from)
+static int remember_fold(struct metrics *metrics, const char *service, struct route_fold route)
 {
-	return merge_kept(into, from, NULL, NULL);
+	struct fold *entry, fold = { { strings_intern(&metrics->strings, service),
+				       strings_intern(&metrics->strings, route.from) },
+				     strings_intern(&metrics->strings, route.to) };
+
+	if (fold.key.service == STRING_FAILED || fold.key.from == STRING_FAILED ||
+	    fold.to == STRING_FAILED || !(entry = table_get(&metrics->route_folds, &fold.key)))
+		return -ENOMEM;
+	*entry = fold;
+	return 0;
+}
+
+/* Made anew, so that the labels of what is left out are freed too. */
+static int rebuild(struct metrics *metrics, series_editor *edit, void *context)
+{
+	const struct strings *texts = &metrics->strings;
+	struct metrics rebuilt;
+	int err;
+
+	metrics_init_within(&rebuilt, metrics->budget.limits);
+	rebuilt.timeline.step = metrics->timeline.step;
+	rebuilt.is_unlimited = metrics->is_unlimited;
+	rebuilt.now = metrics->now;
+	err = add_all(&rebuilt, metrics, edit, context);
+	table_for_each(const struct fold, fold, &metrics->route_folds)
+		err = err
+			      ?: remember_fold(
+					 &rebuilt, strings_text(texts, fold->key.service),
+					 (struct route_fold){ strings_text(texts, fold->key.from),
+							      strings_text(texts, fold->to) });
+	metrics_free(err ? &rebuilt : metrics);
+	if (!err)
+		*metrics = rebuilt;
+	return err;
+}
+
+struct retention {
+	bool (*keep)(const struct series_name *name, void *context);
+	void *context;
+};
+
+static bool is_retained(struct series_name *name, void *context)
+{
+	const struct retention *retention = context;
+
+	return retention->keep(name, retention->context);
 }
 
 int metrics_retain(struct metrics *metrics,
 		   bool (*keep)(const struct series_name *name, void *context), void *context)
 {
-	struct metrics kept;
+	table_for_each(const struct series, series, &metrics->series) {
+		struct series_name name = metrics_name(metrics, series);
+
+		if (!keep(&name, context))
+			return rebuild(metrics, is_retained, &(struct retention){ keep, context });
+	}
+	return 0;
+}
+
+/* `folded` is the struct metrics whose folds apply. */
+static bool fold_route(struct series_name *name, void *folded)
+{
+	const struct metrics *metrics = folded;
+	int index = metric_label_index(name->metric, LABEL_ROUTE);
+	struct fold wanted = { .key.service = strings_find(&metrics->strings, name->service) };
+	const struct fold *fold;
+
+	/* What a route was folded into may have been folded in turn. The count ends a circle. */
+	for (uint32_t steps = 0; index >= 0 && steps < metrics->route_folds.count; steps++) {
+		wanted.key.from = strings_find(&metrics->strings, name->labels[index]);
+		fold = table_find(&metrics->route_folds, &wanted.key);
+		if (!fold)
+			break;
+		name->labels[index] = strings_text(&metrics->strings, fold->to);
+	}
+	return true;
+}
+
+int metrics_fold_like(struct metrics *into, const struct metrics *from)
+{
+	return from->route_folds.count ? rebuild(into, fold_route, (void *)from) : 0;
+}
+
+int metrics_fold_routes(struct metrics *metrics, const char *service,
+			const struct route_fold *folds, size_t count)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++)
+		err = remember_fold(metrics, service, folds[i]);
+	return err ?: metrics_fold_like(metrics, metrics);
+}
+
+int metrics_merge(struct metrics *into, const struct metrics *from)
+{
+	return metrics_fold_like(into, from) ?: add_all(into, from, NULL, NULL) ?:
+						       trim_ended_processes(into);
+}
+
+struct ended_process {
+	uint32_t up; /* the index of its METRIC_TARGET_UP */
+	double cpu_seconds;
+};
+
+struct trimming {
+	const struct metrics *metrics;
+	bool *is_dropped; /* by that index */
+};
+
+/* The busiest first, and of equals the latest. */
+static int compare_ended(const void *left, const void *right)
+{
+	const struct ended_process *a = left, *b = right;
+
+	return COMPARE(b->cpu_seconds, a->cpu_seconds) ?: COMPARE(b->up, a->up);
+}
+
+static int choose_dropped(const struct metrics *metrics, bool *is_dropped)
+{
+	VEC(struct ended_process) ended = { 0 };
+	int err = 0;
+
+	table_for_each(const struct series, up, &metrics->series) {
+		struct series_key key = up->key;
+		const struct series *cpu;
+
+		if (key.metric != METRIC_TARGET_UP || up->value)
+			continue;
+		key.metric = METRIC_PROCESS_CPU;
+		cpu = table_find(&metrics->series, &key);
+		if (!vec_push(&ended, (struct ended_process){ table_index(&metrics->series, up),
+							      cpu ? cpu->value : 0 }))
+			err = -ENOMEM;
+	}
+	vec_sort(&ended, compare_ended);
+	for (size_t i = ENDED_PROCESSES_KEPT; i < ended.count; i++)
+		is_dropped[ended.items[i].up] = true;
+	vec_free(&ended);
+	return err;
+}
+
+static bool survives_trimming(struct series_name *name, void *context)
+{
+	const struct trimming *trimming = context;
+	const char *pid = series_label(name, LABEL_PID);
+	const struct series *up =
+		pid ? find(trimming->metrics, SERIES(METRIC_TARGET_UP, name->service, pid)) : NULL;
+
+	return !up || !trimming->is_dropped[table_index(&trimming->metrics->series, up)];
+}
+
+static int trim_ended_processes(struct metrics *metrics)
+{
+	uint32_t before = metrics->process_count;
+	struct trimming trimming = { metrics };
 	int err;
 
-	metrics_init(&kept);
-	kept.timeline.step = metrics->timeline.step;
-	kept.now = metrics->now;
-	err = merge_kept(&kept, metrics, keep, context);
-	metrics_free(err ? &kept : metrics);
-	if (!err)
-		*metrics = kept;
-	return err;
+	if (before <=
+	    MAX(metrics->processes_after_trim, ENDED_PROCESSES_KEPT) + ENDED_PROCESSES_KEPT)
+		return 0;
+	trimming.is_dropped = calloc(metrics->series.count, sizeof(bool));
+	err = trimming.is_dropped ? choose_dropped(metrics, trimming.is_dropped) : -ENOMEM;
+	err = err ?: rebuild(metrics, survives_trimming, &trimming);
+	free(trimming.is_dropped);
+	metrics->processes_after_trim = metrics->process_count;
+	if (err || metrics->process_count == before)
+		return err;
+	return metrics_add(metrics, SERIES(METRIC_DROPPED, OWN_SERVICE, "ended_process_limit"),
+			   before - metrics->process_count);
 }
 
 static bool matches(const struct metrics *metrics, const struct series *series,
