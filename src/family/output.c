@@ -40,7 +40,8 @@ void tracee_observe(struct tracee *tracee, const struct series_name *name,
 	struct observations observations = { MIN(key->bucket, HISTOGRAM_BUCKETS - 1), tally->count,
 					     tally->sum, tally->max };
 
-	count_failure(tracee, metrics_observe(&recording_of(tracee)->metrics, name, &observations));
+	if (metrics_observe(&recording_of(tracee)->metrics, name, &observations))
+		tracee_count_drops(tracee, DROP_NO_MEMORY, tally->count);
 }
 
 const char *tracee_thread_role(struct tracee *tracee, uint32_t tid)
@@ -250,6 +251,8 @@ void tracee_introduce(struct tracee *tracee)
 	struct process process = { tracee->pid, tracee->service,
 				   symbolizer_node_version(tracee->symbolizer) };
 
+	/* Made now, since there may be no memory for it when it is needed. */
+	tracee_count_drops(tracee, DROP_NO_MEMORY, 0);
 	count_failure(tracee, recording_add_process(recording_of(tracee), &process));
 	for (uint32_t id = 1; id < strings_count(&tracee->notes); id++)
 		count_failure(tracee, recording_add_note(recording_of(tracee),
