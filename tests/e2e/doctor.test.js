@@ -18,7 +18,7 @@ test('with a target, it attaches every event and names the hooks', async (t) => 
   const found = JSON.parse(stdout);
   assert.equal(found.kernel, os.release());
   assert.deepEqual(found.processes.map(({ pid, node }) => [pid, node]), [[workload.pid, defaultNode.version]]);
-  assert.ok(found.requirements.every((check) => check.status === 'ok'));
+  assert.deepEqual([...new Set(found.requirements.map((check) => check.status))], ['ok']);
   assert.deepEqual(found.events.map(({ name }) => name), [...DEFAULT_EVENTS, ...OTHER_EVENTS]);
   for (const event of found.events.filter(({ name }) => DEFAULT_EVENTS.includes(name))) {
     assert.ok(Object.values(event.hooks).includes(true), JSON.stringify(event));

@@ -7,8 +7,9 @@ const path = require('node:path');
 const test = require('node:test');
 const { defaultNode, matrix } = require('./lib/nodes');
 const { NODEPROF, attach, startNodeprof } = require('./lib/nodeprof');
-const { parseMetrics, weigh } = require('./lib/parse');
+const { assertNear, parseMetrics, weigh } = require('./lib/parse');
 const { ROOT, fixture, scratch, sleep, start, startWorkload } = require('./lib/process');
+const { assertBetween } = require('./lib/traced');
 const { seededRandom, send } = require('./lib/traffic');
 
 const SERVER = 'counting_server.js';
@@ -40,20 +41,27 @@ for (const node of matrix.filter(({ major }) => major >= 24).slice(0, 1)) {
 
 test('a process that gets the target\'s PID is not taken for it', async (t) => {
   const cwd = scratch(t);
-  const script = `"$2" -e "setTimeout(() => {}, 6e4)" & target=$!
+  const spend = (ms) => `for (const start = process.cpuUsage(), used = () => process.cpuUsage(start); used().user + used().system < ${ms}e3;);`;
+  const script = `"$2" -e "process.on('SIGUSR2', () => { ${spend(300)} console.log('spent'); });
+      setTimeout(() => {}, 6e5); console.log('ready')" & target=$!
     until "$1" -p $target -e cpu -d 1ms -o out.prom >/dev/null 2>&1; do :; done
-    "$1" -p $target -o out.folded -o out.prom & agent=$!
+    rm out.prom; "$1" -p $target -F 999 -o out.prom & agent=$!
+    read go; kill -USR2 $target
     read go; kill -STOP $agent; kill -KILL $target; wait $target
     echo $((target - 1)) >/proc/sys/kernel/ns_last_pid
-    "$2" -e "while (process.cpuUsage().user < 5e5);" & echo "reused $(($! == target))"; wait $!
+    "$2" -e "${spend(600)}" & echo "reused $(($! == target))"; wait $!
     kill -CONT $agent; wait $agent`;
   const namespace = start(t, 'unshare', ['-pf', '--mount-proc', 'bash', '-c', script, 'bash', NODEPROF, defaultNode.path], { cwd });
   await namespace.waitFor(/attached/, 'stderr');
+  await namespace.waitFor(/ready/);
+  namespace.send();
+  await namespace.waitFor(/spent/);
   namespace.send();
   const { status, stdout } = await namespace.wait();
   assert.equal(status, 0);
   assert.match(stdout, /^reused 1$/m);
-  assert.ok(parseMetrics(fs.readFileSync(path.join(cwd, 'out.prom'), 'utf8')).sum('nodeprof_samples_total') < 25);
+  const metrics = parseMetrics(fs.readFileSync(path.join(cwd, 'out.prom'), 'utf8'));
+  assertNear(metrics.sum('nodeprof_samples_total'), 300, 150, 'the target\'s 300 samples, without the other\'s 600');
 });
 
 test('counts stay exact while the agent is stopped, and through a step of the clock', async (t) => {
@@ -83,10 +91,10 @@ test('failed allocations lose only what is counted', async (t) => {
   nodeprof.child.kill('SIGUSR2');
   const { metrics, stacks } = await nodeprof.stop();
 
-  const sum = (name, labels) => metrics.sum(`nodeprof_${name}_total`, labels);
+  const sum = (name, labels) => metrics.sumOrZero(`nodeprof_${name}_total`, labels);
   assert.ok(sum('dropped') + sum('lost_samples') + sum('unresolved_frames') > 0);
   assert.ok(weigh(stacks, /^respond /) > 0);
-  assert.ok(served(metrics) === sent || sum('dropped', { reason: 'out_of_memory' }) > 0);
+  assertBetween(sent - served(metrics), 0, sum('dropped', { reason: 'out_of_memory' }), 'requests lost');
 });
 
 test('runs that the kernel skipped are counted once, and reported', async (t) => {

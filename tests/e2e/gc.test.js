@@ -9,7 +9,7 @@ const { test } = require('node:test');
 const { withNodeProbes } = require('./lib/addon');
 const { attach } = require('./lib/nodeprof');
 const { defaultNode, matrix } = require('./lib/nodes');
-const { total, weigh } = require('./lib/parse');
+const { assertNear, total, weigh } = require('./lib/parse');
 const { scratch, startWorkload } = require('./lib/process');
 
 const HISTOGRAM = 'nodejs_gc_duration_seconds';
@@ -24,21 +24,23 @@ async function record(t, options, args = ['-e', 'gc']) {
   const workload = await startWorkload(t, 'gc_workload.js', options);
   const nodeprof = await attach(t, workload, args, { outputs: ['folded', 'prom', 'jsonl'] });
   const observed = await workload.ask();
-  return { observed, pid: workload.pid, ...(await nodeprof.stop()) };
+  const queuedMs = fs.readFileSync(`/proc/${workload.pid}/schedstat`, 'utf8').split(' ')[1] / 1e6;
+  return { observed, queuedMs, pid: workload.pid, ...(await nodeprof.stop()) };
 }
 
-function assertAgrees({ observed, pid, metrics, events, stacks }) {
+function assertAgrees({ observed, queuedMs, pid, metrics, events, stacks }) {
   const all = [...observed.main, ...observed.worker];
   assert.ok(byKind(all).minor > 0 && byKind(all).major > 0);
-  assert.deepEqual(tally((kind) => metrics.sum(`${HISTOGRAM}_count`, { kind })), byKind(all));
+  assert.deepEqual(tally((kind) => metrics.sumOrZero(`${HISTOGRAM}_count`, { kind })), byKind(all));
   assert.deepEqual(byKind(events.filter(({ tid }) => tid === pid)), byKind(observed.main));
   assert.deepEqual(byKind(events.filter(({ tid }) => tid !== pid)), byKind(observed.worker));
   assert.equal(weigh(stacks), all.length);
 
-  // The median, because a thread may lose its CPU between the two clocks.
+  // A thread may lose its CPU between the two clocks, but for no longer than the scheduler says.
   const measured = events.filter(({ tid }) => tid === pid).map((event) => event.duration_seconds);
   const errors = observed.main.map(({ ms }, i) => Math.abs(measured[i] * 1000 - ms) / Math.max(ms, 2));
   assert.ok(errors.sort((a, b) => a - b)[errors.length >> 1] < 0.1, `errors: ${errors}`);
+  observed.main.forEach(({ ms }, i) => assertNear(measured[i] * 1000, ms, Math.max(ms / 10, 2) + queuedMs, `pause ${i}`));
   const sum = total(events.map((event) => event.duration_seconds));
   assert.ok(Math.abs(metrics.sum(`${HISTOGRAM}_sum`) - sum) < 1e-3);
 }
@@ -63,7 +65,8 @@ for (const node of matrix.filter((build) => build === defaultNode || build.major
 }
 
 test('pauses that are timed only for stalls are not published', async (t) => {
-  const { metrics, events } = await record(t, {}, ['-e', 'stall']);
+  const { metrics, events, observed } = await record(t, {}, ['-e', 'stall']);
+  assert.ok(observed.main.length > 0 && metrics.sum('nodeprof_eventloop_block_seconds_count') > 0);
   assert.deepEqual(metrics.find(`${HISTOGRAM}_count`), []);
   assert.deepEqual(events.filter(({ event }) => event === 'gc'), []);
 });

@@ -66,7 +66,7 @@ describe('history', { concurrency: true }, () => {
     const service = await connect(wrapped, inside);
 
     await app.get('/stall/300');
-    await until(async () => (await readHistory(t, inside))?.metrics.sum(SERVED, stalledRoute), 'the stall');
+    await until(async () => (await readHistory(t, inside))?.metrics.sumOrZero(SERVED, stalledRoute), 'the stall');
     assert.throws(() => fs.writeFileSync(`${inside}/filler`, Buffer.alloc(2 << 20)), { code: 'ENOSPC' });
     await app.get('/stall/100');
     await service.waitFor(/cannot write history: No space left/, 'stderr');

@@ -81,7 +81,7 @@ for (const hasProbes of [false, true]) {
     assert.equal(metrics.sum('nodeprof_http_queue_seconds_count'), 3 * each);
     assert.deepEqual(drops(metrics), { http_arrival_unknown: each });
     assert.equal(events.filter((event) => event.event === 'http.server').length, 4 * each);
-    assert.equal(metrics.sum('nodeprof_probe_up', { event: 'http.server', hook: 'usdt' }), Number(hasProbes));
+    assert.equal(metrics.sumOrZero('nodeprof_probe_up', { event: 'http.server', hook: 'usdt' }), Number(hasProbes));
     for (const text of [stdout, ...['prom', 'jsonl', 'folded'].map((name) => fs.readFileSync(file(name), 'utf8'))]) {
       assert.doesNotMatch(text, /secret|fake/);
     }
@@ -208,6 +208,7 @@ test('CPU samples carry the route of the running handler, and not of the last on
     }
   }
   const { stdout } = await nodeprof.stop();
+  // A route with no sample has no row.
   const share = (route) => Number(stdout.match(new RegExp(`([\\d.]+)%\\s+${route}`))?.[1] ?? 0);
   assert.ok(share('GET /burn/:id') > 20, stdout);
   assert.ok(share('not attributed') > 20, stdout);

@@ -27,7 +27,7 @@ for (const node of matrix) {
     const { stacks, metrics } = await profile(t, node, ['churn 300', 'worker 300', 'kinds 800', 'wasm 200', 'backtrack 200']);
     const seen = new Set(stacks.flatMap(javaScriptFrames).map(({ name, file, line }) => `${name} ${file}:${line}`));
     const expected = [
-      ...[...declared].map(([line, { name }]) => `${name} ${GRAPH}:${line}`),
+      ...[...declared].filter(([, { isBrief }]) => !isBrief).map(([line, { name }]) => `${name} ${GRAPH}:${line}`),
       'evaluated <eval>:2',
       `fromModule ${fixture('names/módulo uno.mjs')}:2`,
     ];
@@ -46,7 +46,7 @@ for (const node of matrix) {
 
   test(`no name is wrong while code and functions move and die on ${node.name}`, async (t) => {
     const { stacks } = await profile(t, node, ['churn 900', 'kinds 200'], ['--stress-compaction']);
-    assert.ok(stacks.flatMap(javaScriptFrames).length > 0);
+    for (const name of [/^churn \//, /^kinds \//]) assert.ok(weigh(stacks, name) > 0, `${name}`);
   });
 }
 

@@ -72,9 +72,12 @@ test('return probes past the 64th in a thread are counted, but not timed', async
 });
 
 test('sleeps past 5,000 a second are counted, but not timed', async (t) => {
-  const { metrics, dropped, answer } = await exceed(t, 'offcpu', 'sleeps 5000');
+  const { metrics, answer } = await exceed(t, 'offcpu', 'sleeps 5000');
 
-  // Other threads add a few.
-  assert.ok(metrics.sum(COUNT) <= 512 + 5 * answer.ms + 50, `${metrics.sum(COUNT)} in ${answer.ms} ms`);
-  assertBetween(metrics.sum(COUNT) + dropped('offcpu_too_frequent'), answer.sleeps - 50, answer.sleeps + 50, 'sleeps');
+  // Each thread has its own allowance, so the drops are all the main thread's. It may sleep a few
+  // times more while it reads the command and writes the answer.
+  const timed = metrics.sum(COUNT, { name: 'main' });
+  assert.ok(timed <= 512 + 5 * answer.ms + 10, `${timed} in ${answer.ms} ms`);
+  assertBetween(timed + metrics.sumOrZero('nodeprof_dropped_total', { reason: 'offcpu_too_frequent' }),
+    answer.sleeps - 10, answer.sleeps + 10, 'sleeps');
 });

@@ -79,7 +79,7 @@ test('one service, through the broker', async (t) => {
 
   await t.test('it answers while the target is stuck, and overlapping profiles both show why', async () => {
     const stalled = app.get('/stuck');
-    await until(async () => (await service.metrics()).sum('nodeprof_eventloop_blocked_seconds') > 0.2, 'a stall');
+    await until(async () => (await service.metrics()).sumOrZero('nodeprof_eventloop_blocked_seconds') > 0.2, 'a stall');
     const profiles = await Promise.all(['', '&service=shop', '&service=other']
       .map((filter) => service.getWithToken(`/debug/pprof/profile?seconds=2${filter}`)));
     fs.writeFileSync(release, '');
@@ -134,13 +134,13 @@ test('one service, through the broker', async (t) => {
   });
 
   await t.test('more stuck clients than it has room for stop neither scrapes nor sampling', async () => {
-    const before = (await service.metrics()).sum('nodeprof_samples_total');
+    const before = (await service.metrics()).sumOrZero('nodeprof_samples_total');
     for (let i = 0; i < 300; i++) {
       await openSocket(t, service.port(), i % 2 ? 'GET /metr' : 'GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n');
     }
     await until(async () => {
       await app.get('/stall/40');
-      return (await service.metrics()).sum('nodeprof_samples_total') > before;
+      return (await service.metrics()).sumOrZero('nodeprof_samples_total') > before;
     }, 'more samples');
     assert.equal((await service.get('/healthz')).status, 200);
   });

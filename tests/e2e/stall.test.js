@@ -10,6 +10,7 @@ const { matrix } = require('./lib/nodes');
 const { assertNear, total, weigh } = require('./lib/parse');
 const { favour, sleep, start, startWorkload, until } = require('./lib/process');
 const { serve } = require('./lib/service');
+const { assertBetween } = require('./lib/traced');
 
 const outputs = ['folded', 'prom', 'jsonl'];
 const stallsOf = (events) => events.filter(({ event }) => event === 'stall');
@@ -30,13 +31,6 @@ function findStall(stalls, planted) {
   const found = stalls.filter((stall) => spansMiddle(stall, planted));
   assert.equal(found.length, 1, `${JSON.stringify(planted)} in ${brief(stalls)}`);
   return found[0];
-}
-
-// The stretch holds the planted function and some of Node's own work, which a busy host may stretch.
-function assertDurations(stalls, planted) {
-  const extras = planted.map((each) => (msOf(findStall(stalls, each)) - each.ms) / each.ms);
-  assert.ok(Math.min(...extras) >= 0, `${extras}`);
-  assert.ok(extras.sort((a, b) => a - b)[extras.length >> 1] < 0.05, `${extras}`);
 }
 
 const CAUSES = {
@@ -68,8 +62,8 @@ for (const node of matrix) {
       const mayLackStack = wasStarved && each.name === 'collectGarbage' && !stall.stack?.length;
       assert.ok(mayLackStack || blames(stall, each.name), `${each.name}: ${brief([stall])}`);
       assert.equal(stall.tid === workload.pid, i < Object.keys(CAUSES).length);
+      assertBetween(msOf(stall), each.ms, each.mostMs, `the duration of ${each.name}`);
     });
-    assertDurations(stalls, planted);
     const [endless] = stalls.filter((stall) => stall.ongoing).sort((a, b) => msOf(b) - msOf(a));
     assert.ok(blames(endless, 'spinForever'), brief(stalls));
 
@@ -97,7 +91,7 @@ for (const [name, cause] of [['spinForever', /cpu|starved/], ['sleepForever', /b
     assert.match(stalls[0].cause, cause);
     assert.equal(stalls[0].began_before_attach, true);
     assert.ok(metrics.sum('nodeprof_eventloop_blocked_seconds') >= 0.25);
-    assert.equal(metrics.sum('nodeprof_eventloop_stalls_total'), stallsOf(events).length - stalls.length);
+    assert.equal(metrics.sumOrZero('nodeprof_eventloop_stalls_total'), stallsOf(events).length - stalls.length);
   });
 }
 
@@ -213,38 +207,41 @@ test('a stall names its request, and those that waited', async (t) => {
   assert.ok(waits[0] > 0.2, `${waits}`);
 });
 
-// The stalls made of many requests, of many immediates and of many timers.
-async function stallsOfBatches(t) {
+// A busy host can hold up a callback until it is no longer short, which the workload's clock shows.
+// Samples time a callback to within two periods, so from 30 ms on it may read as the limit of 50.
+function assertSaturated(t, stall, longestCallbackMs) {
+  assert.ok(stall);
+  if (!stall.saturated && longestCallbackMs >= 30) {
+    t.diagnostic(`not judged: the host held up a callback for ${longestCallbackMs} ms`);
+    return;
+  }
+  assert.equal(stall.saturated, true, `${longestCallbackMs} ms at most: ${brief([stall])}`);
+  assert.equal(stall.stack?.length ?? 0, 0);
+}
+
+test('many short callbacks are saturation, and no function is blamed', async (t) => {
   const { workload, nodeprof, getMany } = await startServer(t, 61);
   const report = getMany(1, '/report/400');
   await workload.next();
   await Promise.all([report, getMany(60, '/small/5')]);
-  const batches = await workload.ask('manyImmediates manyTimers');
+  const [longestRequest, immediates, longestImmediate, timers, longestTimer] =
+    await workload.ask('longestCallbackMs manyImmediates longestCallbackMs manyTimers longestCallbackMs');
   const stalls = stallsOf((await nodeprof.stop()).events);
   const held = stalls.findIndex((stall) => stall.route === '/report/:id');
-  assert.ok(held >= 0 && !stalls[held].saturated, brief(stalls));
-  return [stalls[held + 1], ...batches.map((batch) => stalls.find((stall) => spansMiddle(stall, batch)))];
-}
 
-test('many short callbacks are saturation, and no function is blamed', async (t) => {
-  // A busy host can hold up one callback for so long that it is no longer short.
-  let stalls = [];
-  for (let attempt = 0; attempt < 4; attempt++) {
-    stalls = (await stallsOfBatches(t)).map((stall, i) => (stalls[i]?.saturated ? stalls[i] : stall));
-    if (stalls.every((stall) => stall?.saturated)) break;
-  }
-  for (const stall of stalls) {
-    assert.equal(stall?.saturated, true, brief(stalls.filter(Boolean)));
-    assert.equal(stall.stack?.length ?? 0, 0);
-  }
+  assert.ok(held >= 0 && !stalls[held].saturated, brief(stalls));
+  assertSaturated(t, stalls[held + 1], longestRequest);
+  assertSaturated(t, findStall(stalls, immediates), longestImmediate);
+  assertSaturated(t, findStall(stalls, timers), longestTimer);
 });
 
 async function stallsAtStartUp(t, where, ms) {
   const workload = await startWorkload(t, 'stall_start_up.js', { args: [where, ms] });
   const nodeprof = await attach(t, workload, ['-e', 'stall'], { outputs });
   workload.send();
-  const stalls = stallsOf((await nodeprof.finish()).events);
-  return stalls.filter((stall) => stall.began_before_attach);
+  const { events, metrics } = await nodeprof.finish();
+  assert.ok(metrics.find('nodeprof_probe_up', { event: 'stall' }).length, 'the loop was watched');
+  return stallsOf(events).filter((stall) => stall.began_before_attach);
 }
 
 test('loading modules is no stall, but being stuck at the top level is', async (t) => {

@@ -15,7 +15,7 @@ const BPF_HASH_TYPES = ['1', '5', '9', '10'];
 
 assert.equal(process.pid, 1, 'run this through make');
 
-const watched = async (service) => (await service.metrics()).sum('nodeprof_target_up');
+const watched = async (service) => (await service.metrics()).sumOrZero('nodeprof_target_up');
 
 // The number of entries in each of the worker's hash maps, by name.
 function mapEntries(service) {

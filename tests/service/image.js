@@ -62,7 +62,7 @@ test('the image', async (t) => {
     const { port } = await app.next();
     const service = await connect(agent, state);
     const pod = { namespace: 'shop', pod: 'web-1', container: 'api' };
-    await until(async () => (await service.metrics()).sum('nodeprof_target_up', pod), () => `the pod\n${agent.stderr}`);
+    await until(async () => (await service.metrics()).sumOrZero('nodeprof_target_up', pod), () => `the pod\n${agent.stderr}`);
 
     await request({ port, path: '/stall/1000' });
     await agent.waitFor(/stall: shop\/web-1\/api.* in crunchNumbers \/srv\/app\.js/, 'stderr');

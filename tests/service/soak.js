@@ -42,7 +42,7 @@ const median = (numbers) => numbers.sort((a, b) => a - b)[numbers.length >> 1];
 
 test(`${MINUTES} minutes`, async (t) => {
   const service = await serve(t, ['--max-overhead', '0']);
-  const isUp = async (app) => (await service.metrics()).sum('nodeprof_target_up', { pid: app.pid });
+  const isUp = async (app) => (await service.metrics()).sumOrZero('nodeprof_target_up', { pid: app.pid });
   const startWatched = async () => {
     const app = await startApp(t);
     await until(() => isUp(app), 'an attach');

@@ -29,7 +29,7 @@ test(`every event works on Linux ${os.release()} with Node ${process.version} on
   await t.test('samples have whole stacks, with JavaScript and kernel names', () => {
     const burning = stacks.filter((stack) => weigh([stack], /^burn .*workload\.js:\d+_/));
     assert.ok(weigh(burning) >= 20, `${weigh(burning)} samples in burn()\n${stderr}`);
-    assert.ok(weigh(burning, /^uv_run$/) >= 0.95 * weigh(burning));
+    assert.ok(weigh(burning, /^uv_run$/) > 0.95 * weigh(burning));
     assert.ok(weigh(stacks, /^\[truncated\]$/) <= 0.03 * weigh(stacks),
       stacks.filter(({ frames }) => frames[1] === '[truncated]').map(({ frames }) => frames.join(';')).join('\n'));
     assert.ok(weigh(stacks, /^(?!\[unknown).*_\[k\]$/) > 0);

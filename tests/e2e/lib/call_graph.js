@@ -6,10 +6,10 @@ const { fixture } = require('./process');
 
 const GRAPH = fixture('names/graph.js');
 
-// By line: { name, callers }.
+// By line: { name, callers, isBrief }.
 const declared = new Map(fs.readFileSync(GRAPH, 'utf8').split('\n').flatMap((text, index) => {
-  const [, name, callers] = text.match(/\/\/ (.+) <- (.+)$/) ?? [];
-  return name ? [[index + 1, { name, callers: callers.split(', ') }]] : [];
+  const [, name, arrow, callers] = text.match(/\{ \/\/ (.+) (<-|<~) (.+)$/) ?? [];
+  return name ? [[index + 1, { name, callers: callers.split(', '), isBrief: arrow === '<~' }]] : [];
 }));
 
 function javaScriptFrames(stack) {
@@ -22,8 +22,7 @@ function javaScriptFrames(stack) {
 // Inlined frames are missing where V8 keeps no record of them, so any ancestor will do.
 function descendsFrom(name, ancestor) {
   const { callers = [] } = [...declared.values()].find((entry) => entry.name === name) ?? {};
-  return callers.some((caller) => caller === '*' || caller === ancestor ||
-    (caller !== 'run' && descendsFrom(caller, ancestor)));
+  return callers.some((caller) => caller === ancestor || descendsFrom(caller, ancestor));
 }
 
 function isRightChurn(frame, caller, thread) {
@@ -36,7 +35,9 @@ function isRightChurn(frame, caller, thread) {
 
 function isRight(frame, caller, thread) {
   if (frame.file.startsWith('/churn/')) return isRightChurn(frame, caller, thread);
-  if (frame.file !== GRAPH || /^(main|\(anonymous\)|<.*>)$/.test(frame.name)) return true;
+  if (frame.file !== GRAPH) return true;
+  // The module's own top level, which only Node's loader calls.
+  if (frame.line === 1) return frame.name === '(anonymous)' && caller?.file !== GRAPH;
   return declared.get(frame.line)?.name === frame.name &&
     (caller?.file !== GRAPH || descendsFrom(frame.name, caller.name));
 }

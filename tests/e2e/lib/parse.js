@@ -27,12 +27,22 @@ function parseSeries(line) {
   return { name, labels: Object.fromEntries(pairs.map(([, key, text]) => [key, unescape(text)])), value: Number(value) };
 }
 
+// sum() throws where no series matches, so that a check cannot pass on what was never measured.
+// sumOrZero() is for where absence does mean none: a reason for drops, or a series being waited for.
 function parseMetrics(text) {
   const all = lines(text).filter((line) => !line.startsWith('#')).map(parseSeries);
   const find = (name, labels = {}) =>
     all.filter((series) => series.name === name &&
       Object.entries(labels).every(([key, value]) => series.labels[key] === String(value)));
-  return { all, find, sum: (name, labels) => total(find(name, labels).map((series) => series.value)) };
+  const sumOrZero = (name, labels) => total(find(name, labels).map((series) => series.value));
+  function sum(name, labels = {}) {
+    if (!find(name, labels).length) {
+      const others = find(name).slice(0, 20).map((series) => series.labels);
+      assert.fail(`no series ${name} has ${JSON.stringify(labels)}; there are ${JSON.stringify(others)}`);
+    }
+    return sumOrZero(name, labels);
+  }
+  return { all, find, sum, sumOrZero };
 }
 
 const parseEvents = (text) => lines(text).map((line) => JSON.parse(line));
