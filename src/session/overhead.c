@@ -26,9 +26,22 @@ struct spending {
 	uint64_t family_ns;
 };
 
+static uint64_t exempt_ns;
+
+void overhead_exempt(uint64_t cpu_ns)
+{
+	exempt_ns += cpu_ns;
+}
+
+static uint64_t sampler_cpu(void)
+{
+	return clock_thread_cpu() - exempt_ns;
+}
+
 void overhead_begin(struct overhead *overhead, struct session *session, uint64_t now)
 {
-	*overhead = (struct overhead){ session, clock_own_cpu(), now, clock_thread_cpu() };
+	*overhead =
+		(struct overhead){ session, clock_own_cpu(), sampler_cpu(), now, sampler_cpu() };
 }
 
 static struct spending collect(struct session *session, uint64_t agent_ns)
@@ -130,22 +143,39 @@ static void enforce(struct overhead *overhead, const struct spending *spending, 
 		set_sample_weight(overhead, weight / 2);
 }
 
+/* The service's queries, scrapes and history are its own cost, and no target's. */
+static void charge_agent(struct overhead *overhead)
+{
+	struct session *session = overhead->session;
+	uint64_t sampler_ns = sampler_cpu(), agent_ns = clock_own_cpu();
+	uint64_t used_ns = agent_ns - overhead->agent_ns, for_targets_ns = used_ns;
+
+	if (session->options.loses_privilege) {
+		for_targets_ns = MIN(sampler_ns - overhead->sampler_ns, used_ns);
+		metrics_add(&session->recording->metrics, SERIES(METRIC_OVERHEAD, OWN_SERVICE),
+			    to_seconds(used_ns - for_targets_ns));
+	}
+	for_each_tracee(entry, session)
+		tracee_add(entry->tracee, SERIES(METRIC_OVERHEAD, entry->tracee->service),
+			   to_seconds(for_targets_ns) / session->tracees.count);
+	overhead->agent_ns = agent_ns;
+	overhead->sampler_ns = sampler_ns;
+}
+
 void overhead_account(struct overhead *overhead, uint64_t now)
 {
 	struct session *session = overhead->session;
-	const struct table *tracees = &session->tracees;
-	uint64_t agent_ns = clock_own_cpu();
 	struct spending spending;
+	uint64_t agent_ns;
 
-	table_for_each(struct tracee_entry, entry, tracees)
-		tracee_add(entry->tracee, SERIES(METRIC_OVERHEAD, entry->tracee->service),
-			   to_seconds(agent_ns - overhead->agent_ns) / tracees->count);
-	overhead->agent_ns = agent_ns;
-
+	/* No process has been attached yet. */
+	if (!session)
+		return;
+	charge_agent(overhead);
 	if (!session->options.max_overhead || now - overhead->window_start < WINDOW)
 		return;
 	/* What other threads do, such as serving a page, no probe can save. */
-	agent_ns = clock_thread_cpu();
+	agent_ns = sampler_cpu();
 	spending = collect(session, agent_ns - overhead->window_agent_ns);
 	enforce(overhead, &spending, now - overhead->window_start);
 	overhead->window_start = now;
