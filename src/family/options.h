@@ -22,6 +22,8 @@ struct session_options {
 	bool expects_many;    /* processes: maps are sized for a whole host */
 	bool reports_exits;   /* as "exit" events, with `status` or `signal`, and `out_of_memory` */
 	bool loses_privilege; /* once loaded, so nothing can be loaded later */
+	/* If set, asked again at each take for a process that it could not name before. */
+	bool (*name_service)(pid_t pid, char *name, size_t size);
 	/* Called when any process execs, if set. */
 	void (*on_exec)(void *context, pid_t pid);
 	void *context;

@@ -163,6 +163,7 @@ static int set_up(struct tracee *tracee, struct loader *loader, const char *serv
 	int err;
 
 	tracee->service = service ? strdup(service) : service_name_find(tracee->target);
+	attachment_of(tracee)->was_given_name = service;
 	if (!tracee->service)
 		return fail_no_memory(error);
 	err = symbolizer_open(tracee->target, &naming, &tracee->symbolizer, error);
@@ -217,6 +218,19 @@ void attachment_begin(struct tracee *tracee)
 				tracee->attached_at);
 	process_readings_publish(&attachment_of(tracee)->readings, tracee);
 	TELL_FAMILIES(tracee, begin);
+}
+
+void attachment_name_again(struct tracee *tracee)
+{
+	const struct session_options *options = &tracee->session->options;
+	char name[4 * MAX_SERVICE_NAME], *copy;
+
+	if (attachment_of(tracee)->was_given_name || !options->name_service ||
+	    !options->name_service(tracee->pid, name, sizeof(name)) || !(copy = strdup(name)))
+		return;
+	free(tracee->service);
+	tracee->service = copy;
+	attachment_of(tracee)->was_given_name = true;
 }
 
 void attachment_poll(struct tracee *tracee, uint64_t now)

@@ -13,6 +13,7 @@ struct costs {
 /* A tracee, with what families have no business in. */
 struct attachment {
 	struct tracee tracee;
+	bool was_given_name; /* rather than named by nodeprof */
 	bool is_stopped;
 	struct process_readings readings;
 	struct process_state counted; /* what of BPF's counts is in the recordings */
@@ -29,6 +30,8 @@ static inline struct attachment *attachment_of(struct tracee *tracee)
 int attachment_new(struct loader *loader, struct target *target, const char *service,
 		   struct tracee **attached, struct error *error);
 void attachment_begin(struct tracee *tracee);
+/* Between two recordings, so that each knows a process by one name. */
+void attachment_name_again(struct tracee *tracee);
 void attachment_poll(struct tracee *tracee, uint64_t now);
 void attachment_flush(struct tracee *tracee, uint64_t now);
 /* Takes a family off this process for good, because of its cost. */

@@ -98,6 +98,7 @@ int recorder_load(const struct recorder_options *options, struct recorder **load
 	session->expects_many |= is_host_wide(&options->targets) || options->targets.pid_count > 8;
 	session->on_exec = follows_new_processes(&options->targets) ? on_exec : NULL;
 	session->context = recorder;
+	session->name_service = options->name_service;
 	raise_descriptor_limit();
 	err = session_load(session, &recorder->session, error);
 	/* A process that is named and running can be read meanwhile. */

@@ -232,6 +232,8 @@ struct recording *session_take(struct session *session)
 	taken->end = taken->end ?: session_unix_time(session, running(session)->flushed_at);
 	taken->start = taken->start ?: taken->end;
 	recording_sort(taken);
+	for_each_tracee(entry, session)
+		attachment_name_again(entry->tracee);
 	record_into(session, next);
 	next->start = session_unix_time(session, running(session)->flushed_at);
 	return taken;
