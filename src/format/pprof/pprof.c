@@ -35,7 +35,7 @@ struct stack_top {
 struct writer {
 	FILE *out;
 	const struct recording *recording;
-	bool is_out_of_memory;
+	bool labels_service_only, is_out_of_memory;
 	struct strings strings;
 	struct table mappings;	/* of the ids of their names */
 	struct table functions; /* of their ids in the recording */
@@ -255,10 +255,12 @@ static void add_labels(struct writer *writer, Pprof__Sample *message, const stru
 	uint32_t js = stacks_innermost_js(&recording->stacks, key->stack);
 	char pid[16];
 
+	add_label(writer, message, "service", process ? process->service : "");
+	if (writer->labels_service_only)
+		return;
 	/* As text, because pprof takes a numeric label for a size. */
 	snprintf(pid, sizeof(pid), "%u", key->pid);
 	add_label(writer, message, "pid", key->pid ? pid : "");
-	add_label(writer, message, "service", process ? process->service : "");
 	add_label(writer, message, "thread", recording_text(recording, key->thread));
 	add_label(writer, message, "route", recording_text(recording, key->route));
 	add_label(writer, message, "tier",
@@ -400,6 +402,7 @@ int pprof_write(FILE *out, const struct recording *recording, const struct write
 	struct writer writer = {
 		.out = gzip_open(out),
 		.recording = recording,
+		.labels_service_only = options && options->labels_service_only,
 		.mappings = SET_OF(uint32_t),
 		.functions = SET_OF(uint32_t),
 		.runs = SET_OF(struct run_node),
@@ -409,7 +412,6 @@ int pprof_write(FILE *out, const struct recording *recording, const struct write
 		.next_ticks = calloc(recording->ticks.count + 1, sizeof(uint32_t)),
 	};
 
-	(void)options;
 	strings_init(&writer.strings);
 	if (check(&writer, writer.out && writer.tops && writer.first_ticks && writer.next_ticks))
 		write_profile(&writer);
