@@ -7,16 +7,22 @@
 
 /*
  * The live page keeps its token in the tab's storage, since a cookie would also go to every other
- * server on this host. So a reload comes without it, and this page brings it back.
+ * server on this host. So a reload comes without it, and this page brings it back. The form keeps
+ * the rest of the URL, which may be a link to a stall.
  */
-static const char ask_for_token[] =
-	"<!doctype html><meta charset=utf-8><title>nodeprof</title>"
-	"<form><p>This page needs the token in the service's <code>--token-file</code>: by default, "
-	"<code>sudo cat /var/lib/nodeprof/token</code></p>"
-	"<label>Token <input name=token type=password autofocus></label> <button>Open</button></form>"
-	"<script>const token = sessionStorage['nodeprof-token'], url = new URL(location);"
-	"if (token && !url.searchParams.has('token')) {"
-	"url.searchParams.set('token', token); location.replace(url) }</script>\n";
+#define TOKEN_PAGE                                                                                     \
+	"<!doctype html><meta charset=utf-8><title>nodeprof</title>%s"                                 \
+	"<form><p>This page needs the token in the service's <code>--token-file</code>: by default, "  \
+	"<code>sudo cat /var/lib/nodeprof/token</code></p>"                                            \
+	"<label>Token <input name=token type=password autofocus></label> <button>Open</button></form>" \
+	"<script>const url = new URL(location), kept = sessionStorage['nodeprof-token'];"              \
+	"const openWith = (token) => {"                                                                \
+	"const isSame = url.searchParams.get('token') === token;"                                      \
+	"url.searchParams.set('token', token); isSame ? location.reload() : location.replace(url) };"  \
+	"document.forms[0].onsubmit = (event) => {"                                                    \
+	"event.preventDefault(); openWith(event.target.token.value.trim()) };"                         \
+	"if (kept && !url.searchParams.has('token')) openWith(kept)</script>\n"
+#define WRONG_TOKEN "That token is wrong or has been replaced."
 
 static bool has_token(const struct auth *auth, enum audience audience,
 		      const struct exchange *exchange)
@@ -49,11 +55,15 @@ bool auth_admits(const struct auth *auth, enum audience audience, struct exchang
 	if (audience == AUDIENCE_BROWSER) {
 		exchange->status = MHD_HTTP_UNAUTHORIZED;
 		exchange->content_type = HTML_TYPE;
-		fputs(ask_for_token, exchange->body);
+		fprintf(exchange->body, TOKEN_PAGE,
+			exchange_argument(exchange, "token") ? "<p role=alert>" WRONG_TOKEN "</p>"
+							     : "");
 	} else {
 		exchange_refuse(
 			exchange, MHD_HTTP_UNAUTHORIZED,
-			"Send the token from the service's --token-file, as 'Authorization: Bearer TOKEN'.");
+			"%sSend the token from the service's --token-file, as 'Authorization: Bearer TOKEN'.",
+			exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION) ? WRONG_TOKEN " "
+										 : "");
 	}
 	return false;
 }
