@@ -1,6 +1,6 @@
 # One nodeprof on each node. Push the image from `make image` to your registry, and name it below.
-# Its series carry the namespace, pod and container of each Node.js process, so scrape it with
-# honor_labels: true (honorLabels in a PodMonitor), or they are renamed exported_*.
+# Its series carry the namespace, workload, pod and container of each Node.js process, so scrape it
+# with honor_labels: true (honorLabels in a PodMonitor), or they are renamed exported_*.
 apiVersion: v1
 kind: Namespace
 metadata:

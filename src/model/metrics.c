@@ -319,9 +319,14 @@ int metrics_fold_routes(struct metrics *metrics, const char *service,
 	return err ?: metrics_fold_like(metrics, metrics);
 }
 
+int metrics_add_all(struct metrics *into, const struct metrics *from)
+{
+	return add_all(into, from, NULL, NULL);
+}
+
 int metrics_merge(struct metrics *into, const struct metrics *from)
 {
-	return metrics_fold_like(into, from) ?: add_all(into, from, NULL, NULL) ?:
+	return metrics_fold_like(into, from) ?: metrics_add_all(into, from) ?:
 						       trim_ended_processes(into);
 }
 

@@ -74,8 +74,10 @@ struct route_fold {
 /* Sums the series of each route `from` of that service under `to`, and removes them. */
 int metrics_fold_routes(struct metrics *metrics, const char *service,
 			const struct route_fold *folds, size_t count);
-/* The first step of metrics_merge(), alone. */
+
+/* The two halves of metrics_merge(). The second removes no series. */
 int metrics_fold_like(struct metrics *into, const struct metrics *from);
+int metrics_add_all(struct metrics *into, const struct metrics *from);
 
 /* NULL where there is none of just that name. */
 const struct series *metrics_find(const struct metrics *metrics, const struct series_name *name);

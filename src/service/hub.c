@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "model/merge.h"
 #include "service/drops.h"
 #include "service/totals.h"
 
 #define REFRESH_PATIENCE (2 * SECOND)
+#define CANCEL_CHECK_INTERVAL (100 * MILLISECOND)
 #define STUCK_AFTER (10 * SECOND)
 #define MAX_UNWRITTEN (120 * SECOND)
 
@@ -34,7 +34,7 @@ struct hub {
 	struct window windows[MAX_WINDOWS];
 };
 
-struct hub *hub_new(void)
+struct hub *hub_new(const struct write_options *options)
 {
 	struct hub *hub = calloc(1, sizeof(*hub));
 
@@ -47,20 +47,9 @@ struct hub *hub_new(void)
 	}
 	pthread_mutex_init(&hub->lock, NULL);
 	pthread_cond_init(&hub->changed, NULL);
-	totals_init(&hub->totals);
+	totals_init(&hub->totals, options);
 	hub->last_step = clock_monotonic();
 	return hub;
-}
-
-void hub_free(struct hub *hub)
-{
-	if (!hub)
-		return;
-	recording_free(hub->open);
-	recording_free(hub->sealed);
-	totals_free(&hub->totals);
-	close(hub->wake_fd);
-	free(hub);
 }
 
 static void unlock_and_announce(struct hub *hub)
@@ -98,29 +87,29 @@ bool hub_poll(struct hub *hub)
 	return is_asked;
 }
 
-static int distribute(struct hub *hub, struct recording *news)
+static int distribute(struct hub *hub, struct recording *taken)
 {
-	int err = totals_update(&hub->totals, &news->metrics, clock_monotonic());
+	int err = totals_update(&hub->totals, &taken->metrics, clock_monotonic());
 
 	array_for_each(window, hub->windows)
 		if (window->recording && !window->err)
 			window->err =
-				recording_merge(window->recording, news, &window->filter, NULL);
+				recording_merge(window->recording, taken, &window->filter, NULL);
 	if (!hub->open) {
-		hub->open = news;
+		hub->open = taken;
 		return err;
 	}
-	err = recording_merge(hub->open, news, NULL, NULL) ?: err;
-	recording_free(news);
+	err = recording_merge(hub->open, taken, NULL, NULL) ?: err;
+	recording_free(taken);
 	return err;
 }
 
-void hub_publish(struct hub *hub, struct recording *news)
+void hub_publish(struct hub *hub, struct recording *taken)
 {
-	if (news)
-		drops_move_into(&news->metrics);
+	if (taken)
+		drops_move_into(&taken->metrics);
 	pthread_mutex_lock(&hub->lock);
-	if (news && distribute(hub, news))
+	if (taken && distribute(hub, taken))
 		drops_count(DROP_OUT_OF_MEMORY);
 	hub->answered = hub->being_answered;
 	unlock_and_announce(hub);
@@ -129,7 +118,7 @@ void hub_publish(struct hub *hub, struct recording *news)
 void hub_inherit(struct hub *hub, const struct metrics *metrics)
 {
 	pthread_mutex_lock(&hub->lock);
-	if (totals_update(&hub->totals, metrics, clock_monotonic()))
+	if (totals_inherit(&hub->totals, metrics, clock_monotonic()))
 		drops_count(DROP_OUT_OF_MEMORY);
 	pthread_mutex_unlock(&hub->lock);
 }
@@ -142,15 +131,30 @@ static void seal(struct hub *hub)
 		recording_sort(hub->sealed);
 }
 
+/* The next segment says what is missing before it. */
+static void drop_open_segment(struct hub *hub)
+{
+	struct recording *dropped = hub->open;
+	struct loss loss = { LOSS_DROPPED, { dropped->start, dropped->end }, 1 };
+	int err;
+
+	hub->open = recording_new();
+	err = hub->open ? 0 : -ENOMEM;
+	vec_for_each(earlier, &dropped->coverage.losses)
+		err = err ?: coverage_add_loss(&hub->open->coverage, earlier);
+	if (err || coverage_add_loss(&hub->open->coverage, &loss))
+		drops_count(DROP_OUT_OF_MEMORY);
+	drops_count(DROP_HISTORY_SEGMENT);
+	recording_free(dropped);
+}
+
 void hub_seal(struct hub *hub)
 {
 	pthread_mutex_lock(&hub->lock);
 	if (!hub->sealed) {
 		seal(hub);
 	} else if (hub->open && hub->open->end - hub->open->start > MAX_UNWRITTEN) {
-		recording_free(hub->open);
-		hub->open = NULL;
-		drops_count(DROP_HISTORY_SEGMENT);
+		drop_open_segment(hub);
 	}
 	unlock_and_announce(hub);
 }
@@ -208,14 +212,19 @@ void hub_refresh(struct hub *hub)
 	pthread_mutex_unlock(&hub->lock);
 }
 
-int hub_copy_totals(struct hub *hub, struct metrics *metrics)
+int hub_copy_totals_for_scraper(struct hub *hub, uint64_t zero_after, struct metrics *metrics)
 {
 	int err;
 
 	pthread_mutex_lock(&hub->lock);
-	err = metrics_merge(metrics, &hub->totals.metrics);
+	err = totals_copy(&hub->totals, zero_after, metrics);
 	pthread_mutex_unlock(&hub->lock);
 	return err;
+}
+
+int hub_copy_totals(struct hub *hub, struct metrics *metrics)
+{
+	return hub_copy_totals_for_scraper(hub, UINT64_MAX, metrics);
 }
 
 struct recording *hub_copy_unwritten(struct hub *hub)
@@ -237,19 +246,23 @@ struct recording *hub_copy_unwritten(struct hub *hub)
 	return NULL;
 }
 
-static int fill_window(struct hub *hub, struct window *window, uint64_t duration)
+static int fill_window(struct hub *hub, struct window *window, const struct profile_order *order)
 {
-	uint64_t deadline = clock_monotonic() + duration;
+	uint64_t now = clock_monotonic(), deadline = now + order->duration;
 
-	while (wait_for_change(hub, deadline))
-		continue;
-	refresh(hub);
+	for (; now < deadline && !hub->is_closed && !window->err; now = clock_monotonic()) {
+		if (order->is_cancelled(order->context))
+			window->err = -ECANCELED;
+		else
+			wait_for_change(hub, MIN(deadline, now + CANCEL_CHECK_INTERVAL));
+	}
+	if (!window->err)
+		refresh(hub);
 	window->recording = NULL;
 	return window->err;
 }
 
-int hub_record(struct hub *hub, uint64_t duration, const char *service,
-	       struct recording **recording)
+int hub_record(struct hub *hub, const struct profile_order *order, struct recording **recording)
 {
 	int err = -EBUSY;
 
@@ -261,8 +274,8 @@ int hub_record(struct hub *hub, uint64_t duration, const char *service,
 	array_for_each(window, hub->windows) {
 		if (window->recording)
 			continue;
-		*window = (struct window){ *recording, { .service = service } };
-		err = fill_window(hub, window, duration);
+		*window = (struct window){ *recording, { .service = order->service } };
+		err = fill_window(hub, window, order);
 		break;
 	}
 	pthread_mutex_unlock(&hub->lock);

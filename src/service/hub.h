@@ -5,14 +5,14 @@
 #pragma once
 
 #include "base/clock.h"
-#include "model/recording.h"
+#include "format/format.h"
 
 #define MAX_WINDOWS 32
 
 struct hub;
 
-struct hub *hub_new(void);
-void hub_free(struct hub *hub);
+/* `options` are those of the scrapes, and borrowed. */
+struct hub *hub_new(const struct write_options *options);
 
 /* For the recorder's thread. */
 
@@ -20,8 +20,8 @@ void hub_free(struct hub *hub);
 int hub_wake_fd(const struct hub *hub);
 /* To be called at each step. True when someone waits: then take, and publish. */
 bool hub_poll(struct hub *hub);
-/* Takes `news`, which may be NULL. */
-void hub_publish(struct hub *hub, struct recording *news);
+/* Takes `taken`, which may be NULL. */
+void hub_publish(struct hub *hub, struct recording *taken);
 /* Starts the totals from those of an earlier worker. */
 void hub_inherit(struct hub *hub, const struct metrics *metrics);
 /* Ends a segment of history. While the last is still being written, this one grows, for a while. */
@@ -41,8 +41,18 @@ bool hub_is_sampling(struct hub *hub);
 void hub_refresh(struct hub *hub);
 /* `metrics` must have been initialised. */
 int hub_copy_totals(struct hub *hub, struct metrics *metrics);
+/* The same, with the series that were made after that monotonic time as 0. */
+int hub_copy_totals_for_scraper(struct hub *hub, uint64_t zero_after, struct metrics *metrics);
 /* What history may not hold yet. It holds everything from before the result's start. */
 struct recording *hub_copy_unwritten(struct hub *hub);
-/* Records for `duration` from now. -EBUSY past MAX_WINDOWS at once. */
-int hub_record(struct hub *hub, uint64_t duration, const char *service,
-	       struct recording **recording);
+
+struct profile_order {
+	uint64_t duration;
+	const char *service; /* a name or a glob, or NULL for all */
+	bool (*is_cancelled)(void *context);
+	void *context;
+};
+
+/* Records from now, for that long or until the hub closes. -EBUSY past MAX_WINDOWS at once, or
+ * -ECANCELED. */
+int hub_record(struct hub *hub, const struct profile_order *order, struct recording **recording);

@@ -24,6 +24,7 @@ struct supervisor {
 	struct token token;
 	struct permits permits;
 	struct worker_process worker;
+	struct retired_workers retired;
 	int signal_fd, totals_fd;
 	pid_t command; /* what followed "--", or 0 */
 	bool should_stop, should_reload;
@@ -80,6 +81,7 @@ static void handle_signal(struct supervisor *supervisor)
 	if (info.ssi_signo == SIGHUP) {
 		supervisor->should_reload = true;
 	} else if (info.ssi_signo == SIGCHLD) {
+		retired_workers_reap(&supervisor->retired);
 		supervisor->should_stop |= supervisor->command && has_ended(supervisor->command);
 	} else {
 		supervisor->should_stop = true;
@@ -151,7 +153,7 @@ static bool replace_worker(struct supervisor *supervisor, struct configuration *
 {
 	struct configuration *old = supervisor->configuration;
 
-	worker_process_stop(&supervisor->worker, &supervisor->permits);
+	worker_process_retire(&supervisor->worker, &supervisor->permits, &supervisor->retired);
 	if (!start_worker(supervisor, *candidate, token)) {
 		log_warning("the reload failed; the old settings stay.");
 		return start_worker(supervisor, old, &supervisor->token);
@@ -227,6 +229,7 @@ int supervisor_run(struct configuration *configuration, configuration_loader *lo
 	    !state_load_token(&configuration->settings, &supervisor.token, error) &&
 	    !(command && launch_command(command, &supervisor.command, error)))
 		status = supervise(&supervisor);
+	retired_workers_end(&supervisor.retired);
 	if (supervisor.command)
 		status = finish_command(&supervisor, status);
 

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -13,6 +14,7 @@
 #include "service/pods.h"
 #include "service/privilege/broker_client.h"
 #include "service/privilege/sandbox.h"
+#include "session/overhead.h"
 
 /* With the time to write it, a segment is on disk within ten seconds of its first moment. */
 #define SEGMENT_LENGTH (8 * SECOND)
@@ -23,11 +25,14 @@
 #define HEARTBEAT_INTERVAL SECOND
 /* So that the end of the last target is scraped too. */
 #define LINGERING (60 * SECOND)
+/* For the answers that are under way when the service stops. */
+#define LAST_ANSWERS SECOND
 
 struct worker {
 	const struct service_settings *settings;
 	struct listener listener;
 	struct recorder *recorder;
+	struct write_options write_options;
 	struct hub *hub;
 	struct archivist archivist;
 	struct endpoints endpoints;
@@ -39,21 +44,21 @@ struct worker {
 	bool segment_has_news;
 };
 
-static volatile sig_atomic_t is_terminated;
+static volatile sig_atomic_t ending_signal;
 
-static void on_terminate(int number)
+static void on_ending_signal(int number)
 {
-	(void)number;
-	is_terminated = true;
+	ending_signal = number;
 }
 
 /* A terminal signals the whole group; what that means is the parent's to decide. */
 static void handle_signals(void)
 {
+	const struct sigaction ending = { .sa_handler = on_ending_signal, .sa_flags = SA_RESTART };
 	sigset_t none;
 
-	sigaction(SIGTERM,
-		  &(struct sigaction){ .sa_handler = on_terminate, .sa_flags = SA_RESTART }, NULL);
+	sigaction(SIGTERM, &ending, NULL);
+	sigaction(SIGNAL_RETIRE, &ending, NULL);
 	signal(SIGINT, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
@@ -79,9 +84,12 @@ static int prepare(struct worker *worker, struct error *error)
 
 static int start(struct worker *worker, const struct worker_brief *brief, struct error *error)
 {
+	struct write_options *options = &worker->write_options;
 	int err;
 
-	worker->hub = hub_new();
+	*options = (struct write_options){ worker->settings->metric_prefix,
+					   .pod_labels = worker->settings->pod_logs };
+	worker->hub = hub_new(options);
 	if (!worker->hub)
 		return fail_no_memory(error);
 	handover_receive(brief->totals_fd, worker->hub);
@@ -93,8 +101,7 @@ static int start(struct worker *worker, const struct worker_brief *brief, struct
 	worker->endpoints.metrics_need_token = worker->settings->metrics_auth;
 	worker->endpoints.site = (struct site){
 		.hub = worker->hub,
-		.options = { worker->settings->metric_prefix,
-			     .pod_labels = worker->settings->pod_logs },
+		.options = *options,
 		.auth = { worker->listener.reach, *brief->token },
 		.shelf_fd = worker->archivist.shelf.fd,
 	};
@@ -110,6 +117,15 @@ static bool has_news(const struct recording *recording)
 	return false;
 }
 
+/* Keeping totals, history and clients' profiles is the service's own cost, and no target's. */
+static void publish(struct worker *worker, struct recording *taken)
+{
+	uint64_t cpu_before = clock_thread_cpu();
+
+	hub_publish(worker->hub, taken);
+	overhead_exempt(clock_thread_cpu() - cpu_before);
+}
+
 static void take(struct worker *worker)
 {
 	struct recording *news = recorder_take(worker->recorder);
@@ -118,7 +134,7 @@ static void take(struct worker *worker)
 		journal_write(news);
 		worker->segment_has_news = true;
 	}
-	hub_publish(worker->hub, news);
+	publish(worker, news);
 }
 
 static void step(struct worker *worker, uint64_t now)
@@ -147,7 +163,7 @@ static void serve(struct worker *worker)
 
 	worker->sealed_at = worker->had_targets_at = now;
 	take(worker);
-	while (!is_terminated && now - worker->had_targets_at < LINGERING) {
+	while (!ending_signal && now - worker->had_targets_at < LINGERING) {
 		recorder_step(worker->recorder, POLL_INTERVAL, hub_wake_fd(worker->hub));
 		now = clock_monotonic();
 		step(worker, now);
@@ -164,11 +180,23 @@ static void serve(struct worker *worker)
 	take(worker);
 }
 
+static void finish_answers(void)
+{
+	if (ending_signal != SIGNAL_RETIRE) {
+		http_wait_until_idle(LAST_ANSWERS);
+	} else if (!http_wait_until_idle(0)) {
+		broker_client_tell(REQUEST_READY);
+		malloc_trim(0);
+		http_wait_until_idle(UINT64_MAX);
+	}
+}
+
 int worker_run(const struct worker_brief *brief, struct error *error)
 {
-	struct worker worker = { .settings = brief->settings };
+	static struct worker worker; /* the server's threads outlive this call */
 	int err;
 
+	worker.settings = brief->settings;
 	handle_signals();
 	/* Or each client's thread would keep an arena of its own. */
 	mallopt(M_ARENA_MAX, 2);
@@ -183,11 +211,13 @@ int worker_run(const struct worker_brief *brief, struct error *error)
 	}
 	if (worker.hub)
 		hub_close(worker.hub);
-	archivist_finish(&worker.archivist);
+	http_stop_accepting(worker.server);
+	/* First, so that neither a slow disk nor a slow detach can lose them. */
 	if (!err)
 		handover_leave(brief->totals_fd, worker.hub);
-	http_stop(worker.server);
-	hub_free(worker.hub);
+	archivist_finish(&worker.archivist);
+	flock(worker.archivist.shelf.fd, LOCK_UN); /* for the next worker */
 	recorder_free(worker.recorder);
+	finish_answers();
 	return err;
 }

@@ -71,7 +71,7 @@ bool worker_process_attend(struct worker_process *worker, struct permits *permit
 	return false;
 }
 
-/* False where it hangs instead. */
+/* Or until it says that it can be replaced. False where it hangs instead. */
 static bool attend_until_ended(struct worker_process *worker, struct permits *permits,
 			       enum worker_phase phase)
 {
@@ -84,28 +84,94 @@ static bool attend_until_ended(struct worker_process *worker, struct permits *pe
 			return false;
 		if (poll(&(struct pollfd){ worker->channel, POLLIN }, 1, 5) > 0)
 			worker_process_attend(worker, permits);
+		if (worker->is_ready && worker->is_retiring)
+			break;
 	}
 	return true;
 }
 
-int worker_process_stop(struct worker_process *worker, struct permits *permits)
+static void ask_to_end(struct worker_process *worker, struct permits *permits, int signal)
+{
+	kill(worker->pid, signal);
+	if (attend_until_ended(worker, permits, WORKER_STOPPING))
+		return;
+	log_warning("killing the worker, which has not got on with stopping for %s.",
+		    duration_text(PROGRESS_PATIENCE).text);
+	worker->is_retiring = false;
+	kill(worker->pid, SIGKILL);
+	attend_until_ended(worker, permits, WORKER_KILLED);
+}
+
+static void forget(struct worker_process *worker)
+{
+	file_close(&worker->channel);
+	*worker = (struct worker_process){ .channel = -1 };
+}
+
+static int reap(struct worker_process *worker)
 {
 	int status = 0;
 
-	if (!worker->pid)
-		return EXIT_SUCCESS;
-	kill(worker->pid, SIGTERM);
-	if (!attend_until_ended(worker, permits, WORKER_STOPPING)) {
-		log_warning("killing the worker, which has not got on with stopping for %s.",
-			    duration_text(PROGRESS_PATIENCE).text);
-		kill(worker->pid, SIGKILL);
-		attend_until_ended(worker, permits, WORKER_KILLED);
-	}
 	waitpid(worker->pid, &status, 0);
-	file_close(&worker->channel);
-	*worker = (struct worker_process){ .channel = -1 };
+	forget(worker);
 	if (!WIFSIGNALED(status))
 		return WEXITSTATUS(status);
 	log_info("the worker was ended by a signal: %s.", strsignal(WTERMSIG(status)));
 	return EXIT_FAILURE;
+}
+
+int worker_process_stop(struct worker_process *worker, struct permits *permits)
+{
+	if (!worker->pid)
+		return EXIT_SUCCESS;
+	ask_to_end(worker, permits, SIGTERM);
+	return reap(worker);
+}
+
+static void remove_retired(struct retired_workers *retired, size_t index)
+{
+	memmove(&retired->pids[index], &retired->pids[index + 1],
+		(--retired->count - index) * sizeof(pid_t));
+}
+
+static void end_oldest_retired(struct retired_workers *retired)
+{
+	kill(retired->pids[0], SIGKILL);
+	waitpid(retired->pids[0], NULL, 0);
+	remove_retired(retired, 0);
+}
+
+void worker_process_retire(struct worker_process *worker, struct permits *permits,
+			   struct retired_workers *retired)
+{
+	if (!worker->pid)
+		return;
+	worker->is_ready = false;
+	worker->is_retiring = true;
+	ask_to_end(worker, permits, SIGNAL_RETIRE);
+	if (!worker->is_ready || !worker->is_retiring) {
+		reap(worker);
+		return;
+	}
+	retired_workers_reap(retired);
+	if (retired->count == MAX_RETIRED_WORKERS) {
+		log_warning("ending a download that has lasted through %d reloads, the limit.",
+			    MAX_RETIRED_WORKERS);
+		end_oldest_retired(retired);
+	}
+	retired->pids[retired->count++] = worker->pid;
+	forget(worker);
+}
+
+void retired_workers_reap(struct retired_workers *retired)
+{
+	for (size_t i = retired->count; i-- > 0;)
+		if (waitpid(retired->pids[i], NULL, WNOHANG))
+			remove_retired(retired, i);
+}
+
+void retired_workers_end(struct retired_workers *retired)
+{
+	while (retired->count)
+		end_oldest_retired(retired);
 }

@@ -95,7 +95,7 @@ static void totals_keep_a_server_through_a_restart_and_forget_a_script(void **st
 	const struct metrics *metrics = &totals.metrics;
 
 	(void)state;
-	totals_init(&totals);
+	totals_init(&totals, NULL);
 	update(&totals, 0, "server", 1, 5);
 	update(&totals, 1, "script", 1, 0);
 	update(&totals, 30, NULL, 0, 0);
@@ -180,26 +180,61 @@ static bool is_cut_off(int peer)
 	return recv(peer, &byte, 1, MSG_DONTWAIT) == 0;
 }
 
-static void the_client_that_dawdled_longest_makes_room(void **state)
+struct connection {
+	struct client *client;
+	int ends[2];
+};
+
+static void connect_at(struct connection *connection, uint64_t now)
 {
-	struct client *clients[MAX_CLIENTS + 1];
-	int ends[MAX_CLIENTS + 1][2];
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, connection->ends), 0);
+	connection->client = client_add(connection->ends[0], now);
+}
+
+/* Returns whether it had been cut off. */
+static bool hang_up(struct connection *connection)
+{
+	bool was_cut_off = is_cut_off(connection->ends[1]);
+
+	client_remove(connection->client);
+	close(connection->ends[0]);
+	close(connection->ends[1]);
+	return was_cut_off;
+}
+
+static void an_idle_client_makes_room_and_a_busy_one_does_not(void **state)
+{
+	struct connection all[MAX_CLIENTS + 1];
 
 	(void)state;
 	for (size_t i = 0; i <= MAX_CLIENTS; i++) {
-		assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends[i]), 0);
-		clients[i] = client_add(ends[i][0]);
+		connect_at(&all[i], 0);
 		if (i == 0)
-			client_begin_work(clients[0]);
+			client_begin_work(all[i].client, 0);
+		if (i == 1)
+			client_begin_answer(all[i].client, LARGE_ANSWER, 0);
 	}
-	client_holds(clients[5], MAX_UNSENT_BYTES);
-	client_holds(clients[6], 1);
-	for (size_t i = 0; i <= MAX_CLIENTS; i++) {
-		assert_int_equal(is_cut_off(ends[i][1]), i == 1 || i == 5);
-		client_remove(clients[i]);
-		close(ends[i][0]);
-		close(ends[i][1]);
-	}
+	for (size_t i = 0; i <= MAX_CLIENTS; i++)
+		assert_int_equal(hang_up(&all[i]), i == 2);
+}
+
+static void a_large_answer_takes_the_room_of_a_stuck_client_and_never_a_readers(void **state)
+{
+	struct connection reader, stuck, late;
+
+	(void)state;
+	connect_at(&reader, 0);
+	connect_at(&stuck, 0);
+	connect_at(&late, 0);
+	assert_true(client_begin_answer(reader.client, 3 * MAX_UNSENT_BYTES, 0));
+	assert_true(client_begin_answer(stuck.client, MAX_UNSENT_BYTES, 0));
+	assert_false(client_begin_answer(late.client, LARGE_ANSWER, SECOND));
+	assert_true(client_begin_answer(late.client, LARGE_ANSWER - 1, SECOND));
+	client_took_some(reader.client, SECOND);
+	assert_true(client_begin_answer(late.client, LARGE_ANSWER, CLIENT_STUCK_AFTER));
+	assert_false(hang_up(&reader));
+	assert_true(hang_up(&stuck));
+	assert_false(hang_up(&late));
 }
 
 #define CONTAINER_ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -229,7 +264,9 @@ int main(void)
 		cmocka_unit_test(totals_keep_a_server_through_a_restart_and_forget_a_script),
 		cmocka_unit_test(the_broker_opens_only_what_profiling_needs),
 		cmocka_unit_test(a_forbidden_system_call_fails_and_does_not_kill),
-		cmocka_unit_test(the_client_that_dawdled_longest_makes_room),
+		cmocka_unit_test(an_idle_client_makes_room_and_a_busy_one_does_not),
+		cmocka_unit_test(
+			a_large_answer_takes_the_room_of_a_stuck_client_and_never_a_readers),
 		cmocka_unit_test(a_container_is_named_from_the_link_to_its_log),
 	};
 

@@ -3,7 +3,7 @@
 
 #include "format/format.h"
 
-#define POD_LABEL_COUNT 3
+#define POD_LABEL_COUNT 4
 #define MAX_SERIES_LABELS (1 + POD_LABEL_COUNT + METRIC_MAX_LABELS)
 #define MAX_LABEL_SIZE 2048 /* a longer value is cut */
 
@@ -13,5 +13,5 @@ struct label_set {
 	char values[MAX_SERIES_LABELS][MAX_LABEL_SIZE]; /* as text_escape() gives them */
 };
 
-void label_set_fill(struct label_set *set, const struct metrics *metrics,
-		    const struct series *series, const struct write_options *options);
+void label_set_fill(struct label_set *set, const struct series_name *name,
+		    const struct write_options *options);

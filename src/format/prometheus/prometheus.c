@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "format/prometheus/label_set.h"
@@ -12,6 +13,11 @@ struct line_start {
 	const struct metric *metric;
 	struct label_set labels;
 };
+
+static bool needs_backslash(char byte)
+{
+	return byte == '"' || byte == '\\';
+}
 
 /* Leaves the braces open. */
 static void begin_line(FILE *out, const struct line_start *start, const char *suffix)
@@ -24,7 +30,7 @@ static void begin_line(FILE *out, const struct line_start *start, const char *su
 		fputs_unlocked(start->labels.names[i], out);
 		fputs_unlocked("=\"", out);
 		for (const char *byte = start->labels.values[i]; *byte; byte++) {
-			if (*byte == '"' || *byte == '\\')
+			if (needs_backslash(*byte))
 				putc_unlocked('\\', out);
 			putc_unlocked(*byte, out);
 		}
@@ -75,9 +81,12 @@ static void write_family(FILE *out, const struct metrics *metrics, enum metric_i
 	fprintf(out, "# HELP %s%s %s\n", prefix, metric->name, metric->help);
 	fprintf(out, "# TYPE %s%s %s\n", prefix, metric->name, types[metric->type]);
 	table_for_each(const struct series, series, &metrics->series) {
+		struct series_name name;
+
 		if (series->key.metric != id)
 			continue;
-		label_set_fill(&start.labels, metrics, series, options);
+		name = metrics_name(metrics, series);
+		label_set_fill(&start.labels, &name, options);
 		if (series->histogram) {
 			write_histogram(out, &start, series->histogram);
 		} else {
@@ -92,6 +101,25 @@ void prometheus_write_text(FILE *out, const struct metrics *metrics,
 {
 	for (enum metric_id id = 0; id < METRIC_COUNT; id++)
 		write_family(out, metrics, id, options);
+}
+
+size_t prometheus_text_size(const struct series_name *name, const struct write_options *options)
+{
+	const struct metric *metric = &metric_catalog[name->metric];
+	size_t line = strlen(prometheus_prefix(options)) + strlen(metric->name) +
+		      strlen("_bucket,le=\"0.00025\"} 1000000000000\n");
+	size_t lines = metric->type == METRIC_HISTOGRAM ? 3 : 1; /* +Inf, the sum and the count */
+	struct label_set labels;
+
+	label_set_fill(&labels, name, options);
+	for (size_t i = 0; i < labels.count; i++) {
+		line += strlen(labels.names[i]) + strlen(",=\"\"");
+		for (const char *byte = labels.values[i]; *byte; byte++)
+			line += 1 + needs_backslash(*byte);
+	}
+	for (const uint64_t *bound = metric->classic_bounds_us; bound && *bound; bound++)
+		lines++;
+	return lines * line;
 }
 
 int prometheus_write(FILE *out, const struct recording *recording,

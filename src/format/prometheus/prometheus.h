@@ -9,6 +9,8 @@
 
 void prometheus_write_text(FILE *out, const struct metrics *metrics,
 			   const struct write_options *options);
+/* The bytes that one series takes in that text, once its counts have grown large. */
+size_t prometheus_text_size(const struct series_name *name, const struct write_options *options);
 /* Every histogram has both classic and native buckets. Returns 0 or -ENOMEM. */
 int prometheus_write_protobuf(FILE *out, const struct metrics *metrics,
 			      const struct write_options *options);

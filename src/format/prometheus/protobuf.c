@@ -119,9 +119,12 @@ static int write_family(FILE *out, const struct metrics *metrics, enum metric_id
 	protobuf_write(out, &head.base);
 	free(head.name);
 	table_for_each(const struct series, series, &metrics->series) {
+		struct series_name name;
+
 		if (series->key.metric != id)
 			continue;
-		label_set_fill(&labels, metrics, series, options);
+		name = metrics_name(metrics, series);
+		label_set_fill(&labels, &name, options);
 		write_series(out, series, &labels);
 	}
 	return ferror(out) ? -ENOMEM : 0;

@@ -7,7 +7,10 @@
 #include "base/text.h"
 #include "format/pprof/pprof.h"
 #include "format/prometheus/prometheus.h"
+#include "service/compact_profile.h"
+#include "service/config.h"
 #include "service/http/page_api.h"
+#include "service/http/scrapers.h"
 
 #define DEFAULT_PROFILE_SECONDS 30 /* as in Go */
 
@@ -31,6 +34,17 @@ static int write_metrics(const struct site *site, struct exchange *exchange,
 	return 0;
 }
 
+/* Prometheus and the agents that imitate it send this header. Anyone else gets every count at once.
+ */
+static uint64_t note_if_scraper(const struct exchange *exchange)
+{
+	if (!exchange_header(exchange, "X-Prometheus-Scrape-Timeout-Seconds"))
+		return UINT64_MAX;
+	return scrapers_note_scrape(
+		(struct scraper_id){ exchange->connection, exchange_origin(exchange) },
+		clock_monotonic());
+}
+
 static void answer_metrics(const struct site *site, struct exchange *exchange)
 {
 	/* However many scrape at once, the totals are copied for one at a time. */
@@ -38,9 +52,11 @@ static void answer_metrics(const struct site *site, struct exchange *exchange)
 	struct metrics totals;
 
 	hub_refresh(site->hub);
-	pthread_mutex_lock(&turn);
+	if (!exchange_lock(exchange, &turn))
+		return;
 	metrics_init(&totals);
-	if (hub_copy_totals(site->hub, &totals) || write_metrics(site, exchange, &totals))
+	if (hub_copy_totals_for_scraper(site->hub, note_if_scraper(exchange), &totals) ||
+	    write_metrics(site, exchange, &totals))
 		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
 	metrics_free(&totals);
 	pthread_mutex_unlock(&turn);
@@ -54,12 +70,20 @@ static void answer_health(const struct site *site, struct exchange *exchange)
 		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Sampling has stopped.");
 }
 
+static bool is_cancelled(void *exchange)
+{
+	return exchange_is_cancelled(exchange);
+}
+
 static void answer_profile(const struct site *site, struct exchange *exchange)
 {
 	const char *seconds_text = exchange_argument(exchange, "seconds");
 	const char *service = exchange_argument(exchange, "service");
+	const char *compact_text = exchange_argument(exchange, "compact");
 	uint64_t seconds = DEFAULT_PROFILE_SECONDS;
 	struct recording *recording;
+	bool is_compact = false;
+	struct error error;
 	int err;
 
 	if (seconds_text && !text_to_u64(seconds_text, 1, MAX_PROFILE_SECONDS, &seconds)) {
@@ -68,15 +92,23 @@ static void answer_profile(const struct site *site, struct exchange *exchange)
 				MAX_PROFILE_SECONDS);
 		return;
 	}
+	if (compact_text && config_parse_flag(compact_text, &is_compact, &error)) {
+		exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "compact must be yes or no.");
+		return;
+	}
 	exchange->content_type = "application/octet-stream";
 	exchange->is_compressed = true;
 	text_copy(exchange->file_name, sizeof(exchange->file_name), "profile.pb.gz");
 
-	err = hub_record(site->hub, seconds * SECOND, service && *service ? service : NULL,
+	err = hub_record(site->hub,
+			 &(struct profile_order){ seconds * SECOND,
+						  service && *service ? service : NULL,
+						  is_cancelled, exchange },
 			 &recording);
 	if (!err) {
 		recording_sort(recording);
-		err = pprof_write(exchange->body, recording, &site->options, NULL);
+		err = is_compact ? compact_profile_write(exchange->body, recording)
+				 : pprof_write(exchange->body, recording, &site->options, NULL);
 		recording_free(recording);
 	}
 	if (err == -EBUSY)

@@ -1,12 +1,14 @@
 #include "service/http/exchange.h"
 
 #include <microhttpd.h>
+#include <netdb.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 #define LOCK_CHECK_INTERVAL (50 * MILLISECOND)
 
@@ -18,6 +20,22 @@ const char *exchange_header(const struct exchange *exchange, const char *name)
 const char *exchange_argument(const struct exchange *exchange, const char *name)
 {
 	return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+uint64_t exchange_origin(const struct exchange *exchange)
+{
+	const struct sockaddr *address =
+		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+			->client_addr;
+	const char *agent = exchange_header(exchange, MHD_HTTP_HEADER_USER_AGENT) ?: "";
+	const char *accept = exchange_header(exchange, MHD_HTTP_HEADER_ACCEPT) ?: "";
+	char host[NI_MAXHOST] = "";
+
+	if (address && address->sa_family != AF_UNIX)
+		getnameinfo(address, sizeof(struct sockaddr_in6), host, sizeof(host), NULL, 0,
+			    NI_NUMERICHOST);
+	return hash_more(hash_more(hash_bytes(host, strlen(host)), agent, strlen(agent)), accept,
+			 strlen(accept));
 }
 
 static double quality_of(const char *entry, size_t length)

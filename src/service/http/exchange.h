@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "base/macros.h"
@@ -27,6 +28,8 @@ struct exchange {
 /* Both give NULL for one that is absent. An argument is from the query string, decoded. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
 const char *exchange_argument(const struct exchange *exchange, const char *name);
+/* A hash of the client's address, without its port, and of the headers that say what it is. */
+uint64_t exchange_origin(const struct exchange *exchange);
 /* The quality, from 0 to 1, that a header such as Accept gives to the item that starts so. */
 double exchange_preference(const struct exchange *exchange, const char *header, const char *item);
 

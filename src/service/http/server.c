@@ -1,18 +1,29 @@
 #include "service/http/server.h"
 
 #include <microhttpd.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "format/gzip.h"
 #include "service/http/clients.h"
+#include "service/http/scrapers.h"
 
 #define THREAD_STACK_SIZE (2 * MIB)
 #define SMALLEST_WORTH_GZIP 256
+#define SEND_BLOCK_SIZE (64 * KIB)
+#define IDLE_CHECK_INTERVAL_MS 10
 
 struct bytes {
 	char *data;
 	size_t size;
+};
+
+struct outgoing {
+	struct bytes body;
+	struct client *client;
 };
 
 static atomic_bool is_stopping;
@@ -26,13 +37,18 @@ static struct client *client_of(struct MHD_Connection *connection)
 static void on_connection(void *unused, struct MHD_Connection *connection, void **client,
 			  enum MHD_ConnectionNotificationCode code)
 {
+	int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+
 	(void)unused;
-	if (code == MHD_CONNECTION_NOTIFY_STARTED)
-		*client = client_add(
-			MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-				->connect_fd);
-	else
+	if (code != MHD_CONNECTION_NOTIFY_STARTED) {
+		scrapers_note_closed(connection);
 		client_remove(*client);
+		return;
+	}
+	/* Or the kernel would take megabytes at a time, and a slow reader would look stuck between.
+	 */
+	setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ 2 * SEND_BLOCK_SIZE }, sizeof(int));
+	*client = client_add(fd, clock_monotonic());
 }
 
 static void on_answer_sent(void *unused, struct MHD_Connection *connection, void **request_state,
@@ -41,7 +57,7 @@ static void on_answer_sent(void *unused, struct MHD_Connection *connection, void
 	(void)unused;
 	(void)request_state;
 	(void)code;
-	client_holds(client_of(connection), 0);
+	client_end_answer(client_of(connection), clock_monotonic());
 }
 
 /* False where any of it was lost. */
@@ -96,22 +112,79 @@ static void add_headers(struct MHD_Response *response, const struct exchange *ex
 			MHD_add_response_header(response, (*header)[0], (*header)[1]);
 }
 
-/* Takes `body`. */
-static enum MHD_Result send_answer(const struct exchange *exchange, struct bytes body)
+static ssize_t give_block(void *context, uint64_t offset, char *block, size_t size)
 {
+	const struct outgoing *outgoing = context;
+
+	size = MIN(size, outgoing->body.size - offset);
+	memcpy(block, outgoing->body.data + offset, size);
+	client_took_some(outgoing->client, clock_monotonic());
+	return (ssize_t)size;
+}
+
+static void free_outgoing(void *context)
+{
+	struct outgoing *outgoing = context;
+
+	free(outgoing->body.data);
+	free(outgoing);
+}
+
+/* Takes `body`. A large one goes out block by block, which shows whether its client is reading. */
+static struct MHD_Response *new_response(struct client *client, struct bytes body)
+{
+	struct MHD_Response *response = NULL;
+	struct outgoing *outgoing = NULL;
+
+	if (body.size <= SEND_BLOCK_SIZE) {
+		response = MHD_create_response_from_buffer(body.size, body.data,
+							   MHD_RESPMEM_MUST_FREE);
+	} else if ((outgoing = malloc(sizeof(*outgoing)))) {
+		*outgoing = (struct outgoing){ body, client };
+		response = MHD_create_response_from_callback(body.size, SEND_BLOCK_SIZE, give_block,
+							     outgoing, free_outgoing);
+	}
+	if (!response) {
+		free(body.data);
+		free(outgoing);
+	}
+	return response;
+}
+
+static bool refuse_for_lack_of_room(struct exchange *exchange, struct bytes *body)
+{
+	free(body->data);
+	*body = (struct bytes){ 0 };
+	exchange->body = open_memstream(&body->data, &body->size);
+	if (!exchange->body)
+		return false;
+	exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+			"Other clients are still reading over %lu MB, the limit. Try again later.",
+			MAX_UNSENT_BYTES / MIB);
+	return close_stream(exchange->body);
+}
+
+/* Takes `body`. */
+static enum MHD_Result send_answer(struct exchange *exchange, struct bytes body)
+{
+	struct client *client = client_of(exchange->connection);
 	bool is_gzipped = compress_if_wanted(exchange, &body);
-	struct MHD_Response *response =
-		MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_FREE);
+	bool has_room = client_begin_answer(client, body.size, clock_monotonic());
+	struct MHD_Response *response;
 	enum MHD_Result result;
 
-	if (!response) {
+	if (!has_room && !refuse_for_lack_of_room(exchange, &body)) {
 		free(body.data);
 		return MHD_NO;
 	}
-	add_headers(response, exchange, is_gzipped);
+	response = new_response(client, body);
+	if (!response)
+		return MHD_NO;
+	add_headers(response, exchange, is_gzipped && has_room);
+	MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+				  (unsigned)CLIENT_TIMEOUT_SECONDS);
 	result = MHD_queue_response(exchange->connection, exchange->status, response);
 	MHD_destroy_response(response);
-	client_holds(client_of(exchange->connection), body.size);
 	return result;
 }
 
@@ -130,7 +203,7 @@ static enum MHD_Result answer(const struct http_handler *handler, struct exchang
 	exchange->body = open_memstream(&body.data, &body.size);
 	if (!exchange->body)
 		return MHD_NO;
-	client_begin_work(client_of(exchange->connection));
+	client_begin_work(client_of(exchange->connection), clock_monotonic());
 	if (strcmp(exchange->method, "GET") != 0 && strcmp(exchange->method, "HEAD") != 0)
 		exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED,
 				"Only GET and HEAD are answered.");
@@ -181,7 +254,7 @@ int http_start(int listener, const struct http_handler *handler, struct MHD_Daem
 		MHD_OPTION_LISTEN_SOCKET, listener,
 		MHD_OPTION_CONNECTION_LIMIT, 2 * MAX_CLIENTS, /* with those being cut off */
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_HEAD,
-		MHD_OPTION_CONNECTION_TIMEOUT, CLIENT_TIMEOUT_SECONDS,
+		MHD_OPTION_CONNECTION_TIMEOUT, NEW_CLIENT_TIMEOUT_SECONDS,
 		MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_SIZE,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
 		MHD_OPTION_NOTIFY_COMPLETED, on_answer_sent, NULL,
@@ -195,9 +268,23 @@ int http_start(int listener, const struct http_handler *handler, struct MHD_Daem
 	return 0;
 }
 
-void http_stop(struct MHD_Daemon *server)
+void http_stop_accepting(struct MHD_Daemon *server)
 {
 	is_stopping = true;
+	/* It is not closed, since the server's thread may be about to use it. */
 	if (server)
-		MHD_stop_daemon(server);
+		shutdown(MHD_quiesce_daemon(server), SHUT_RDWR);
+	clients_dismiss();
+}
+
+bool http_wait_until_idle(uint64_t patience)
+{
+	uint64_t start = clock_monotonic();
+
+	while (clients_are_busy()) {
+		if (clock_monotonic() - start >= patience)
+			return false;
+		poll(NULL, 0, IDLE_CHECK_INTERVAL_MS);
+	}
+	return true;
 }

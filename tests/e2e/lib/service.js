@@ -2,8 +2,10 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
+const net = require('node:net');
 const path = require('node:path');
 const { run, startNodeprof } = require('./nodeprof');
 const { parseEvents, parseFolded, parseMetrics } = require('./parse');
@@ -23,6 +25,14 @@ function request(options) {
       }
     }).on('error', reject).end();
   });
+}
+
+async function freePort() {
+  const server = net.createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
 }
 
 async function startApp(t, options = {}) {
@@ -94,4 +104,4 @@ function footprint(service) {
   };
 }
 
-module.exports = { connect, footprint, procStatus, readHistory, request, serve, serveArguments, startApp };
+module.exports = { connect, footprint, freePort, procStatus, readHistory, request, serve, serveArguments, startApp };
