@@ -15,7 +15,7 @@ declare -A MAY_INCLUDE=(
 	[family]="names v8 sym target model base"
 	[hooks]="family names v8 sym target model base"
 	[events]="hooks family names v8 sym target model base"
-	[session]="events hooks family names v8 sym target model base"
+	[session]="events hooks family names v8 sym target format model base"
 	[service]="session hooks family names sym target files report format model base"
 	[cli]="service session events hooks family names v8 sym target files report format model base"
 )
