@@ -1,4 +1,10 @@
-/* How every uprobe's program starts. It is a SEC("uprobe"), attached through src/hooks/hooks.h. */
+/*
+ * Every uprobe's program starts with hook_hit(). It is a SEC("uprobe"), attached through
+ * src/hooks/hooks.h.
+ *
+ * Such a program can be preempted by another thread that runs it on the same CPU. So it may keep
+ * nothing in a per-CPU map: its scratch space is task storage, or a slot that it takes atomically.
+ */
 #pragma once
 
 #include "hook.h"
@@ -11,6 +17,24 @@ struct {
 	__type(key, uint32_t);
 	__type(value, struct hook_budget);
 } hook_budgets SEC(".maps");
+
+/* Always empty. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} no_programs SEC(".maps");
+
+/*
+ * From Linux 6.13 a program with a large frame gets one private stack for each CPU, which a thread
+ * that preempts it overwrites. A program that holds a tail call never gets one, even if the call
+ * goes nowhere. hooks.c attaches no program that lacks this.
+ */
+static __always_inline void stay_on_thread_stack(void *ctx)
+{
+	bpf_tail_call(ctx, &no_programs, 0);
+}
 
 static __always_inline union hook_cookie whole_cookie(void *ctx)
 {
@@ -54,6 +78,7 @@ static __always_inline bool hook_charge(void *ctx, uint64_t now, uint64_t cost_n
 /* Fills in `thread` if the current one is watched, and the hook is within its budget. */
 static __always_inline bool hook_hit(void *ctx, struct thread *thread)
 {
+	stay_on_thread_stack(ctx);
 	if (!watched(thread))
 		return false;
 	thread->entry_ns = HOOK_TRAP_NS;

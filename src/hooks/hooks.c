@@ -93,6 +93,18 @@ static int budget_of(struct hooks *hooks, const struct chosen_event *event)
 								: hooks->budgets[slot].index;
 }
 
+/* See stay_on_thread_stack() in bpf/lib/hook.bpf.h. */
+static bool stays_on_thread_stack(const struct bpf_program *program)
+{
+	const struct bpf_insn *code = bpf_program__insns(program);
+
+	for (size_t i = 0; i < bpf_program__insn_cnt(program); i++)
+		if (code[i].code == (BPF_JMP | BPF_CALL) && !code[i].src_reg &&
+		    code[i].imm == BPF_FUNC_tail_call)
+			return true;
+	return false;
+}
+
 /* `spec` is NULL for a function. */
 static int add_link(struct tracee *tracee, const struct hook *hook, struct uprobe_request *request,
 		    const struct usdt_spec *spec)
@@ -108,6 +120,8 @@ static int add_link(struct tracee *tracee, const struct hook *hook, struct uprob
 
 	if (budget < 0 || spec_index < 0)
 		return MIN(budget, spec_index);
+	if (!stays_on_thread_stack(hook->program))
+		return -ELIBBAD;
 	if (hooks->links.count == MAX_HOOKS_PER_PROCESS)
 		return -ENOSPC;
 	if (label == STRING_FAILED || !vec_reserve(&hooks->links, hooks->links.count + 1))
@@ -135,6 +149,8 @@ static const char *explain(int code)
 		return "it has no plain return to hook, and V8 or an exception may need the return address that a return probe replaces. Trace a function that it calls";
 	case ENOTRECOVERABLE:
 		return "the process runs under seccomp, and on this kernel a return probe could then kill it. Update the kernel, or use syscall: or usdt:";
+	case ELIBBAD:
+		return "its BPF program does not call hook_hit(), and so is unsafe. Please report this fault in nodeprof";
 	case EDQUOT:
 		return "this event has spent its rate budget";
 	case ENOSPC:
