@@ -42,6 +42,8 @@ int BPF_KPROBE(on_lookup_begin, void *first, void *second)
 	if (!hook_hit(ctx, &thread))
 		return 0;
 	key = key_of(&thread, name, sixth_argument(ctx));
+	if (name < LOOKUP_FIRST_QUERY && bpf_map_lookup_elem(&lookups, &key))
+		count_drop(&thread, FAMILY_DNS, DROP_DNS_NO_RETURN);
 	bpf_map_update_elem(&lookups, &key, &empty_lookup, BPF_ANY);
 	lookup = bpf_map_lookup_elem(&lookups, &key);
 	if (!lookup) {
@@ -57,7 +59,8 @@ int BPF_KPROBE(on_lookup_begin, void *first, void *second)
 	return 0;
 }
 
-/* On return from the first two, or at Node's QueryWrap::Callback(query, status, ...). */
+/* At a return instruction of the first two, or at Node's QueryWrap::Callback(query, status, ...).
+ */
 SEC("uprobe")
 int BPF_KPROBE(on_lookup_end, uint64_t query, int status)
 {

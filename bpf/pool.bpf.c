@@ -82,8 +82,8 @@ int BPF_KPROBE(on_job_begin, uint64_t work)
 }
 
 /*
- * At uv_async_send(), which needs no return probe. A job may call that itself, but once it is done
- * the pool has cleared its function, the first member of a struct uv__work.
+ * At uv_async_send(), by which the pool says that a job is done. A job may call that itself, but
+ * only at its end has the pool cleared its function, the first member of a struct uv__work.
  */
 SEC("uprobe")
 int BPF_KPROBE(on_job_end)

@@ -22,6 +22,9 @@ struct call_line {
 	char text[MAX_CALL_TEXT]; /* a path or a host; may be empty */
 };
 
+/* In a key's kind: another event holds the same call. */
+#define OPEN_CALL_REPEATS (1U << 31)
+
 struct open_call_key {
 	uint32_t pid;
 	uint32_t kind; /* what else tells it from others with that id */
@@ -93,23 +96,40 @@ enum lookup_name {
 
 enum dns_drop {
 	DROP_DNS_UNTRACKED,
+	DROP_DNS_NO_RETURN,
 };
 
 /* func */
 
+/* What an instruction does to the call that runs it. */
+enum func_end {
+	FUNC_NO_END,
+	FUNC_RETURN,
+	FUNC_RESTART,	      /* may jump back to the function's entry, which is then no new call */
+	FUNC_TAIL_CALL,	      /* may jump to a callee whose returns are hooked */
+	FUNC_CALLEE_RETURN,   /* ends the call if it did */
+	FUNC_UNFOLLOWED_JUMP, /* may leave for code that is not hooked */
+};
+
+#define FUNC_NAME_BITS 13
+#define FUNC_INDEX_BITS 7
+
 union func_cookie {
 	uint32_t bits;
 	struct {
-		uint16_t name; /* shared by clones */
-		uint8_t slot;
-		uint8_t is_part : 1;   /* split off a function, which goes on in it */
-		uint8_t is_repeat : 1; /* an earlier event already times it */
+		uint32_t name : FUNC_NAME_BITS;	     /* shared by overloads and clones */
+		uint32_t function : FUNC_INDEX_BITS; /* among its event's */
+		uint32_t slot : 5;
+		uint32_t end : 3; /* enum func_end */
+		uint32_t is_entry : 1;
+		uint32_t is_endless : 1; /* none of its ends is hooked */
+		uint32_t is_part : 1;	 /* split off a function, which goes on in it */
+		uint32_t is_repeat : 1;	 /* an earlier event already times it */
 	};
 };
 
 enum func_drop {
 	DROP_FUNC_UNTRACKED,
-	DROP_FUNC_TOO_DEEP,
 	DROP_FUNC_NO_RETURN,
 };
 

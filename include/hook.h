@@ -19,8 +19,7 @@ union hook_cookie {
 	struct {
 		uint32_t own; /* the family's */
 		uint16_t budget;
-		uint16_t usdt_spec : 15;
-		uint16_t is_after_return : 1;
+		uint16_t usdt_spec;
 	};
 };
 

@@ -41,12 +41,4 @@ struct io_kiocb___call {
 	struct io_cqe___call cqe;
 };
 
-struct uprobe_task___call {
-	unsigned int depth;
-};
-
-struct task_struct___call {
-	struct uprobe_task___call *utask;
-};
-
 #pragma clang attribute pop

@@ -122,22 +122,28 @@ static __always_inline void count_asker(const struct thread *thread, uint64_t sl
 	tally_stack(&asking, slot, asker->stack, asker->route, 1);
 }
 
-/* Counts the stack, and fills in the head of `line`. Returns whether that is to be sent. */
-static __always_inline bool end_call(const struct thread *thread, enum family_id family,
-				     uint64_t slot, const struct open_call *call,
-				     uint64_t duration_ns, struct line_record *line)
+/* Fills in the head of `line`. Returns whether that is to be sent. */
+static __always_inline bool begin_line(const struct thread *thread, enum family_id family,
+				       uint64_t slot, const struct open_call *call,
+				       uint64_t duration_ns, struct line_record *line)
 {
-	bool has_stack = wants_stack(slot, duration_ns);
-
-	if (has_stack)
-		count_asker(thread, slot, &call->asker);
 	if (!wants_line(call_event(slot), duration_ns))
 		return false;
 	line->record = record_of(thread, family, 0, call->start);
 	line->duration_ns = duration_ns;
-	line->stack = has_stack ? call->asker.stack : 0;
+	line->stack = wants_stack(slot, duration_ns) ? call->asker.stack : 0;
 	line->slot = slot;
 	return true;
+}
+
+/* Counts the stack, and does as begin_line(). */
+static __always_inline bool end_call(const struct thread *thread, enum family_id family,
+				     uint64_t slot, const struct open_call *call,
+				     uint64_t duration_ns, struct line_record *line)
+{
+	if (wants_stack(slot, duration_ns))
+		count_asker(thread, slot, &call->asker);
+	return begin_line(thread, family, slot, call, duration_ns, line);
 }
 
 /* Without the room for its text, if it has none. */

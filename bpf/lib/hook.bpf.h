@@ -47,16 +47,6 @@ static __always_inline uint32_t hook_cookie(void *ctx)
 	return whole_cookie(ctx).own;
 }
 
-/* The stack pointer, as it was at the function's entry: also from a hook at its end. */
-static __always_inline uint64_t hook_entry_sp(struct pt_regs *ctx)
-{
-#ifdef __TARGET_ARCH_x86
-	return PT_REGS_SP(ctx) - 8ULL * whole_cookie(ctx).is_after_return;
-#else
-	return PT_REGS_SP(ctx);
-#endif
-}
-
 /* False once the budget is spent. Threads may race here, and then pay a little less. */
 static __always_inline bool hook_charge(void *ctx, uint64_t now, uint64_t cost_ns)
 {

@@ -14,27 +14,31 @@
 #define PATTERN_STRIKES 6
 #define PATTERN_SPAN (90 * MILLISECOND)
 
-#define MAX_HOOKS_PER_PROCESS 1024
+/* In one process. Optional hooks leave room for the others. */
+#define MAX_LINKS 1024
+#define MAX_OPTIONAL_LINKS 512
 /* The kernel's own ENOTSUPP. */
 #define EKERNEL_UNSUPPORTED 524
+
+struct budget {
+	bool is_open;
+	uint16_t index;
+	uint32_t divisor; /* its hooks may take one part in so many of a core */
+	uint64_t span_start, cost_before_span;
+	uint32_t strikes;
+};
 
 struct link {
 	int fd;
 	const struct chosen_event *event;
 	const char *label;
-};
-
-struct budget {
-	uint16_t index;
-	uint64_t span_start, cost_before_span;
-	uint32_t strikes;
+	bool is_optional;
 };
 
 struct hooks {
 	VEC(struct link) links;
 	struct strings labels;
-	uint32_t budgeted_slots; /* a bit for each */
-	struct budget budgets[MAX_SLOTS];
+	struct budget budgets[MAX_SLOTS][2]; /* the second is for optional hooks */
 };
 
 void hooks_prepare(struct bpf_object *object)
@@ -66,31 +70,31 @@ static int open_hooks(struct tracee *tracee)
 }
 
 /*
- * Hooks may take one part in so many of a core. A default event's follow the traffic and must last
- * through a peak of it, while a pattern easily hits something hot by mistake.
+ * A default event's hooks follow the traffic and must last through a peak of it, while a pattern
+ * easily hits something hot by mistake.
  */
-static uint32_t budget_divisor(const struct chosen_event *event)
+static uint32_t budget_divisor(const struct hook *hook)
 {
-	if (event->id == EVENT_FUNC)
+	if (hook->is_optional)
+		return 20;
+	if (hook->event->id == EVENT_FUNC)
 		return 10;
-	return event_types[event->id].by_default ? 3 : 5;
+	return event_types[hook->event->id].by_default ? 3 : 5;
 }
 
-/* Returns the index of the event's budget; -EDQUOT once that is spent. */
-static int budget_of(struct hooks *hooks, const struct chosen_event *event)
+/* Returns the index of the hook's budget; -EDQUOT once that is spent. */
+static int budget_of(struct hooks *hooks, const struct hook *hook)
 {
-	uint8_t slot = event->config.slot;
+	struct budget *budget = &hooks->budgets[hook->event->config.slot][hook->is_optional];
 
-	if (!(hooks->budgeted_slots & 1U << slot)) {
-		int index = hook_budget_open(budget_divisor(event));
+	if (!budget->is_open) {
+		int index = hook_budget_open(budget_divisor(hook));
 
 		if (index < 0)
 			return index;
-		hooks->budgets[slot] = (struct budget){ index };
-		hooks->budgeted_slots |= 1U << slot;
+		*budget = (struct budget){ true, index, budget_divisor(hook) };
 	}
-	return hook_budget_is_spent(hooks->budgets[slot].index) ? -EDQUOT
-								: hooks->budgets[slot].index;
+	return hook_budget_is_spent(budget->index) ? -EDQUOT : budget->index;
 }
 
 /* See stay_on_thread_stack() in bpf/lib/hook.bpf.h. */
@@ -105,33 +109,48 @@ static bool stays_on_thread_stack(const struct bpf_program *program)
 	return false;
 }
 
-/* `spec` is NULL for a function. */
-static int add_link(struct tracee *tracee, const struct hook *hook, struct uprobe_request *request,
-		    const struct usdt_spec *spec)
+/* The sites of one link. */
+struct placement {
+	const struct module *module;
+	const struct hook_site *sites;
+	size_t count;
+	const struct usdt_spec *spec; /* NULL for a function */
+};
+
+static int add_link(struct tracee *tracee, const struct hook *hook, const struct placement *place)
 {
 	struct hooks *hooks = tracee->hooks;
-	uint32_t label = strings_intern(&hooks->labels, hook->label);
-	int budget = budget_of(hooks, hook->event);
-	int spec_index = spec ? hook_usdt_spec_add(tracee->session, spec) : 0;
-	union hook_cookie cookie = {
-		.own = hook->cookie, budget, spec_index, request->kind == UPROBE_RETURN
+	struct uprobe_request request = {
+		.kind = place->spec ? UPROBE_USDT : UPROBE_FUNCTION,
+		.count = place->count,
+		.process = tracee->target->id,
+		.start = place->module->mapping.start,
+		.end = place->module->mapping.end,
 	};
+	uint32_t label = strings_intern(&hooks->labels, hook->label);
+	int budget = budget_of(hooks, hook);
+	int spec_index = place->spec ? hook_usdt_spec_add(tracee->session, place->spec) : 0;
 	int fd;
 
 	if (budget < 0 || spec_index < 0)
 		return MIN(budget, spec_index);
 	if (!stays_on_thread_stack(hook->program))
 		return -ELIBBAD;
-	if (hooks->links.count == MAX_HOOKS_PER_PROCESS)
+	if (hooks->links.count >= (hook->is_optional ? MAX_OPTIONAL_LINKS : MAX_LINKS))
 		return -ENOSPC;
 	if (label == STRING_FAILED || !vec_reserve(&hooks->links, hooks->links.count + 1))
 		return -ENOMEM;
-	request->cookie = cookie.bits;
-	fd = uprobe_attach(request, bpf_program__fd(hook->program));
+	for (size_t i = 0; i < place->count; i++) {
+		union hook_cookie cookie = { .own = place->sites[i].cookie, budget, spec_index };
+
+		request.sites[i] = (struct uprobe_site){ place->sites[i].address, cookie.bits };
+	}
+	fd = uprobe_attach(&request, bpf_program__fd(hook->program));
 	if (fd < 0)
 		return fd;
 	hooks->links.items[hooks->links.count++] =
-		(struct link){ fd, hook->event, strings_text(&hooks->labels, label) };
+		(struct link){ fd, hook->event, strings_text(&hooks->labels, label),
+			       hook->is_optional };
 	return 0;
 }
 
@@ -144,19 +163,18 @@ static const char *explain(int code)
 	case EOPNOTSUPP:
 		return "this kernel has no uprobes. Use one built with CONFIG_UPROBE_EVENTS";
 	case EKERNEL_UNSUPPORTED:
+	case ENOEXEC:
 		return "the kernel cannot probe its first instruction. Trace a caller instead";
-	case EDEADLK:
-		return "it has no plain return to hook, and V8 or an exception may need the return address that a return probe replaces. Trace a function that it calls";
-	case ENOTRECOVERABLE:
-		return "the process runs under seccomp, and on this kernel a return probe could then kill it. Update the kernel, or use syscall: or usdt:";
+	case ETXTBSY:
+		return "it is one of V8's builtins, which V8 may copy, and a copied breakpoint kills the process. -e cpu shows its time";
+	case ENODATA:
+		return "none of its return instructions could be found for certain. Please report this, with the file's version";
 	case ELIBBAD:
 		return "its BPF program does not call hook_hit(), and so is unsafe. Please report this fault in nodeprof";
 	case EDQUOT:
 		return "this event has spent its rate budget";
 	case ENOSPC:
 		return "there are too many hooks. Choose fewer events or processes";
-	case ENAMETOOLONG:
-		return "its name is too long";
 	case ESRCH:
 		return "the process has exited";
 	default:
@@ -164,68 +182,65 @@ static const char *explain(int code)
 	}
 }
 
-struct hook_point {
-	enum uprobe_kind kind;
-	const struct module *module;
-	uint64_t address;
-	const char *provider, *name;
-	const struct usdt_spec *spec;
-	uint64_t exit_address;
-};
-
-static int hook_at(struct tracee *tracee, const struct hook *hook, const struct hook_point *point,
-		   struct error *error)
+static int fail_to_hook(const struct tracee *tracee, const struct module *module, const char *name,
+			int code, struct error *error)
 {
-	const struct mapping *mapping = &point->module->mapping;
-	struct uprobe_request request = { point->kind,	tracee->target->id, mapping->start,
-					  mapping->end, point->address,	    point->exit_address };
+	return fail(error, code, "cannot hook %.200s in %s of process %u: %s.", name,
+		    text_basename(module->mapping.path), tracee->pid, explain(code));
+}
+
+static int conclude(struct tracee *tracee, const struct hook *hook, const struct module *module,
+		    const char *name, int result, struct error *error)
+{
+	if (!hook->is_optional)
+		tracee_set_hook_up(tracee, hook->event, hook->label, !result);
+	return result ? fail_to_hook(tracee, module, name, result, error) : 0;
+}
+
+int hook_sites(struct tracee *tracee, const struct hook *hook, const struct module *module,
+	       const char *name, const struct hook_site *sites, size_t count, struct error *error)
+{
+	size_t per_link = kernel_has_multi_uprobes() ? MAX_LINK_PLACES : 1;
 	int result = open_hooks(tracee);
 
-	if (strlen(point->name) >= sizeof(request.name) ||
-	    strlen(point->provider) >= sizeof(request.provider))
-		result = -ENAMETOOLONG;
-	text_copy(request.provider, sizeof(request.provider), point->provider);
-	text_copy(request.name, sizeof(request.name), point->name);
-	if (!result)
-		result = add_link(tracee, hook, &request, point->spec);
-	tracee_set_hook_up(tracee, hook->event, hook->label, !result);
-	if (result)
-		return fail(error, result, "cannot hook %.200s in %s of process %u: %s.",
-			    point->name, text_basename(mapping->path), tracee->pid,
-			    explain(result));
-	return 0;
+	for (size_t i = 0; !result && i < count; i += per_link)
+		result = add_link(
+			tracee, hook,
+			&(struct placement){ module, sites + i, MIN(per_link, count - i) });
+	return conclude(tracee, hook, module, name, result, error);
+}
+
+int hook_find_entry(const struct tracee *tracee, const struct module *module,
+		    const struct symbol *symbol, uint64_t *address, struct error *error)
+{
+	int result = entry_find(module->binary, symbol, address);
+
+	return result ? fail_to_hook(tracee, module, symbol->name, result, error) : 0;
 }
 
 int hook_function(struct tracee *tracee, const struct hook *hook, const struct module *module,
 		  const struct symbol *symbol, struct error *error)
 {
-	struct hook_point point = { UPROBE_ENTRY, module, symbol->address, "", symbol->name };
+	struct hook_site site = { .cookie = hook->cookie };
+	int result = entry_find(module->binary, symbol, &site.address);
 
-	return hook_at(tracee, hook, &point, error);
+	return result ? conclude(tracee, hook, module, symbol->name, result, error)
+		      : hook_sites(tracee, hook, module, symbol->name, &site, 1, error);
 }
 
-int hook_function_end(struct tracee *tracee, const struct hook *hook, const struct module *module,
-		      const struct symbol *symbol, struct error *error)
+int hook_returns(struct tracee *tracee, const struct hook *hook, const struct module *module,
+		 const struct symbol *symbol, struct error *error)
 {
-	struct hook_point point = { UPROBE_RETURN, module, symbol->address, "", symbol->name };
+	struct hook_site sites[MAX_EXITS];
 	struct exits exits;
-	int result = 0;
+	size_t count = 0;
 
-	if (exits_find(module->binary, symbol, &exits))
-		exits.count = 0;
-	if (!exits.count || exits.has_tail_call) {
-		result = hook_at(tracee, hook, &point, error);
-		/* Where that is unsafe, the calls that do end here are better than none. */
-		if (result != -EDEADLK || !exits.count)
-			return result;
-		result = 0;
-	}
-	point.kind = UPROBE_EXIT;
-	for (size_t i = 0; !result && i < exits.count; i++) {
-		point.exit_address = exits.addresses[i];
-		result = hook_at(tracee, hook, &point, error);
-	}
-	return result;
+	exits_find(module->binary, symbol, &exits);
+	for (size_t i = 0; i < exits.count; i++)
+		if (exits.all[i].kind == EXIT_RETURN)
+			sites[count++] = (struct hook_site){ exits.all[i].address, hook->cookie };
+	return count ? hook_sites(tracee, hook, module, symbol->name, sites, count, error)
+		     : conclude(tracee, hook, module, symbol->name, -ENODATA, error);
 }
 
 /* A search through one module after another, hooking what it finds. */
@@ -297,19 +312,22 @@ static uint64_t find_variable(const char *name, void *context)
 	return symbol.address + module->bias;
 }
 
-static int hook_site(const struct usdt_site *site, void *context)
+static int hook_usdt_site(const struct usdt_site *site, void *context)
 {
 	struct search *search = context;
 	struct usdt_syntax syntax = { USDT_THIS_MACHINE, find_variable, (void *)search->module };
 	struct usdt_spec spec;
-	struct hook_point point = { UPROBE_USDT,    search->module, site->address,
-				    site->provider, site->name,	    &spec };
+	struct hook_site own = { site->address, search->hook->cookie };
+	struct placement place = { search->module, &own, 1, &spec };
+	int result;
 
 	if (strcmp(site->provider, search->provider) != 0 || strcmp(site->name, search->name) != 0)
 		return 0;
 	usdt_parse_spec(site->arguments, &syntax, &spec);
 	search->count++;
-	return hook_at(search->tracee, search->hook, &point, search->error);
+	result = open_hooks(search->tracee) ?: add_link(search->tracee, search->hook, &place);
+	return conclude(search->tracee, search->hook, search->module, site->name, result,
+			search->error);
 }
 
 int hook_usdt(struct tracee *tracee, const struct hook *hook, const char *provider,
@@ -322,18 +340,19 @@ int hook_usdt(struct tracee *tracee, const struct hook *hook, const char *provid
 	for (size_t i = first_module; !result && i < modules_count(modules); i++) {
 		search.module = modules_get(modules, i);
 		if (!search.module->is_unloaded)
-			result = usdt_for_each_site(search.module->binary, hook_site, &search);
+			result = usdt_for_each_site(search.module->binary, hook_usdt_site, &search);
 	}
 	return result == -ENOMEM ? fail_no_memory(error) : result ?: search.count;
 }
 
+static bool is_spent(const struct budget *budget)
+{
+	return budget->is_open && hook_budget_is_spent(budget->index);
+}
+
 bool hooks_are_over_budget(const struct tracee *tracee, const struct chosen_event *event)
 {
-	const struct hooks *hooks = tracee->hooks;
-	uint8_t slot = event->config.slot;
-
-	return hooks && hooks->budgeted_slots & 1U << slot &&
-	       hook_budget_is_spent(hooks->budgets[slot].index);
+	return tracee->hooks && is_spent(tracee->hooks->budgets[event->config.slot]);
 }
 
 /* The last link takes its place. */
@@ -371,9 +390,8 @@ static uint64_t unhindered_time(const struct tracee *tracee, uint64_t now)
 }
 
 /* BPF would wait until the whole burst is spent. A steady excess shows sooner what is hot. */
-static void watch_pattern(struct tracee *tracee, const struct chosen_event *event, uint64_t now)
+static void watch_pattern(struct tracee *tracee, struct budget *budget, uint64_t now)
 {
-	struct budget *budget = &tracee->hooks->budgets[event->config.slot];
 	uint64_t cost = hook_budget_cost(budget->index) - budget->cost_before_span;
 
 	if ((!cost && !budget->strikes) || hook_budget_is_spent(budget->index))
@@ -381,7 +399,7 @@ static void watch_pattern(struct tracee *tracee, const struct chosen_event *even
 	now = unhindered_time(tracee, now);
 	if (now < budget->span_start + PATTERN_SPAN)
 		return;
-	if (cost * budget_divisor(event) > now - budget->span_start)
+	if (cost * budget->divisor > now - budget->span_start)
 		budget->strikes++;
 	else if (budget->strikes)
 		budget->strikes--;
@@ -391,28 +409,42 @@ static void watch_pattern(struct tracee *tracee, const struct chosen_event *even
 	budget->span_start = now;
 }
 
+static void report_spent(struct tracee *tracee, const struct link *link, uint32_t percent)
+{
+	if (link->is_optional) {
+		tracee_warn(
+			tracee,
+			"%s ends in tail calls to functions that run too often, and their uprobes were detached from process %u for going over their rate budget of %u%% of a core. From there on, calls that end in them are only counted, as func_no_return.",
+			link->event->text, tracee->pid, percent);
+		return;
+	}
+	tracee_warn(
+		tracee,
+		"%s: its uprobes fired too often, and were detached from process %u for going over their rate budget of %u%% of a core. What they measured ends there. Choose something that happens less often.",
+		link->event->text, tracee->pid, percent);
+	tracee_set_hook_up(tracee, link->event, link->label, false);
+}
+
 void hooks_poll(struct tracee *tracee, uint64_t now)
 {
 	struct hooks *hooks = tracee->hooks;
+	const struct event_set *events = &tracee->session->options.events;
 
 	if (!hooks)
 		return;
-	for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
-		const struct chosen_event *event = &tracee->session->options.events.events[slot];
-
-		if (hooks->budgeted_slots & 1U << slot && event->id == EVENT_FUNC)
-			watch_pattern(tracee, event, now);
-	}
+	for (size_t slot = 0; slot < events->count; slot++)
+		array_for_each(budget, hooks->budgets[slot])
+			if (budget->is_open && events->events[slot].id == EVENT_FUNC)
+				watch_pattern(tracee, budget, now);
 	for (size_t i = hooks->links.count; i-- > 0;) {
 		const struct link *link = &hooks->links.items[i];
+		const struct budget *budget =
+			&hooks->budgets[link->event->config.slot][link->is_optional];
 
-		if (!hooks_are_over_budget(tracee, link->event))
+		if (is_spent(budget))
+			report_spent(tracee, link, 100 / budget->divisor);
+		else if (!link->is_optional || !hooks_are_over_budget(tracee, link->event))
 			continue;
-		tracee_warn(
-			tracee,
-			"%s: its uprobes fired too often, and were detached from process %u for going over their rate budget of %u%% of a core. What they measured ends there. Choose something that happens less often.",
-			link->event->text, tracee->pid, 100 / budget_divisor(link->event));
-		tracee_set_hook_up(tracee, link->event, link->label, false);
 		detach_link(hooks, i);
 	}
 }
@@ -426,8 +458,9 @@ void hooks_detach_all(struct tracee *tracee)
 	while (hooks->links.count)
 		detach_link(hooks, 0);
 	for (size_t slot = 0; slot < MAX_SLOTS; slot++)
-		if (hooks->budgeted_slots & 1U << slot)
-			hook_budget_close(hooks->budgets[slot].index);
+		array_for_each(budget, hooks->budgets[slot])
+			if (budget->is_open)
+				hook_budget_close(budget->index);
 	hook_maps_release();
 	vec_free(&hooks->links);
 	strings_free(&hooks->labels);

@@ -9,17 +9,28 @@ struct hook {
 	const struct chosen_event *event;
 	const char *label; /* for nodeprof_probe_up */
 	uint32_t cookie;   /* for hook_cookie() in BPF */
+	/* The event can do without it. Such hooks have a budget of their own, and are detached
+	 * alone. */
+	bool is_optional;
 };
 
-/* At `symbol` of `module`. */
+struct hook_site {
+	uint64_t address;
+	uint32_t cookie; /* instead of the hook's */
+};
+
+/* At the entry of `symbol` of `module`. */
 int hook_function(struct tracee *tracee, const struct hook *hook, const struct module *module,
 		  const struct symbol *symbol, struct error *error);
-/*
- * Where `symbol` ends: on its return instructions, which leaves its stack alone; or, if it can end
- * in a tail call, by a return probe where that is safe.
- */
-int hook_function_end(struct tracee *tracee, const struct hook *hook, const struct module *module,
-		      const struct symbol *symbol, struct error *error);
+/* At each of its return instructions. Nothing here ever replaces a return address. */
+int hook_returns(struct tracee *tracee, const struct hook *hook, const struct module *module,
+		 const struct symbol *symbol, struct error *error);
+/* At places in one function that src/sym/exits.h found, in their order. `name` is for errors. */
+int hook_sites(struct tracee *tracee, const struct hook *hook, const struct module *module,
+	       const char *name, const struct hook_site *sites, size_t count, struct error *error);
+/* As entry_find(), with a message. */
+int hook_find_entry(const struct tracee *tracee, const struct module *module,
+		    const struct symbol *symbol, uint64_t *address, struct error *error);
 /*
  * At the function with that mangled name, and its clones, in the first module that has it.
  * Returns how many it hooked, or -ENOENT.

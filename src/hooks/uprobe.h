@@ -1,40 +1,38 @@
 /*
- * The privileged step of placing one uprobe. A request is plain data and its answer a descriptor,
- * so that the service can send it to its broker, which trusts none of it: a breakpoint in the
- * middle of an instruction would corrupt the target.
+ * The privileged step of placing uprobes. A request is plain data and its answer a descriptor, so
+ * that the service can send it to its broker, which trusts none of it: a breakpoint in the middle
+ * of an instruction would corrupt the target. There is no way to ask for a return probe.
  */
 #pragma once
 
 #include <stdbool.h>
 
+#include "hooks/uprobe_link.h"
 #include "target/access.h"
 
-#define MAX_UPROBE_NAME 2048
-#define MAX_UPROBE_PROVIDER 128
-
 enum uprobe_kind {
-	UPROBE_ENTRY,
-	UPROBE_RETURN, /* replaces the return address */
-	UPROBE_EXIT,   /* on one return instruction */
+	UPROBE_FUNCTION,
 	UPROBE_USDT,
+};
+
+struct uprobe_site {
+	uint64_t address; /* in the file's own terms */
+	uint64_t cookie;
 };
 
 struct uprobe_request {
 	uint32_t kind; /* enum uprobe_kind */
+	/* One USDT probe; or the entry and exits of one function, one at a time on older kernels.
+	 */
+	uint32_t count;
 	struct process_id process;
 	uint64_t start, end; /* of a mapping of the file */
-	uint64_t address;    /* in the file's own terms: of the function, or of the probe's site */
-	uint64_t exit_address;
-	uint64_t cookie;
-	char provider[MAX_UPROBE_PROVIDER]; /* of a USDT probe */
-	char name[MAX_UPROBE_NAME];	    /* a mangled symbol, or a USDT probe */
+	struct uprobe_site sites[MAX_LINK_PLACES];
 };
 
 /*
- * Both return a link, whose closing removes the uprobe and lowers its semaphore, or a negative
- * errno: those of access_open(), -ENOENT where `address` is not what `name` says, -EDEADLK where
- * the target might not survive a return probe there, and -ENOTRECOVERABLE where seccomp would not
- * let it.
+ * Both return a link, whose closing removes the uprobes and lowers their semaphore, or a negative
+ * errno: those of access_open(), and -ENOENT where the file does not confirm every site.
  */
 int uprobe_attach(const struct uprobe_request *request, int program_fd);
 int uprobe_attach_directly(const struct uprobe_request *request, int program_fd);

@@ -2,25 +2,19 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/filter.h>
 #include <linux/perf_event.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/vec.h"
 
-#define MULTI_FLAG_RETURN 1
 /* In a perf event's config: see /sys/bus/event_source/devices/uprobe/format. */
-#define PERF_FLAG_RETURN 1
 #define PERF_SEMAPHORE_SHIFT 32
 
 /* Each claims to be a page long. */
@@ -39,18 +33,17 @@ struct multi_link_attr {
 	uint32_t reserved;
 };
 
-static int create_multi_link(const char *path, const struct uprobe_place *place, int program_fd)
+static int create_multi_link(const char *path, const struct uprobe_places *places, int program_fd)
 {
 	struct multi_link_attr attr = {
 		.program_fd = program_fd,
 		.attach_type = ATTACH_TYPE_UPROBE_MULTI,
 		.path = path,
-		.offsets = &place->offset,
-		.semaphore_offsets = &place->semaphore_offset,
-		.cookies = &place->cookie,
-		.count = 1,
-		.uprobe_flags = place->on_return ? MULTI_FLAG_RETURN : 0,
-		.pid = place->pid,
+		.offsets = places->offsets,
+		.semaphore_offsets = places->semaphore_offsets,
+		.cookies = places->cookies,
+		.count = places->count,
+		.pid = places->pid,
 	};
 	long fd = syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
 
@@ -70,24 +63,23 @@ static int perf_uprobe_type(void)
 	return type > 0 ? (int)type : -EOPNOTSUPP;
 }
 
-static int create_perf_link(const char *path, const struct uprobe_place *place, int program_fd)
+static int create_perf_link(const char *path, const struct uprobe_places *places, int program_fd)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = place->cookie);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = places->cookies[0]);
 	int type = perf_uprobe_type(), event, link;
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = type,
-		.config = place->semaphore_offset << PERF_SEMAPHORE_SHIFT |
-			  (place->on_return ? PERF_FLAG_RETURN : 0),
+		.config = places->semaphore_offsets[0] << PERF_SEMAPHORE_SHIFT,
 		.uprobe_path = (uintptr_t)path,
-		.probe_offset = place->offset,
+		.probe_offset = places->offsets[0],
 	};
 
 	if (type < 0)
 		return type;
-	if (place->semaphore_offset > UINT32_MAX)
+	if (places->semaphore_offsets[0] > UINT32_MAX)
 		return -EFBIG;
-	event = (int)syscall(SYS_perf_event_open, &attr, place->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	event = (int)syscall(SYS_perf_event_open, &attr, places->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (event < 0)
 		return -errno;
 	link = bpf_link_create(program_fd, event, BPF_PERF_EVENT, &options);
@@ -95,14 +87,15 @@ static int create_perf_link(const char *path, const struct uprobe_place *place, 
 	return link;
 }
 
-int uprobe_link_create(const struct uprobe_place *place, int program_fd)
+int uprobe_link_create(const struct uprobe_places *places, int program_fd)
 {
 	char path[32];
 	int link;
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", place->file_fd);
-	link = create_multi_link(path, place, program_fd);
-	return link == -EINVAL ? create_perf_link(path, place, program_fd) : link;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", places->file_fd);
+	link = create_multi_link(path, places, program_fd);
+	return link == -EINVAL && places->count == 1 ? create_perf_link(path, places, program_fd)
+						     : link;
 }
 
 static bool test_multi_uprobes(void)
@@ -122,8 +115,9 @@ static bool test_multi_uprobes(void)
 	 * A kernel that has them gets as far as refusing the directory. The first such kernels saw
 	 * only a process's main thread; the change that mended this also refuses a negative PID.
 	 */
-	works = create_multi_link("/", &(struct uprobe_place){}, program) == -EBADF &&
-		create_multi_link("/", &(struct uprobe_place){ .pid = -1 }, program) == -EINVAL;
+	works = create_multi_link("/", &(struct uprobe_places){ .count = 1 }, program) == -EBADF &&
+		create_multi_link("/", &(struct uprobe_places){ .pid = -1, .count = 1 }, program) ==
+			-EINVAL;
 	close(program);
 	return works;
 }
@@ -135,70 +129,6 @@ bool kernel_has_multi_uprobes(void)
 	/* The variable lets a test take the older way on any kernel. */
 	if (known < 0)
 		known = !getenv("NODEPROF_NO_MULTI_UPROBES") && test_multi_uprobes();
-	return known;
-}
-
-#ifdef __x86_64__
-#define SYSCALL_URETPROBE 335
-
-enum {
-	CALL_REACHED = 100,
-	CALL_MISSING,
-	CALL_FILTERED
-};
-
-static void exit_as_reached(int signal)
-{
-	(void)signal;
-	_exit(CALL_REACHED);
-}
-
-/* Made from anywhere but the kernel's trampoline, the call raises SIGILL: so a child makes it. */
-static int try_uretprobe_call(bool under_filter)
-{
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
-	pid_t child = fork();
-	int status = 0;
-
-	if (!child) {
-		signal(SIGILL, exit_as_reached);
-		if (under_filter && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-				     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)))
-			_exit(CALL_FILTERED);
-		syscall(SYSCALL_URETPROBE);
-		_exit(errno == ENOSYS ? CALL_MISSING : CALL_FILTERED);
-	}
-	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || !WIFEXITED(status))
-		return CALL_FILTERED;
-	return WEXITSTATUS(status);
-}
-
-static bool test_uretprobe_filter(void)
-{
-	/* A filter on nodeprof itself may answer ENOSYS too. */
-	if (!prctl(PR_GET_SECCOMP) && try_uretprobe_call(false) == CALL_MISSING)
-		return false;
-	return try_uretprobe_call(true) != CALL_REACHED;
-}
-#else
-static bool test_uretprobe_filter(void)
-{
-	return false;
-}
-#endif
-
-bool kernel_filters_uretprobes(void)
-{
-	static int known = -1;
-
-	if (known < 0)
-		known = test_uretprobe_filter();
 	return known;
 }
 

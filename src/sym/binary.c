@@ -301,6 +301,12 @@ int binary_find_symbol(struct binary *binary, enum symbol_scope scope, const cha
 	return err;
 }
 
+int binary_symbol_at(struct binary *binary, uint64_t address, struct symbol *symbol,
+		     char name[MAX_SYMBOL_NAME_SIZE])
+{
+	return symbol_table_symbol_at(table_for(binary, SYMBOLS_ALL), address, symbol, name);
+}
+
 const char *binary_function_at(struct binary *binary, uint64_t address)
 {
 	return symbol_table_function_at(table_for(binary, SYMBOLS_ALL), address);

@@ -21,6 +21,8 @@ enum symbol_scope {
 	SYMBOLS_ALL,	  /* .symtab and the debug file too */
 };
 
+/* A longer name is as if it were not there. */
+#define MAX_SYMBOL_NAME_SIZE 4096
 #define MAX_BUILD_ID_SIZE 64
 #define MAX_SECTION_SIZE (256UL << 20)
 
@@ -53,6 +55,9 @@ int binary_for_each_symbol(struct binary *binary, enum symbol_scope scope,
 /* By exact mangled name; -ENOENT where there is none. The result's name is `name`. */
 int binary_find_symbol(struct binary *binary, enum symbol_scope scope, const char *name,
 		       struct symbol *symbol);
+/* The function that holds `address` by its own size, or -ENOENT. The result's name is `name`. */
+int binary_symbol_at(struct binary *binary, uint64_t address, struct symbol *symbol,
+		     char name[MAX_SYMBOL_NAME_SIZE]);
 /* The demangled name of the function that holds `address`, or NULL. Valid as long as the binary. */
 const char *binary_function_at(struct binary *binary, uint64_t address);
 /* Where the first function at or after `address` starts, or UINT64_MAX. */

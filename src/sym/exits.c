@@ -6,7 +6,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "sym/unwind/x86_decode.h"
+#include "sym/instruction.h"
 
 #ifdef __aarch64__
 #define THIS_MACHINE CODE_ARM64
@@ -14,180 +14,253 @@
 #define THIS_MACHINE CODE_X86_64
 #endif
 
+/* How far into a function its entry probe may be. */
+#define ENTRY_WINDOW 256
+#define MAX_STUB_SIZE 12
+
+/* What is known of each byte of a function. */
 enum mark {
-	STARTS_INSTRUCTION = 1,
-	IS_JUMPED_TO = 2
+	STARTS_INSTRUCTION = 1 << 0,
+	IS_JUMPED_TO = 1 << 1,
+	IS_REFERRED_TO = 1 << 2, /* as an operand in memory */
+	IS_REACHED = 1 << 3,	 /* by a direct jump, or from the instruction before it */
 };
 
-enum flow {
-	FLOW_ONWARD, /* calls too */
-	FLOW_RETURN,
-	FLOW_JUMP, /* conditional or not */
-	FLOW_INDIRECT_JUMP,
+struct sweep {
+	const struct function_code *code;
+	uint8_t *marks;
+	size_t entry; /* the offset of the entry probe */
+	/* A switch, an exception's handler or a part elsewhere may enter it at any instruction. */
+	bool has_hidden_paths;
 };
 
-struct instruction {
-	uint8_t length;
-	enum flow flow;
-	int64_t distance; /* of a jump, from its own start */
-};
-
-static enum flow x86_flow(const uint8_t *code, const struct x86_instruction *decoded)
+static bool decode(const struct function_code *code, size_t at, struct instruction *instruction)
 {
-	uint16_t opcode = decoded->opcode;
-
-	if (opcode == 0xc3 || opcode == 0xc2)
-		return FLOW_RETURN;
-	if (opcode >> 4 == 7 || (opcode >= 0xe0 && opcode <= 0xe3) || opcode == 0xe9 ||
-	    opcode == 0xeb || (opcode & ~0xf) == X86_TWO_BYTE + 0x80)
-		return FLOW_JUMP;
-	if (opcode != 0xff || (decoded->reg & 6) != 4)
-		return FLOW_ONWARD;
-	/* A switch stays inside: it is marked notrack, or goes through a table. */
-	return code[0] == 0x3e || (decoded->has_index && decoded->rm == UINT8_MAX)
-		       ? FLOW_ONWARD
-		       : FLOW_INDIRECT_JUMP;
+	return at < code->size &&
+	       (code->machine == CODE_ARM64 ? instruction_decode_arm64 : instruction_decode_x86)(
+		       code->bytes + at, code->size - at, instruction);
 }
 
-static bool decode_x86(const uint8_t *code, size_t size, struct instruction *instruction)
+int entry_find_in_code(const struct function_code *code, uint64_t *address)
 {
-	uint8_t padded[32] = {};
-	struct x86_instruction decoded;
+	struct instruction instruction, next;
 
-	memcpy(padded, code, MIN(size, sizeof(padded)));
-	decoded = x86_decode(padded);
-	*instruction = (struct instruction){ decoded.length, x86_flow(padded, &decoded),
-					     (int64_t)decoded.length + decoded.immediate };
-	return decoded.opcode != X86_INVALID && decoded.length <= size;
+	for (size_t at = 0; at < ENTRY_WINDOW && decode(code, at, &instruction);
+	     at += instruction.length) {
+		/* The kernel must step over an endbr64, but emulates a push at a quarter of the
+		 * cost. */
+		if (instruction.is_landing_mark && decode(code, at + instruction.length, &next) &&
+		    next.is_push)
+			continue;
+		*address = code->address + at;
+		if (instruction.is_probeable)
+			return 0;
+		if (instruction.flow != FLOW_ONWARD || instruction.is_push)
+			break;
+	}
+	return -ENOEXEC;
 }
 
-/* The signed field of `width` bits at bit `shift`, which counts instructions, in bytes. */
-static int64_t arm64_distance(uint32_t word, unsigned shift, unsigned width)
+static bool is_direct_jump(const struct instruction *instruction)
 {
-	return (int64_t)((int32_t)(word << (32 - shift - width)) >> (32 - width)) * 4;
+	return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
 }
 
-static bool decode_arm64(const uint8_t *code, size_t size, struct instruction *instruction)
+static bool falls_through(const struct instruction *instruction)
 {
-	uint32_t word;
-
-	if (size < sizeof(word))
-		return false;
-	memcpy(&word, code, sizeof(word));
-	*instruction = (struct instruction){ sizeof(word), FLOW_JUMP };
-	if ((word & 0xfc000000) == 0x14000000) /* b */
-		instruction->distance = arm64_distance(word, 0, 26);
-	else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-		instruction->distance = arm64_distance(word, 5, 19); /* b.cond, cbz */
-	else if ((word & 0x7e000000) == 0x36000000)		     /* tbz */
-		instruction->distance = arm64_distance(word, 5, 14);
-	else if ((word & 0xfffffc1f) == 0xd65f0000)
-		instruction->flow = FLOW_RETURN;
-	else if ((word & 0xfe200000) == 0xd6000000) /* br, and retaa, which cannot be probed */
-		instruction->flow = FLOW_INDIRECT_JUMP;
-	else
-		instruction->flow = FLOW_ONWARD;
-	return true;
+	return instruction->flow == FLOW_ONWARD || instruction->flow == FLOW_CALL ||
+	       instruction->flow == FLOW_BRANCH;
 }
 
-/* Position-independent code jumps through a table by adding an entry to a base, just before. */
-static bool adds_registers(const struct function_code *code, size_t at, size_t length)
+static int mark_instructions(struct sweep *sweep)
 {
-	const uint8_t *bytes = code->bytes + at;
-
-	if (code->machine == CODE_ARM64)
-		return bytes[3] == 0x8b;
-	return length == 3 && (bytes[0] & 0xf8) == 0x48 && bytes[1] == 0x01 && bytes[2] >= 0xc0;
-}
-
-static void note_jump(const struct function_code *code, uint64_t target, uint8_t *marks,
-		      struct exits *exits)
-{
-	/* A jump to its own start is a call to itself. */
-	if (target && target < code->size)
-		marks[target] |= IS_JUMPED_TO;
-	else if (!target || !code->is_own_part ||
-		 !code->is_own_part(code->address + target, code->context))
-		exits->has_tail_call = true;
-}
-
-static int sweep(const struct function_code *code, uint8_t *marks, struct exits *exits)
-{
+	const struct function_code *code = sweep->code;
 	struct instruction instruction;
-	bool follows_add = false;
 
 	for (size_t at = 0; at < code->size; at += instruction.length) {
-		if (!(code->machine == CODE_ARM64 ? decode_arm64 : decode_x86)(
-			    code->bytes + at, code->size - at, &instruction))
+		uint64_t target;
+
+		if (!decode(code, at, &instruction))
 			return -ENOEXEC;
-		marks[at] |= STARTS_INSTRUCTION;
-		if (instruction.flow == FLOW_RETURN) {
-			if (exits->count == MAX_EXITS)
-				return -E2BIG;
-			exits->addresses[exits->count++] = code->address + at;
-		} else if (instruction.flow == FLOW_JUMP) {
-			note_jump(code, at + instruction.distance, marks, exits);
-		} else if (instruction.flow == FLOW_INDIRECT_JUMP && !follows_add) {
-			exits->has_tail_call = true;
-		}
-		follows_add = adds_registers(code, at, instruction.length);
+		target = at + instruction.distance;
+		sweep->marks[at] |= STARTS_INSTRUCTION;
+		if (instruction.refers_to_memory && target < code->size)
+			sweep->marks[target] |= IS_REFERRED_TO;
+		if (is_direct_jump(&instruction) && target < code->size)
+			sweep->marks[target] |= IS_JUMPED_TO;
+		else if (instruction.flow != FLOW_ONWARD && instruction.flow != FLOW_RETURN)
+			sweep->has_hidden_paths = true;
 	}
 	return 0;
 }
 
+/* False where control stays in the function. */
+static bool describe_exit(const struct sweep *sweep, size_t at,
+			  const struct instruction *instruction, bool follows_add,
+			  struct exit *exit)
+{
+	uint64_t target = at + instruction->distance;
+
+	*exit = (struct exit){ EXIT_RETURN, sweep->code->address + at,
+			       sweep->code->address + target };
+	if (is_direct_jump(instruction) && target <= sweep->entry)
+		exit->kind = EXIT_RESTART;
+	else if (is_direct_jump(instruction) && target >= sweep->code->size)
+		exit->kind = EXIT_JUMP;
+	else if (instruction->flow == FLOW_POINTER_JUMP)
+		exit->kind = EXIT_POINTER_JUMP;
+	/* A switch in position-independent code adds its table's entry to a base, and jumps there.
+	 */
+	else if (instruction->flow == FLOW_COMPUTED_JUMP && !follows_add)
+		exit->kind = EXIT_COMPUTED_JUMP;
+	else if (instruction->flow != FLOW_RETURN)
+		return false;
+	if (!instruction->is_probeable)
+		exit->kind = EXIT_UNPROBEABLE;
+	return true;
+}
+
+static int list_exits(struct sweep *sweep, struct exits *exits)
+{
+	struct instruction instruction;
+	bool is_reached = true, follows_add = false;
+
+	for (size_t at = 0; decode(sweep->code, at, &instruction); at += instruction.length) {
+		struct exit exit;
+
+		is_reached |= (sweep->marks[at] & IS_JUMPED_TO) != 0;
+		sweep->marks[at] |= is_reached ? IS_REACHED : 0;
+		if ((is_reached || sweep->has_hidden_paths) &&
+		    describe_exit(sweep, at, &instruction, follows_add, &exit)) {
+			if (exits->count == MAX_EXITS)
+				return -E2BIG;
+			exits->all[exits->count++] = exit;
+		}
+		is_reached &= falls_through(&instruction);
+		follows_add = instruction.adds_registers;
+	}
+	return 0;
+}
+
+/* Hand-written functions may hold tables, which can read as instructions by chance. */
+static bool may_hold_data(const struct sweep *sweep)
+{
+	for (size_t at = 0; at < sweep->code->size; at++) {
+		uint8_t mark = sweep->marks[at];
+
+		if ((mark & IS_JUMPED_TO && !(mark & STARTS_INSTRUCTION)) ||
+		    (mark & IS_REFERRED_TO && !(mark & IS_REACHED)))
+			return true;
+	}
+	return false;
+}
+
 int exits_find_in_code(const struct function_code *code, struct exits *exits)
 {
-	uint8_t *marks;
+	struct sweep sweep = { code };
+	uint64_t entry;
 	int result;
 
-	*exits = (struct exits){};
+	exits->count = 0;
 	if (!code->size)
 		return -ENOEXEC;
-	marks = calloc(code->size, 1);
-	if (!marks)
+	sweep.marks = calloc(code->size, 1);
+	if (!sweep.marks)
 		return -ENOMEM;
-	result = sweep(code, marks, exits);
-	if (!result && memchr(marks, IS_JUMPED_TO, code->size))
+	if (!entry_find_in_code(code, &entry))
+		sweep.entry = entry - code->address;
+	result = mark_instructions(&sweep) ?: list_exits(&sweep, exits);
+	if (!result && may_hold_data(&sweep))
 		result = -ENOEXEC;
-	free(marks);
+	if (result)
+		exits->count = 0;
+	free(sweep.marks);
 	return result;
 }
 
-struct owner {
-	struct binary *binary;
-	const char *name;
-};
-
-static bool has_same_name(uint64_t address, const void *context)
+/*
+ * V8 may copy its block of builtins, all of which it names so, to beside an isolate's own code. The
+ * kernel does not know a breakpoint in that copy, and kills the process with SIGTRAP.
+ */
+static bool is_copied_by_v8(const struct symbol *function)
 {
-	const struct owner *owner = context;
-	const char *name = binary_function_at(owner->binary, address);
-
-	return name && owner->name && !strcmp(name, owner->name);
+	return text_starts_with(function->name, "Builtins_");
 }
 
-int exits_find(struct binary *binary, const struct symbol *function, struct exits *exits)
+int entry_find(const struct binary *binary, const struct symbol *function, uint64_t *address)
 {
-	struct owner owner = { binary, binary_function_at(binary, function->address) };
-	struct function_code code = { THIS_MACHINE,	 NULL,		function->size,
-				      function->address, has_same_name, &owner };
+	/* Hand-written functions may have no size. */
+	const size_t longest_instruction = 15;
+	uint8_t bytes[ENTRY_WINDOW];
+	struct function_code code = { THIS_MACHINE, bytes,
+				      MIN(function->size ?: longest_instruction, sizeof(bytes)),
+				      function->address };
+
+	if (is_copied_by_v8(function))
+		return -ETXTBSY;
+	if (binary_read(binary, code.address, bytes, code.size))
+		return -ENOEXEC;
+	return entry_find_in_code(&code, address);
+}
+
+int exits_find(const struct binary *binary, const struct symbol *function, struct exits *exits)
+{
+	struct function_code code = { THIS_MACHINE, NULL, function->size, function->address };
 	uint8_t *bytes;
 	int result;
 
-	/* V8's builtins are not a compiler's: they hold data, and return in ways of their own. */
-	if (text_starts_with(function->name, "Builtins_"))
-		return -ENOEXEC;
+	exits->count = 0;
+	if (is_copied_by_v8(function))
+		return -ETXTBSY;
 	if (function->size > MAX_DECODED_FUNCTION_SIZE)
 		return -E2BIG;
 	bytes = malloc(function->size + 1);
 	if (!bytes)
 		return -ENOMEM;
 	code.bytes = bytes;
-	result = binary_read(binary, function->address, bytes, function->size);
-	if (!result)
-		result = exits_find_in_code(&code, exits);
+	result = binary_read(binary, function->address, bytes, function->size)
+			 ?: exits_find_in_code(&code, exits);
 	free(bytes);
 	return result;
+}
+
+/* adrp x16, PAGE; ldr x17, [x16, OFFSET] */
+static uint64_t arm64_stub_pointer(const struct function_code *code, size_t at)
+{
+	uint32_t words[2];
+	int64_t pages;
+
+	if (code->size - at < sizeof(words))
+		return 0;
+	memcpy(words, code->bytes + at, sizeof(words));
+	if ((words[0] & 0x9f00001f) != 0x90000010 || (words[1] & 0xffc003ff) != 0xf9400211)
+		return 0;
+	pages = (int64_t)((int32_t)(words[0] << 8) >> 13) * 4 + (words[0] >> 29 & 3);
+	return ((code->address + at) & ~0xfffUL) + pages * 0x1000 + (words[1] >> 10 & 0xfff) * 8UL;
+}
+
+uint64_t stub_pointer_in_code(const struct function_code *code)
+{
+	struct instruction instruction;
+	size_t at = 0;
+
+	if (decode(code, at, &instruction) && instruction.is_landing_mark)
+		at += instruction.length;
+	if (code->machine == CODE_ARM64)
+		return arm64_stub_pointer(code, at);
+	if (!decode(code, at, &instruction) || instruction.flow != FLOW_POINTER_JUMP)
+		return 0;
+	return code->address + at + instruction.distance;
+}
+
+uint64_t stub_pointer(const struct binary *binary, uint64_t address)
+{
+	uint8_t bytes[MAX_STUB_SIZE];
+
+	if (binary_read(binary, address, bytes, sizeof(bytes)))
+		return 0;
+	return stub_pointer_in_code(
+		&(struct function_code){ THIS_MACHINE, bytes, sizeof(bytes), address });
 }
 
 bool symbol_is_called(const char *name)

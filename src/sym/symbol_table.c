@@ -269,6 +269,27 @@ uint64_t symbol_table_next_function(struct symbol_table *table, uint64_t address
 	return index < table->functions.count ? table->functions.items[index] >> 32 : UINT64_MAX;
 }
 
+int symbol_table_symbol_at(struct symbol_table *table, uint64_t address, struct symbol *symbol,
+			   char name[MAX_SYMBOL_NAME_SIZE])
+{
+	size_t end = count_up_to(table, address);
+	const uint64_t *functions = table->functions.items;
+	int err = -ENOENT;
+	Elf64_Sym raw;
+
+	/* Of several names for one function, some may have no size. */
+	for (size_t i = end;
+	     i-- && functions[i] >> 32 == functions[end - 1] >> 32 && end - i <= MAX_ALIASES;) {
+		if (read_symbol(table, (uint32_t)functions[i], &raw, name))
+			return -ENOENT;
+		*symbol = (struct symbol){ name, raw.st_value, raw.st_size, true };
+		err = address - raw.st_value < MAX(raw.st_size, 1) ? 0 : -ENOENT;
+		if (raw.st_size)
+			break;
+	}
+	return err;
+}
+
 const char *symbol_table_function_at(struct symbol_table *table, uint64_t address)
 {
 	size_t count = count_up_to(table, address);

@@ -10,8 +10,6 @@
 
 #define MAX_SYMBOLS (4U << 20)
 #define MAX_SYMBOL_NAMES_SIZE (512U << 20)
-/* A longer name is as if it were not there. */
-#define MAX_SYMBOL_NAME_SIZE 4096
 
 struct symbol_table {
 	int fd; /* borrowed */
@@ -31,5 +29,7 @@ void symbol_table_free(struct symbol_table *table);
 int symbol_table_for_each(const struct symbol_table *table,
 			  int (*visit)(const struct symbol *symbol, void *context), void *context);
 int symbol_table_find(struct symbol_table *table, const char *name, struct symbol *symbol);
+int symbol_table_symbol_at(struct symbol_table *table, uint64_t address, struct symbol *symbol,
+			   char name[MAX_SYMBOL_NAME_SIZE]);
 const char *symbol_table_function_at(struct symbol_table *table, uint64_t address);
 uint64_t symbol_table_next_function(struct symbol_table *table, uint64_t address);

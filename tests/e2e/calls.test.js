@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 const { buildAddon } = require('./lib/addon');
-const { attach, run, startNodeprof } = require('./lib/nodeprof');
+const { attach, run } = require('./lib/nodeprof');
 const { defaultNode, matrix } = require('./lib/nodes');
 const { total, weigh } = require('./lib/parse');
 const { scratch, start, until } = require('./lib/process');
@@ -75,7 +75,7 @@ for (const node of matrix) {
 
 test('recursion, threads, exceptions and collections inside a timed function', async (t) => {
   const workload = await startTraced(t);
-  // V8 calls the last of these itself, and it collects: a return probe there aborts the process.
+  // V8 calls GC() itself, and reads its return address in the collection.
   const events = 'func:planted::*,func:planted::nap,func:v8::internal::GCExtension::GC,func:v8::internal::*CollectAllGarbage';
   const nodeprof = await attach(t, workload, ['-e', events], { outputs: ['prom', 'jsonl'] });
 
@@ -96,29 +96,9 @@ test('recursion, threads, exceptions and collections inside a timed function', a
   assertBetween(durations('planted::nap', (line) => line.tid === workload.pid)[0], 0.005, threads, 'the main thread');
   assert.equal(countOf(metrics, 'func', 'planted::maybe_throw'), 5);
   assert.equal(countOf(metrics, 'func', 'planted::hot'), 200);
-  assert.ok(metrics.sum('nodeprof_dropped_total', { reason: 'func_no_return' }) >= 4);
+  assert.equal(countOf(metrics, 'func', 'v8::internal::GCExtension::GC'), 2);
+  assert.equal(metrics.sum('nodeprof_dropped_total', { reason: 'func_no_return' }), 5);
   assert.equal(await workload.call('semaphores'), 0, 'it still runs');
-});
-
-test('a tail call is timed by a return probe, under which CPU stacks stay whole', async (t) => {
-  const workload = await startTraced(t, { args: [buildAddon('tail_call.cc')] });
-  const nodeprof = await attach(t, workload, ['-e', 'cpu,func:ends_in_tail_call']);
-  const naps = await workload.call('nap', 10, 30_000);
-  const { metrics, stacks } = await nodeprof.stop();
-
-  assert.equal(countOf(metrics, 'func', 'ends_in_tail_call'), 10);
-  assertBetween(secondsOf(metrics, 'func', 'ends_in_tail_call'), 0.29, total(naps), 'the calls');
-  const spinning = stacks.filter(({ frames }) => frames.includes('spin'));
-  assert.ok(weigh(spinning) > 0);
-  assert.ok(weigh(spinning, /^callsNap /) >= 0.9 * weigh(spinning), JSON.stringify(spinning));
-
-  // Under seccomp it is refused on the kernels where it would kill, and works on the others.
-  await workload.call('confine');
-  assert.match(fs.readFileSync(`/proc/${workload.pid}/status`, 'utf8'), /^Seccomp:\s+2/m);
-  const trace = startNodeprof(t, ['trace', '-p', workload.pid, '-e', 'func:ends_in_tail_call']);
-  const [, refusal] = await trace.waitFor(/attached|(under seccomp)/, 'stderr');
-  assert.equal((await workload.call('nap', 1, 10)).length, 1);
-  if (!refusal) await trace.waitFor(/name=ends_in_tail_call/);
 });
 
 test('func:malloc on a busy server trips the budget, and the server goes on', async (t) => {
@@ -149,8 +129,9 @@ test('over --max-overhead the dearest probe is shed, with a warning, and its cou
   await workload.call('collect', 2);
   const { metrics } = await nodeprof.stop();
 
-  assertBetween(metrics.sum('nodeprof_event_duration_seconds_count'), 50_000, calls, 'calls counted');
-  assert.ok(metrics.find('nodeprof_probe_up', { event: 'syscall:*access*' }).every(({ value }) => !value));
+  // It may be shed in the middle of the first batch.
+  assertBetween(metrics.sum('nodeprof_event_duration_seconds_count'), 1, calls, 'calls counted');
+  assert.deepEqual(metrics.find('nodeprof_probe_up', { event: 'syscall:*access*' }).map(({ value }) => value), [0]);
   assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'major' }) >= 2);
 });
 
@@ -198,6 +179,7 @@ test('the kind of link that older kernels have works too, semaphores included', 
   const links = spawnSync('grep', ['-rhs', 'link_type', `/proc/${nodeprof.pid}/fdinfo`], { encoding: 'utf8' }).stdout;
   await workload.call('napOnTwoThreads', 10, 10);
   await workload.call('values', 3, 'text');
+  assert.equal(await workload.call('semaphores'), 1);
   const { metrics } = await nodeprof.stop();
 
   assert.match(links, /perf/);
@@ -206,16 +188,33 @@ test('the kind of link that older kernels have works too, semaphores included', 
   assert.equal(await workload.call('semaphores'), 0);
 });
 
-// Whether libuv uses the ring depends on its version and on the kernel. The counts must not.
-test('file operations are seen through io_uring too', async (t) => {
-  const workload = await startTraced(t, { env: { UV_USE_IO_URING: '1' } });
-  await workload.call('system', 1);
-  const nodeprof = await attach(t, workload, ['-e', 'fs'], { outputs: ['jsonl'] });
-  await workload.call('system', 10);
-  const opens = (await nodeprof.stop()).events.filter((line) => line.name === 'openat' && line.path === 'data.txt');
+// How many requests went to the ring that the kernel polls, which is libuv's for files. The kernel counts them.
+function ringSubmissions({ pid }) {
+  const rings = fs.readdirSync(`/proc/${pid}/fdinfo`)
+    .map((fd) => fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, 'utf8'))
+    .filter((info) => /^SqThread:\s+[1-9]/m.test(info));
+  return total(rings.map((info) => Number(info.match(/^SqTail:\s+(\d+)/m)[1])));
+}
 
-  assert.equal(opens.length, 11);
-  assert.equal(opens.filter((line) => calledBy(line, 'readsFileLater')).length, defaultNode.isStripped ? 0 : 10);
+// Whether libuv uses the ring depends on its version and on the kernel, so this looks for a build that does.
+test('file operations are seen through io_uring too', async (t) => {
+  for (const node of matrix.filter(({ isStripped }) => !isStripped)) {
+    const workload = await startTraced(t, { node, env: { UV_USE_IO_URING: '1' } });
+    await workload.call('system', 1);
+    const before = ringSubmissions(workload);
+    if (!before) continue;
+
+    const nodeprof = await attach(t, workload, ['-e', 'fs'], { outputs: ['jsonl'] });
+    await workload.call('system', 10);
+    const opens = (await nodeprof.stop()).events.filter((line) => line.name === 'openat' && line.path === 'data.txt');
+
+    t.diagnostic(node.name);
+    assert.ok(ringSubmissions(workload) - before >= 10, 'the opens went through the ring');
+    assert.equal(opens.length, 11);
+    assert.equal(opens.filter((line) => calledBy(line, 'readsFileLater')).length, 10);
+    return;
+  }
+  assert.fail('no Node build here sends file operations through io_uring');
 });
 
 test('a choice that cannot work says why, and what to do', async (t) => {
@@ -223,7 +222,7 @@ test('a choice that cannot work says why, and what to do', async (t) => {
   for (const [event, status, message] of [
     ['func:uv_rum', 1, /no native function .* Did you mean uv_run.* JavaScript function.*-e cpu/],
     ['func:uv_*', 1, /matches \d{3} functions, too many: the limit is 100/],
-    ['func:Builtins_ArrayMap', 1, defaultNode.isStripped ? /no native function/ : /Builtins_ArrayMap.*return address/],
+    ['func:Builtins_ArrayMap', 1, defaultNode.isStripped ? /no native function/ : /Builtins_ArrayMap.*V8 may copy/],
     ['syscall:opn*,syscall:openat', 2, /no system call .* 'opn\*'/],
     ['syscall:openatt', 2, /Near names:.* openat/],
     ['usdt:traced', 2, /Write usdt:PROVIDER:NAME/],

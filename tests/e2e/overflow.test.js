@@ -65,12 +65,6 @@ test('USDT pairs past the 65,536 in progress are counted, but not timed', async 
   assert.deepEqual([metrics.sum(COUNT), dropped('usdt_untracked')], [100 - 64, 64]);
 });
 
-test('return probes past the 64th in a thread are counted, but not timed', async (t) => {
-  const { metrics, dropped } = await exceed(t, 'func:excess_tail_call', 'returns 70');
-
-  assert.deepEqual([metrics.sum(COUNT), dropped('func_too_deep')], [64, 6]);
-});
-
 test('sleeps past 5,000 a second are counted, but not timed', async (t) => {
   const { metrics, answer } = await exceed(t, 'offcpu', 'sleeps 5000');
 

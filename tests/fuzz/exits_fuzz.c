@@ -8,11 +8,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void check(const struct function_code *code)
 {
 	struct exits exits;
+	uint64_t entry;
 
-	if (exits_find_in_code(code, &exits))
-		return;
+	stub_pointer_in_code(code);
+	if (!entry_find_in_code(code, &entry) && entry >= code->size)
+		abort();
+	if (exits_find_in_code(code, &exits) && exits.count)
+		abort();
 	for (size_t i = 0; i < exits.count; i++)
-		if (exits.addresses[i] >= code->size)
+		if (exits.all[i].address >= code->size)
 			abort();
 }
 

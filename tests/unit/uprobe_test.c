@@ -1,13 +1,11 @@
 /* What the privileged step refuses. With no program, a request that passes every check fails last.
  */
 #include <errno.h>
-#include <string.h>
 #include <sys/sdt.h>
 #include <unistd.h>
 
 #include "unit/unit.h"
 
-#include "base/text.h"
 #include "hooks/uprobe.h"
 #include "sym/exits.h"
 #include "sym/modules.h"
@@ -16,7 +14,12 @@
 static struct target *self;
 static struct modules *modules;
 
-int hooked_function(int number);
+int hooked_function(int number), Builtins_Planted(void);
+
+__attribute__((noipa)) int Builtins_Planted(void)
+{
+	return 1;
+}
 
 __attribute__((noipa)) int hooked_function(int number)
 {
@@ -41,14 +44,13 @@ static int close_self(void **state)
 static struct uprobe_request request_for(const char *name, const struct module **module,
 					 struct symbol *symbol)
 {
-	struct uprobe_request request = { UPROBE_ENTRY, self->id };
+	struct uprobe_request request = { UPROBE_FUNCTION, 1, self->id };
 
 	*module = modules_find_symbol(modules, SYMBOLS_ALL, name, symbol);
 	assert_non_null(*module);
 	request.start = (*module)->mapping.start;
 	request.end = (*module)->mapping.end;
-	request.address = symbol->address;
-	text_copy(request.name, sizeof(request.name), name);
+	request.sites[0].address = symbol->address;
 	return request;
 }
 
@@ -60,35 +62,37 @@ static bool is_accepted(const struct uprobe_request *request)
 	return result != -ENOENT;
 }
 
-static void only_the_start_of_the_named_function(void **state)
+static void only_the_entry_and_the_exits_of_one_function(void **state)
 {
 	const struct module *module;
-	struct symbol symbol;
+	struct symbol symbol, other;
 	struct uprobe_request request = request_for("hooked_function", &module, &symbol);
-
-	(void)state;
-	assert_true(is_accepted(&request));
-	request.address++;
-	assert_false(is_accepted(&request));
-	request.address--;
-	text_copy(request.name, sizeof(request.name), "main");
-	assert_false(is_accepted(&request));
-}
-
-static void only_its_return_instructions(void **state)
-{
-	const struct module *module;
-	struct symbol symbol;
-	struct uprobe_request request = request_for("hooked_function", &module, &symbol);
+	uint64_t *entry = &request.sites[0].address, *second = &request.sites[1].address;
 	struct exits exits;
 
 	(void)state;
+	assert_int_equal(entry_find(module->binary, &symbol, entry), 0);
 	assert_int_equal(exits_find(module->binary, &symbol, &exits), 0);
 	assert_int_equal(exits.count, 1);
-	request.kind = UPROBE_EXIT;
-	request.exit_address = exits.addresses[0];
-	assert_true(is_accepted(&request));
-	request.exit_address--;
+	request.count = 2;
+	for (*second = symbol.address - 1; *second <= symbol.address + symbol.size; ++*second)
+		assert_int_equal(is_accepted(&request),
+				 *second == *entry || *second == exits.all[0].address);
+	request_for("main", &module, &other);
+	*second = other.address;
+	assert_false(is_accepted(&request));
+}
+
+static void nothing_in_a_builtin_or_in_data(void **state)
+{
+	const struct module *module;
+	struct symbol symbol;
+	struct uprobe_request request = request_for("Builtins_Planted", &module, &symbol);
+
+	(void)state;
+	for (size_t i = 0; i < symbol.size; i++, request.sites[0].address++)
+		assert_false(is_accepted(&request));
+	request = request_for("_IO_stdin_used", &module, &symbol);
 	assert_false(is_accepted(&request));
 }
 
@@ -98,7 +102,7 @@ static int take_address(const struct usdt_site *site, void *address)
 	return 1;
 }
 
-static void only_a_site_of_the_named_probe(void **state)
+static void only_the_site_of_a_probe(void **state)
 {
 	const struct module *module;
 	struct symbol symbol;
@@ -106,23 +110,11 @@ static void only_a_site_of_the_named_probe(void **state)
 
 	(void)state;
 	request.kind = UPROBE_USDT;
-	text_copy(request.provider, sizeof(request.provider), "test");
-	text_copy(request.name, sizeof(request.name), "site");
-	assert_int_equal(usdt_for_each_site(module->binary, take_address, &request.address), 1);
+	assert_int_equal(
+		usdt_for_each_site(module->binary, take_address, &request.sites[0].address), 1);
 	assert_true(is_accepted(&request));
-	request.address++;
+	request.sites[0].address++;
 	assert_false(is_accepted(&request));
-}
-
-static void no_return_probe_where_the_address_is_read(void **state)
-{
-	const struct module *module;
-	struct symbol symbol;
-	struct uprobe_request request = request_for("getcontext", &module, &symbol);
-
-	(void)state;
-	request.kind = UPROBE_RETURN;
-	assert_int_equal(uprobe_attach_directly(&request, -1), -EDEADLK);
 }
 
 static void malformed_requests(void **state)
@@ -130,12 +122,15 @@ static void malformed_requests(void **state)
 	const struct module *module;
 	struct symbol symbol;
 	struct uprobe_request good = request_for("hooked_function", &module, &symbol),
-			      bad[] = { good, good, good };
+			      bad[] = { good, good, good, good, good };
 
 	(void)state;
 	bad[0].kind = UPROBE_USDT + 1;
 	bad[1].process.pid = 0;
-	memset(bad[2].name, 'a', sizeof(bad[2].name));
+	bad[2].count = 0;
+	bad[3].count = MAX_LINK_PLACES + 1;
+	bad[4].kind = UPROBE_USDT;
+	bad[4].count = 2;
 	array_for_each(request, bad)
 		assert_int_equal(uprobe_attach_directly(request, -1), -EINVAL);
 	good.process.start_ticks++;
@@ -145,10 +140,9 @@ static void malformed_requests(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(only_the_start_of_the_named_function),
-		cmocka_unit_test(only_its_return_instructions),
-		cmocka_unit_test(only_a_site_of_the_named_probe),
-		cmocka_unit_test(no_return_probe_where_the_address_is_read),
+		cmocka_unit_test(only_the_entry_and_the_exits_of_one_function),
+		cmocka_unit_test(nothing_in_a_builtin_or_in_data),
+		cmocka_unit_test(only_the_site_of_a_probe),
 		cmocka_unit_test(malformed_requests),
 	};
 

@@ -47,19 +47,21 @@ void calls_add_tally(struct tracee *tracee, const struct tally_key *key, const s
 			   (double)tally->count);
 }
 
-void calls_forget(const struct tracee *tracee, const struct bpf_map *map)
+size_t calls_forget(const struct tracee *tracee, const struct bpf_map *map)
 {
 	struct open_call_key key, next;
 	int fd = bpf_map__fd(map);
 	bool has_next = !bpf_map_get_next_key(fd, NULL, &next);
+	size_t count = 0;
 
 	/* The walk starts over whenever BPF deletes the key that it stands on, so it is bounded. */
 	for (size_t step = 0; has_next && step < 2UL * MAX_OPEN_CALLS; step++) {
 		key = next;
 		has_next = !bpf_map_get_next_key(fd, &key, &next);
-		if (key.pid == tracee->pid)
-			bpf_map_delete_elem(fd, &key);
+		if (key.pid == tracee->pid && !bpf_map_delete_elem(fd, &key))
+			count += !(key.kind & OPEN_CALL_REPEATS);
 	}
+	return count;
 }
 
 const struct module *calls_find_library(struct tracee *tracee, const char *name,

@@ -21,8 +21,8 @@ bool calls_configure(const struct session *session, uint32_t events,
 void calls_add_tally(struct tracee *tracee, const struct tally_key *key, const struct tally *tally,
 		     const char *name, const char *error);
 
-/* Deletes what a process left in a map of open calls. */
-void calls_forget(const struct tracee *tracee, const struct bpf_map *map);
+/* Deletes what a process left in a map of open calls. Returns how many calls that was. */
+size_t calls_forget(const struct tracee *tracee, const struct bpf_map *map);
 
 /*
  * The module that exports a function which every Node has, or NULL. A command that nodeprof starts

@@ -104,7 +104,7 @@ static int hook_libc(struct tracee *tracee, enum lookup_name name, struct error 
 		return fail(error, -ENOENT,
 			    "process %u has no %s, so its look-ups cannot be timed.", tracee->pid,
 			    begin.label);
-	return hook_function_end(tracee, &end, libc, &symbol, error)
+	return hook_returns(tracee, &end, libc, &symbol, error)
 		       ?: hook_function(tracee, &begin, libc, &symbol, error);
 }
 
@@ -210,7 +210,8 @@ const struct family dns_family = {
 	.name = "dns",
 	.events = EVENT_BIT(EVENT_DNS),
 	.hooks = "uprobes on getaddrinfo, getnameinfo and Node's c-ares queries",
-	.drop_reasons = { [DROP_DNS_UNTRACKED] = "dns_untracked" },
+	.drop_reasons = { [DROP_DNS_UNTRACKED] = "dns_untracked",
+			  [DROP_DNS_NO_RETURN] = "dns_no_return" },
 	.state_size = sizeof(struct dns_state),
 	.open = open_dns,
 	.close = close_dns,

@@ -5,12 +5,17 @@
 #include "base/text.h"
 #include "events/calls/calls.h"
 #include "hooks/hooks.h"
+#include "sym/call_ends.h"
 #include "sym/function_search.h"
 
 #include "func.skel.h"
 
 /* For one pattern in one process. */
 #define MAX_FUNCTIONS 100
+_Static_assert(MAX_FUNCTIONS <= 1 << FUNC_INDEX_BITS, "a cookie holds a function's index");
+_Static_assert((MAX_FUNCTIONS * MAX_SLOTS) <= 1 << FUNC_NAME_BITS, "a cookie holds a name's");
+
+#define NO_RETURN "func_no_return"
 
 struct func_state {
 	struct func_bpf *bpf;
@@ -23,8 +28,8 @@ struct timed_function {
 
 struct func_tracee {
 	struct strings names;
-	struct table timed; /* of struct timed_function */
-	size_t counts[MAX_SLOTS];
+	struct table timed;			    /* of struct timed_function */
+	size_t counts[MAX_SLOTS], tried[MAX_SLOTS]; /* of functions */
 	size_t seen_modules;
 	uint32_t waiting_slots; /* a bit for each whose functions may yet be loaded */
 };
@@ -53,6 +58,49 @@ static void close_func(struct session *session)
 	func_bpf__destroy(bpf_of(session));
 }
 
+/*
+ * `entry` is NULL for any part but the function itself. It is hooked last, so that a call that is
+ * seen to begin can be seen to end.
+ */
+static int hook_part(struct tracee *tracee, struct hook hook, const struct call_part *part,
+		     const char *name, const uint64_t *entry, struct error *error)
+{
+	union func_cookie cookie = { hook.cookie }, at_entry = cookie;
+	struct hook_site sites[1 + MAX_EXITS];
+	size_t count = 0;
+
+	for (size_t i = 0; i < part->end_count; i++) {
+		cookie.end = part->ends[i].kind;
+		if (entry && part->ends[i].address == *entry)
+			at_entry.end = cookie.end;
+		else
+			sites[count++] = (struct hook_site){ part->ends[i].address, cookie.bits };
+	}
+	at_entry.is_entry = true;
+	if (entry)
+		sites[count++] = (struct hook_site){ *entry, at_entry.bits };
+	hook.is_optional = part->is_callee;
+	return count ? hook_sites(tracee, &hook, part->module, name, sites, count, error) : 0;
+}
+
+/* A callee that cannot be hooked is no failure: the calls that end in it are counted as unseen. */
+static int hook_parts(struct tracee *tracee, const struct hook *hook, const struct call_ends *ends,
+		      const char *name, uint64_t entry, struct error *error)
+{
+	int err = 0;
+
+	for (size_t i = ends->parts.count; !err && i-- > 0;) {
+		const struct call_part *part = &ends->parts.items[i];
+
+		if (part->is_callee)
+			hook_part(tracee, *hook, part, name, NULL, NULL);
+		else
+			err = hook_part(tracee, *hook, part, name, i ? NULL : &entry, error);
+	}
+	return err;
+}
+
+/* Returns whether any of its calls can be timed, or a negative errno. */
 static int time_function(struct tracee *tracee, const struct chosen_event *event,
 			 const struct function_match *match, struct error *error)
 {
@@ -61,52 +109,74 @@ static int time_function(struct tracee *tracee, const struct chosen_event *event
 	uint32_t name = strings_intern(&state->names, match->name);
 	union func_cookie cookie = {
 		.name = name,
+		.function = state->tried[event->config.slot]++,
 		.slot = event->config.slot,
 		.is_part = strstr(match->symbol.name, ".part.") != NULL,
 		.is_repeat = table_find(&state->timed, &timed) != NULL,
 	};
-	struct hook hook = { bpf_of(tracee->session)->progs.on_func_return, event,
-			     chosen_event_argument(event), cookie.bits };
+	struct hook hook = { bpf_of(tracee->session)->progs.on_func, event,
+			     chosen_event_argument(event) };
+	struct call_ends ends;
+	uint64_t entry;
 	int err;
 
 	if (name == STRING_FAILED)
 		return fail_no_memory(error);
-	err = hook_function_end(tracee, &hook, match->module, &match->symbol, error);
-	hook.program = bpf_of(tracee->session)->progs.on_func_entry;
-	err = err ?: hook_function(tracee, &hook, match->module, &match->symbol, error);
+	err = hook_find_entry(tracee, match->module, &match->symbol, &entry, error);
+	if (err)
+		return err;
+	if (call_ends_find(symbolizer_modules(tracee->symbolizer), &tracee->target->memory,
+			   match->module, &match->symbol, entry, &ends))
+		return fail_no_memory(error);
+	cookie.is_endless = !ends.has_return;
+	hook.cookie = cookie.bits;
+	err = hook_parts(tracee, &hook, &ends, match->name, entry, error);
+	call_ends_free(&ends);
 	if (!err && !table_get(&state->timed, &timed))
 		return fail_no_memory(error);
-	return err;
+	return err ?: !cookie.is_endless;
 }
 
-/* One that cannot be timed is left out with a warning, unless that leaves none. */
+/* One that cannot be hooked is left out with a warning, unless that leaves none. */
 static int time_matches(struct tracee *tracee, const struct chosen_event *event,
 			const struct function_matches *matches, struct error *error)
 {
-	size_t *count =
-		&((struct func_tracee *)tracee->states[FAMILY_FUNC])->counts[event->config.slot];
-	size_t failures = 0;
+	struct func_tracee *state = tracee->states[FAMILY_FUNC];
+	size_t *count = &state->counts[event->config.slot];
+	size_t total = state->tried[event->config.slot] + matches->all.count;
+	size_t failures = 0, endless = 0;
+	const char *endless_name = NULL;
 	int err = 0;
 
-	if (*count + matches->all.count > MAX_FUNCTIONS)
+	if (total > MAX_FUNCTIONS)
 		return fail(
 			error, -E2BIG,
 			"%s matches %zu functions, too many: the limit is %d. Narrow it, or put FILE: before it; `nodeprof list -p %u -e '%s'` shows them.",
-			event->text, *count + matches->all.count, MAX_FUNCTIONS, tracee->pid,
-			event->text);
+			event->text, total, MAX_FUNCTIONS, tracee->pid, event->text);
 	vec_for_each(match, &matches->all) {
 		int result = time_function(tracee, event, match, error);
 
-		err = result ?: err;
-		failures += result != 0;
-		*count += result == 0;
+		if (result < 0) {
+			err = result;
+			failures++;
+		} else if (!result) {
+			endless_name = match->name;
+			endless++;
+		}
 	}
+	*count += matches->all.count - failures;
 	if (!*count)
 		return err;
 	tracee_set_hook_up(tracee, event, chosen_event_argument(event), true);
 	if (failures)
 		tracee_warn(tracee, "%s leaves out %zu of its %zu functions. The last: %s",
 			    event->text, failures, matches->all.count, error->message);
+	if (endless)
+		tracee_warn(
+			tracee,
+			"%s cannot time %zu of its %zu functions, such as %.200s, for want of a return instruction that is known to end them. Their calls have stacks, and are counted as " NO_RETURN
+			". To time one, trace its caller.",
+			event->text, endless, matches->all.count, endless_name);
 	return 0;
 }
 
@@ -231,6 +301,14 @@ static void on_poll(struct tracee *tracee, uint64_t now)
 		calls_look_for_modules(tracee);
 }
 
+static void stop_func(struct tracee *tracee)
+{
+	size_t unended = calls_forget(tracee, bpf_of(tracee->session)->maps.func_calls);
+
+	if (unended)
+		tracee_count_drops(tracee, NO_RETURN, unended);
+}
+
 static void detach_func(struct tracee *tracee)
 {
 	struct func_tracee *state = tracee->states[FAMILY_FUNC];
@@ -264,15 +342,15 @@ const struct family func_family = {
 	.id = FAMILY_FUNC,
 	.name = "func",
 	.events = EVENT_BIT(EVENT_FUNC),
-	.hooks = "uprobes on a function's entry and its return instructions, else a return probe",
+	.hooks = "uprobes on a function's entry and on the instructions that end it",
 	.drop_reasons = { [DROP_FUNC_UNTRACKED] = "func_untracked",
-			  [DROP_FUNC_TOO_DEEP] = "func_too_deep",
-			  [DROP_FUNC_NO_RETURN] = "func_no_return" },
+			  [DROP_FUNC_NO_RETURN] = NO_RETURN },
 	.state_size = sizeof(struct func_state),
 	.tracee_state_size = sizeof(struct func_tracee),
 	.open = open_func,
 	.close = close_func,
 	.attach = attach_func,
+	.stop = stop_func,
 	.detach = detach_func,
 	.on_record = on_line,
 	.on_tally = on_tally,
