@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
 
 /* The byte of a %XX at `text`, or 0. */
 static unsigned char escaped_byte(const char *text)
@@ -21,4 +24,13 @@ void url_decode(char *out, const char *text)
 		text += byte ? 3 : 1;
 	}
 	*out = '\0';
+}
+
+void url_to_path(char *name)
+{
+	if (!text_starts_with(name, "file:///"))
+		return;
+	/* A query, as in import('./a.js?v=2'), is no part of the path. */
+	name[strcspn(name, "?#")] = '\0';
+	url_decode(name, name + strlen("file://"));
 }

@@ -200,7 +200,7 @@ bool perf_map_find(struct perf_map *map, uint64_t address, uint64_t when, struct
 	if (!entry->name)
 		entry->name = read_name(map, entry);
 	if (entry->name)
-		perf_map_name_parse(entry->name, frame, map->frame_text);
+		code_name_parse(entry->name, frame, map->frame_text);
 	return entry->name;
 }
 

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "model/frame.h"
+#include "model/code_name.h"
 
-#define MAX_PERF_MAP_LINE 8192
+#define MAX_PERF_MAP_LINE MAX_CODE_NAME
 
 struct perf_map_line {
 	uint64_t start, size;
@@ -15,6 +15,3 @@ struct perf_map_line {
 
 /* False where `text`, which has no newline, is not such a line. */
 bool perf_map_line_parse(const char *text, struct perf_map_line *line);
-
-/* The frame that a line's name stands for. Its texts are put in `storage`. */
-void perf_map_name_parse(const char *name, struct frame *frame, char storage[MAX_PERF_MAP_LINE]);

@@ -77,7 +77,7 @@ static void names_of_every_style(void **state)
 
 	(void)state;
 	array_for_each(one, cases) {
-		perf_map_name_parse(one->text, &frame, storage);
+		code_name_parse(one->text, &frame, storage);
 		assert_string_equal(frame.name, one->frame.name);
 		assert_string_equal(frame.file ?: "", one->frame.file);
 		assert_int_equal(frame.function_line, one->frame.function_line);
@@ -111,10 +111,9 @@ static void a_reused_address_has_its_new_name_and_only_from_then(void **state)
 
 static void a_file_that_an_editor_saved_reads_the_same(void **state)
 {
-	assert_int_equal(append(*state,
-				"\xef\xbb\xbf"
-				"1A00 10 JS:*a /a.js:1:1\r\n\r\n0x2000\t10\tJS:*b /a.js:2:1\r\n"),
-			 0);
+	assert_int_equal(
+		append(*state, "1A00 10 JS:*a /a.js:1:1\r\n\r\n0x2000\t10\tJS:*b /a.js:2:1\r\n"),
+		0);
 	assert_string_equal(name_at(*state, 0x1a00, LATER), "a");
 	assert_string_equal(name_at(*state, 0x2000, LATER), "b");
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "format/spelling.h"
 
 #define MAX_TIME_US 9e15
@@ -125,7 +126,7 @@ static struct frame read_frame(const struct json *object)
 	};
 
 	if (url && !own)
-		input_url_to_path(url);
+		url_to_path(url);
 	frame.kind = frame_kind_named(json_string(json_get(own, "kind")), guess_kind(&frame));
 	if (!*frame.name)
 		frame.name = NAME_ANONYMOUS;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "format/pprof/unpack.h"
 #include "format/spelling.h"
 
@@ -355,7 +356,7 @@ static int read_head(struct reader *reader)
 		if (file->nodeprof_version)
 			input_unescape(file->strings[i], "");
 		else
-			input_url_to_path(file->strings[i]);
+			url_to_path(file->strings[i]);
 	}
 	for (size_t i = 0; i < file->n_processes && !err; i++)
 		err = input_add_process(
