@@ -9,6 +9,3 @@
 
 void protobuf_write(FILE *out, const ProtobufCMessage *message);
 void protobuf_write_varint(FILE *out, uint64_t number);
-
-/* The size of the field that starts at `bytes`, or 0 where it is broken or cut short. */
-size_t protobuf_field_size(const uint8_t *bytes, size_t size);

@@ -1,7 +1,6 @@
 #include "format/pprof/unpack.h"
 
 #include "format/pprof/pprof.h"
-#include "format/protobuf.h"
 
 /* Two bytes can unpack to a hundred. */
 static void *allocate_within(void *budget, size_t size)
@@ -17,21 +16,6 @@ static void release(void *budget, void *memory)
 {
 	(void)budget;
 	free(memory);
-}
-
-/* protobuf-c does not say where it gave up. */
-static size_t find_damage(const uint8_t *bytes, size_t size)
-{
-	size_t at = 0;
-
-	for (size_t length; (length = protobuf_field_size(bytes + at, size - at)); at += length) {
-		Pprof__Profile *field = pprof__profile__unpack(NULL, length, bytes + at);
-
-		if (!field)
-			break;
-		pprof__profile__free_unpacked(field, NULL);
-	}
-	return at;
 }
 
 static int check_shape(struct input *input, const Pprof__Profile *file)
@@ -65,6 +49,5 @@ int pprof_unpack(struct input *input, Pprof__Profile **file)
 		return fail(input->error, -EFBIG,
 			    "it needs more memory than there is, or than the limit of %lu MB",
 			    MAX_UNPACKED_MEMORY / MIB);
-	return input_invalid(input, "it is not text, and as pprof it is broken at byte %zu",
-			     find_damage(bytes, input->size));
+	return input_invalid(input, "it is not text, and as pprof it is damaged or cut short");
 }
