@@ -1,7 +1,10 @@
 /*
- * jsmn finds the tokens. It lets much through that is not JSON, and takes quadratic time without
- * parent links or on deep nesting, so one pass before it bounds the depth, and one after it checks
- * what lies between the tokens.
+ * jsmn finds the tokens, a few at a time. It does not look at how they follow each other, so each
+ * is checked against the grammar here as it becomes a value.
+ *
+ * Debian's libraries that build a whole document do not fit. Jansson and cJSON refuse a lone
+ * surrogate, which V8 writes where it cut a name, and YAJL joins one to the next character. json-c
+ * takes twice the memory and over twice the time.
  */
 #include "base/json.h"
 
@@ -12,56 +15,33 @@
 #include <string.h>
 
 #define JSMN_STATIC
-#define JSMN_PARENT_LINKS
 #include <jsmn.h>
 
+#include "base/macros.h"
 #include "base/text.h"
+#include "base/vec.h"
 
-#define WHITESPACE " \t\r\n"
-#define DIGITS "0123456789"
 #define REPLACEMENT_CHARACTER 0xfffd
+/* At each closing bracket jsmn searches back through the tokens that it holds, so it holds few. */
+#define TOKENS_AT_ONCE 16
+#define NO_CONTAINER UINT32_MAX
+
+enum expected {
+	EXPECT_VALUE,
+	EXPECT_KEY,
+	EXPECT_COLON,
+	EXPECT_COMMA, /* or the end of the container, or of the text */
+};
 
 struct parser {
 	char *text;
-	size_t at;
-	const jsmntok_t *tokens;
-	struct json *values;
-	size_t count, next;
+	size_t at; /* all before it is valid */
+	enum expected expected;
+	VEC(struct json) values;
+	/* The innermost open one. Until it is closed, its `span` is the one around it. */
+	uint32_t container;
+	struct error *error;
 };
-
-/* From an opening quote to just past the closing one. */
-static const char *skip_string(const char *at)
-{
-	for (at++; *(at += strcspn(at, "\"\\")) == '\\';)
-		at += at[1] ? 2 : 1;
-	return *at ? at + 1 : at;
-}
-
-static int count_tokens(const char *text, size_t *count, struct error *error)
-{
-	int depth = 0;
-
-	*count = 0;
-	for (const char *at = text; *(at += strspn(at, WHITESPACE ",:"));) {
-		if (*at == ']' || *at == '}') {
-			depth -= depth > 0;
-			at++;
-			continue;
-		}
-		if (++*count > MAX_JSON_VALUES)
-			return fail(error, -EFBIG, "it has more than %d JSON values, the limit",
-				    MAX_JSON_VALUES);
-		if (*at == '"')
-			at = skip_string(at);
-		else if (*at != '[' && *at != '{')
-			at += strcspn(at, WHITESPACE ",:]}");
-		else if (at++, ++depth > MAX_JSON_DEPTH)
-			return fail(error, -EINVAL,
-				    "the JSON is nested deeper than %d, the limit, at byte %td",
-				    MAX_JSON_DEPTH, at - text);
-	}
-	return 0;
-}
 
 static uint32_t read_hex4(const char *digits)
 {
@@ -109,10 +89,11 @@ static void decode_string(char *start, char *end)
 
 static bool skip_digits(const char **at)
 {
-	size_t count = strspn(*at, DIGITS);
+	const char *start = *at;
 
-	*at += count;
-	return count;
+	while (**at >= '0' && **at <= '9')
+		++*at;
+	return *at > start;
 }
 
 static bool is_number(const char *at, const char *end)
@@ -142,102 +123,135 @@ static enum json_type primitive_type(const char *start, const char *end)
 	return is_word(start, end, "null") ? JSON_NULL : JSON_MISSING;
 }
 
-static char peek(struct parser *parser)
+static int not_valid(const struct parser *parser)
 {
-	parser->at += strspn(parser->text + parser->at, WHITESPACE);
-	return parser->text[parser->at];
+	return fail(parser->error, -EINVAL, "the JSON is not valid at byte %zu", parser->at);
 }
 
-static bool accept(struct parser *parser, char punctuation)
+/* jsmn has matched the brackets. */
+static bool take_punctuation(struct parser *parser, char mark)
 {
-	bool found = peek(parser) == punctuation;
+	uint32_t index = parser->container;
+	struct json *container;
 
-	parser->at += found;
-	return found;
-}
-
-static bool take_value(struct parser *parser);
-
-static bool take_members(struct parser *parser, char closer)
-{
-	parser->at++;
-	if (accept(parser, closer))
-		return true;
-	do {
-		if (closer == '}' &&
-		    (peek(parser) != '"' || !take_value(parser) || !accept(parser, ':')))
-			return false;
-		if (!take_value(parser))
-			return false;
-	} while (accept(parser, ','));
-	return accept(parser, closer);
-}
-
-static bool take_value(struct parser *parser)
-{
-	const jsmntok_t *token = &parser->tokens[parser->next];
-	struct json *value = &parser->values[parser->next];
-	bool is_string = peek(parser) == '"';
-
-	if (parser->next == parser->count || (size_t)token->start != parser->at + is_string)
+	if (index == NO_CONTAINER)
 		return false;
-	parser->next++;
-	value->text = parser->text + token->start;
-	if (token->type == JSMN_OBJECT || token->type == JSMN_ARRAY) {
-		value->type = token->type == JSMN_OBJECT ? JSON_OBJECT : JSON_ARRAY;
-		if (!take_members(parser, token->type == JSMN_OBJECT ? '}' : ']'))
-			return false;
-	} else if (is_string) {
-		value->type = JSON_STRING;
-		decode_string(parser->text + token->start, parser->text + token->end);
-	} else if (!(value->type = primitive_type(value->text, parser->text + token->end))) {
+	container = &parser->values.items[index];
+	if (mark == ':' && parser->expected == EXPECT_COLON) {
+		parser->expected = EXPECT_VALUE;
+	} else if (mark == ',' && parser->expected == EXPECT_COMMA) {
+		parser->expected = container->type == JSON_OBJECT ? EXPECT_KEY : EXPECT_VALUE;
+	} else if ((mark == ']' || mark == '}') &&
+		   (parser->expected == EXPECT_COMMA || index + 1 == parser->values.count)) {
+		parser->expected = EXPECT_COMMA;
+		parser->container = container->span;
+		container->span = parser->values.count - index;
+	} else {
 		return false;
 	}
-	parser->at = token->end + is_string;
-	value->span = &parser->values[parser->next] - value;
 	return true;
 }
 
-static int parse_tokens(struct parser *parser, jsmntok_t *tokens, size_t size, struct error *error)
+/* Takes what lies between two tokens. */
+static bool advance_to(struct parser *parser, size_t end)
 {
+	for (; parser->at < end; parser->at++) {
+		char mark = parser->text[parser->at];
+
+		if (mark != ' ' && mark != '\n' && mark != '\r' && mark != '\t' &&
+		    !take_punctuation(parser, mark))
+			return false;
+	}
+	return true;
+}
+
+static int take_token(struct parser *parser, const jsmntok_t *token)
+{
+	bool is_string = token->type == JSMN_STRING;
+	char *start = parser->text + token->start;
+	struct json value = { .text = start, .span = 1 };
+
+	if (!advance_to(parser, token->start - is_string) ||
+	    !(parser->expected == EXPECT_VALUE || (parser->expected == EXPECT_KEY && is_string)))
+		return not_valid(parser);
+	parser->expected = parser->expected == EXPECT_KEY ? EXPECT_COLON : EXPECT_COMMA;
+	if (is_string) {
+		value.type = JSON_STRING;
+		decode_string(start, parser->text + token->end);
+		parser->at = token->end + 1;
+	} else if (token->type == JSMN_PRIMITIVE) {
+		value.type = primitive_type(start, parser->text + token->end);
+		if (value.type == JSON_MISSING)
+			return not_valid(parser);
+		parser->at = token->end;
+	} else {
+		value.type = token->type == JSMN_OBJECT ? JSON_OBJECT : JSON_ARRAY;
+		value.span = parser->container;
+		parser->container = parser->values.count;
+		parser->expected = token->type == JSMN_OBJECT ? EXPECT_KEY : EXPECT_VALUE;
+		parser->at++;
+	}
+	if (parser->values.count == MAX_JSON_VALUES)
+		return fail(parser->error, -EFBIG, "it has more than %d JSON values, the limit",
+			    MAX_JSON_VALUES);
+	return vec_push(&parser->values, value) ? 0
+						: fail(parser->error, -ENOMEM, "memory ran out");
+}
+
+/* Leaves jsmn only the containers that are still open. The first `old` tokens were so before. */
+static void forget_closed_tokens(jsmn_parser *tokenizer, jsmntok_t *tokens, unsigned old)
+{
+	unsigned kept = old;
+
+	while (kept && tokens[kept - 1].end >= 0)
+		kept--;
+	for (unsigned i = old; i < tokenizer->toknext; i++)
+		if (tokens[i].end < 0)
+			tokens[kept++] = tokens[i];
+	tokenizer->toknext = kept;
+	tokenizer->toksuper = -1;
+}
+
+static int take_tokens(struct parser *parser, size_t size)
+{
+	jsmntok_t tokens[MAX_JSON_DEPTH + 1];
 	jsmn_parser tokenizer;
-	int count;
+	int status, err = 0;
 
 	jsmn_init(&tokenizer);
-	count = jsmn_parse(&tokenizer, parser->text, size, tokens, parser->count);
-	if (count == JSMN_ERROR_PART || count == 0)
-		return fail(error, -EINVAL, "the JSON is cut short at byte %zu",
-			    strlen(parser->text));
-	parser->tokens = tokens;
-	parser->count = count;
-	if (count < 0)
-		parser->at = tokenizer.pos;
-	else if (take_value(parser) && !peek(parser) && parser->at == size)
-		return 0;
-	return fail(error, -EINVAL, "the JSON is not valid at byte %zu", parser->at);
+	do {
+		unsigned depth = tokenizer.toknext;
+
+		if (depth > MAX_JSON_DEPTH)
+			return fail(parser->error, -EINVAL,
+				    "the JSON is nested deeper than %d, the limit, at byte %zu",
+				    MAX_JSON_DEPTH, parser->at);
+		/* With no room left for a token it stops, and goes on from there the next time. */
+		status = jsmn_parse(&tokenizer, parser->text, size, tokens,
+				    MIN(depth + TOKENS_AT_ONCE, ARRAY_SIZE(tokens)));
+		if (status == JSMN_ERROR_PART)
+			break;
+		for (unsigned i = depth; i < tokenizer.toknext && !err; i++)
+			err = take_token(parser, &tokens[i]);
+		forget_closed_tokens(&tokenizer, tokens, depth);
+	} while (status == JSMN_ERROR_NOMEM && !err);
+
+	if (err)
+		return err;
+	if (status == JSMN_ERROR_PART || (status >= 0 && !parser->values.count))
+		return fail(parser->error, -EINVAL, "the JSON is cut short at byte %zu", size);
+	return advance_to(parser, tokenizer.pos) && parser->at == size ? 0 : not_valid(parser);
 }
 
 int json_parse(char *text, size_t size, struct json **document, struct error *error)
 {
-	struct parser parser = { .text = text };
-	jsmntok_t *tokens;
-	int err;
+	struct parser parser = { .text = text, .container = NO_CONTAINER, .error = error };
+	int err = size > INT_MAX ? fail(error, -EFBIG, "the JSON is larger than 2 GB, the limit")
+				 : take_tokens(&parser, size);
 
-	*document = NULL;
-	if (size > INT_MAX)
-		return fail(error, -EFBIG, "the JSON is larger than 2 GB, the limit");
-	err = count_tokens(text, &parser.count, error);
 	if (err)
-		return err;
-	tokens = calloc(parser.count + 1, sizeof(*tokens));
-	parser.values = calloc(parser.count + 1, sizeof(*parser.values));
-	err = tokens && parser.values ? parse_tokens(&parser, tokens, size, error)
-				      : fail(error, -ENOMEM, "memory ran out");
-	free(tokens);
-	if (err)
-		free(parser.values);
-	else
-		*document = parser.values;
+		vec_free(&parser.values);
+	*document = parser.values.items;
 	return err;
 }
 
@@ -258,7 +272,7 @@ const struct json *json_get(const struct json *object, const char *key)
 	if (json_type(object) != JSON_OBJECT)
 		return NULL;
 	for (const struct json *name = NULL; (name = json_next(object, name));)
-		if (strcmp(name->text, key) == 0)
+		if (*name->text == *key && strcmp(name->text, key) == 0)
 			return name + 1;
 	return NULL;
 }

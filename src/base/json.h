@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 
-#define MAX_JSON_DEPTH 64
+#define MAX_JSON_DEPTH 4096 /* a call tree nests twice for each frame */
 #define MAX_JSON_VALUES 50000000
 
 enum json_type {

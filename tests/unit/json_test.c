@@ -59,6 +59,10 @@ static void refuses_what_jsmn_lets_through(void **state)
 		{ "[1.]", "not valid at byte 1" },
 		{ "{} {}", "not valid at byte 3" },
 		{ "[\"\\x\"]", "not valid at byte 1" },
+		{ "{\"a\":}", "not valid at byte 5" },
+		{ "[,1]", "not valid at byte 1" },
+		{ "[1}", "not valid at byte 2" },
+		{ "1,", "not valid at byte 1" },
 		{ "[[1]", "cut short at byte 4" },
 		{ "", "cut short at byte 0" },
 	};
@@ -71,18 +75,114 @@ static void refuses_what_jsmn_lets_through(void **state)
 	}
 }
 
+static int parse_nested(size_t depth, struct error *error)
+{
+	char *text = calloc(1, 2 * depth + 1);
+	int err;
+
+	memset(text, '[', depth);
+	memset(text + depth, ']', depth);
+	err = parse_copy(text, error);
+	free(text);
+	return err;
+}
+
 static void bounds_depth(void **state)
 {
-	char text[2 * MAX_JSON_DEPTH + 3] = "";
 	struct error error;
 
 	(void)state;
-	memset(text, '[', MAX_JSON_DEPTH + 1);
-	memset(text + MAX_JSON_DEPTH + 1, ']', MAX_JSON_DEPTH + 1);
-	assert_int_equal(parse_copy(text, &error), -EINVAL);
-	assert_non_null(strstr(error.message, "deeper than 64"));
-	text[strlen(text) - 1] = '\0';
-	assert_int_equal(parse_copy(text + 1, &error), 0);
+	assert_int_equal(parse_nested(MAX_JSON_DEPTH, &error), 0);
+	assert_int_equal(parse_nested(MAX_JSON_DEPTH + 2, &error), -EINVAL);
+	assert_non_null(strstr(error.message, "deeper than 4096"));
+}
+
+static void keeps_what_other_parsers_refuse_or_round(void **state)
+{
+	char text[] = "[\"a\xff\", \"\\ud83d\\u0041\\ude00\", 9223372036854775807]";
+	const struct json *item;
+	struct json *root;
+
+	(void)state;
+	assert_int_equal(json_parse(text, strlen(text), &root, NULL), 0);
+	assert_string_equal(json_string(item = json_next(root, NULL)), "a\xff");
+	assert_string_equal(json_string(item = json_next(root, item)), "\ufffdA\ufffd");
+	assert_int_equal(json_int(json_next(root, item), 0), INT64_MAX);
+	free(root);
+}
+
+/* Numbers count up, and each container starts with the number of its members. */
+static void write_random_value(struct json_writer *json, const char *key, int depth, int64_t *next)
+{
+	bool is_object = random_below(2);
+	int members = (int)random_below(depth ? 6 : 1);
+
+	if (random_below(3) == 0) {
+		json_write_int(json, key, (*next)++);
+		return;
+	}
+	(is_object ? json_begin_object : json_begin_array)(json, key);
+	json_write_int(json, is_object ? "members" : NULL, members);
+	while (members--)
+		write_random_value(json, is_object ? "key" : NULL, depth - 1, next);
+	(is_object ? json_end_object : json_end_array)(json);
+}
+
+static void check_random_value(const struct json *value, int64_t *next)
+{
+	const struct json *member = json_next(value, NULL);
+	bool is_object = value->type == JSON_OBJECT;
+
+	if (value->type == JSON_NUMBER) {
+		assert_int_equal(json_int(value, -1), (*next)++);
+		return;
+	}
+	for (int64_t left = json_int(member + is_object, -1); left; left--)
+		check_random_value((member = json_next(value, member)) + is_object, next);
+	assert_null(json_next(value, member));
+}
+
+static void any_shape_survives(void **state)
+{
+	(void)state;
+	for (int round = 0; round < 300; round++) {
+		int64_t written = 0, read = 0;
+		struct json *root;
+		size_t size;
+		char *text;
+		FILE *out = open_memstream(&text, &size);
+
+		write_random_value(&(struct json_writer){ out }, NULL, 7, &written);
+		fclose(out);
+		assert_int_equal(json_parse(text, size, &root, NULL), 0);
+		check_random_value(root, &read);
+		assert_int_equal(read, written);
+		free(root);
+		free(text);
+	}
+}
+
+static void assert_decodes(const char *bytes, size_t size, const char *expected)
+{
+	char *text = memcpy(calloc(1, size + 1), bytes, size);
+
+	assert_int_equal(text_decode(&text, &size), expected ? 0 : -EILSEQ);
+	if (expected) {
+		assert_string_equal(text, expected);
+		assert_int_equal(size, strlen(expected));
+	}
+	free(text);
+}
+
+static void bytes_become_text(void **state)
+{
+	(void)state;
+	assert_decodes("", 0, "");
+	assert_decodes("a\xff", 2, "a\xff");
+	assert_decodes("\ufeff\ufeffx\ufeff\n\ufeffy", 15, "x\ufeff\ny");
+	assert_decodes("\xff\xfex\0\x3d\xd8\0\xde", 8, "x😀");
+	assert_decodes("\xfe\xff\0x\0\n\xfe\xff\0y", 10, "x\ny");
+	assert_decodes("\xff\xfex", 3, NULL);
 }
 
 static void any_text_survives(void **state)
@@ -135,6 +235,9 @@ int main(void)
 		cmocka_unit_test(reads_values),
 		cmocka_unit_test(refuses_what_jsmn_lets_through),
 		cmocka_unit_test(bounds_depth),
+		cmocka_unit_test(keeps_what_other_parsers_refuse_or_round),
+		cmocka_unit_test(any_shape_survives),
+		cmocka_unit_test(bytes_become_text),
 		cmocka_unit_test(any_text_survives),
 		cmocka_unit_test(reads_timestamps),
 	};
