@@ -2,8 +2,62 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static int convert_utf16(char **bytes, size_t *size)
+{
+	size_t left = *size, room = *size / 2 * 3;
+	char *utf8 = malloc(room + 1), *from = *bytes, *to = utf8;
+	iconv_t converter;
+
+	if (!utf8)
+		return -ENOMEM;
+	converter = iconv_open("UTF-8", "UTF-16");
+	if ((intptr_t)converter != -1) {
+		iconv(converter, &from, &left, &to, &room);
+		iconv_close(converter);
+	}
+	if (left) {
+		free(utf8);
+		return -EILSEQ;
+	}
+	*to = '\0';
+	free(*bytes);
+	*bytes = utf8;
+	*size = to - utf8;
+	return 0;
+}
+
+/* From the start of any line, since files get concatenated. Returns the new size. */
+static size_t remove_byte_order_marks(char *text)
+{
+	char *out = text;
+
+	for (const char *at = text; *at;) {
+		if ((out == text || out[-1] == '\n' || out[-1] == '\r') &&
+		    text_starts_with(at, BYTE_ORDER_MARK))
+			at += strlen(BYTE_ORDER_MARK);
+		else
+			*out++ = *at++;
+	}
+	*out = '\0';
+	return out - text;
+}
+
+int text_decode(char **bytes, size_t *size)
+{
+	bool is_utf16 =
+		text_starts_with(*bytes, "\xff\xfe") || text_starts_with(*bytes, "\xfe\xff");
+	int err = is_utf16 ? convert_utf16(bytes, size) : 0;
+
+	if (!err && strlen(*bytes) == *size && strstr(*bytes, BYTE_ORDER_MARK))
+		*size = remove_byte_order_marks(*bytes);
+	return err;
+}
 
 bool text_starts_with(const char *text, const char *prefix)
 {

@@ -6,6 +6,13 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/*
+ * Turns a file's bytes into UTF-8 without byte order marks. They are UTF-16 where a mark says so.
+ * Nothing else is guessed: invalid UTF-8 stays, and so does binary data. `*bytes` is from malloc(),
+ * has a NUL at `*size`, and may be replaced. -EILSEQ for UTF-16 that cannot be read, or -ENOMEM.
+ */
+int text_decode(char **bytes, size_t *size);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 const char *text_basename(const char *path);

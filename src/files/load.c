@@ -1,5 +1,4 @@
 /* From a file to the reader of its format: unpacking, text encodings, and the messages. */
-#include <iconv.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,13 +6,6 @@
 #include "base/text.h"
 #include "files/formats.h"
 #include "format/gzip.h"
-
-static void replace_bytes(struct input *input, char *bytes, size_t size)
-{
-	free(input->bytes);
-	input->bytes = bytes;
-	input->size = size;
-}
 
 static int unpack(struct input *input)
 {
@@ -24,44 +16,19 @@ static int unpack(struct input *input)
 	if (!gzip_recognises(input->bytes, input->size))
 		return 0;
 	err = gzip_unpack(input->bytes, input->size, MAX_INPUT_SIZE, &plain, &size, input->error);
-	if (!err)
-		replace_bytes(input, plain, size);
-	return err;
-}
-
-/* What PowerShell's ">" makes of text. */
-static int convert_utf16(struct input *input)
-{
-	size_t left = input->size, room = input->size / 2 * 3;
-	char *utf8 = malloc(room + 1), *from = input->bytes, *to = utf8;
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-
-	if ((intptr_t)converter != -1) {
-		if (utf8)
-			iconv(converter, &from, &left, &to, &room);
-		iconv_close(converter);
-	}
-	if (!utf8)
-		return -ENOMEM;
-	if (left) {
-		free(utf8);
-		return input_invalid(input, "its UTF-16 cannot be read at byte %zu",
-				     input->size - left);
-	}
-	*to = '\0';
-	replace_bytes(input, utf8, to - utf8);
+	if (err)
+		return err;
+	free(input->bytes);
+	input->bytes = plain;
+	input->size = size;
 	return 0;
 }
 
 static int decode_text(struct input *input)
 {
-	if (text_starts_with(input->bytes, "\xff\xfe") ||
-	    text_starts_with(input->bytes, "\xfe\xff"))
-		return convert_utf16(input);
-	/* Blanks keep every offset true. */
-	if (text_starts_with(input->bytes, "\xef\xbb\xbf"))
-		memset(input->bytes, ' ', 3);
-	return 0;
+	int err = text_decode(&input->bytes, &input->size);
+
+	return err == -EILSEQ ? input_invalid(input, "its UTF-16 is damaged or cut short") : err;
 }
 
 /* Folded stacks have no mark to know them by, and come first in the table. */

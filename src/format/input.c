@@ -6,15 +6,35 @@
 #include "base/url.h"
 
 #define BLANKS " \t\v\f"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text that is copied from a web page */
+
+static size_t blank_length(const char *text)
+{
+	if (*text && strchr(BLANKS, *text))
+		return 1;
+	return text[0] == NO_BREAK_SPACE[0] && text[1] == NO_BREAK_SPACE[1] ? 2 : 0;
+}
+
+char *input_skip_blanks(char *text)
+{
+	for (size_t length; (length = blank_length(text));)
+		text += length;
+	return text;
+}
 
 char *input_trim(char *text)
 {
 	char *end;
 
-	text += strspn(text, BLANKS);
-	for (end = text + strlen(text); end > text && strchr(BLANKS, end[-1]);)
-		end--;
+	text = input_skip_blanks(text);
+	for (end = text + strlen(text); end > text;) {
+		if (blank_length(end - 1) == 1)
+			end--;
+		else if (end - text >= 2 && blank_length(end - 2) == 2)
+			end -= 2;
+		else
+			break;
+	}
 	*end = '\0';
 	return text;
 }
@@ -29,9 +49,6 @@ char *input_next_line(struct input *input)
 		input->next_line = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
 		input->line_number++;
 		*end = '\0';
-		/* On any line, since files get concatenated. */
-		if (text_starts_with(line, BYTE_ORDER_MARK))
-			line += strlen(BYTE_ORDER_MARK);
 		line = input_trim(line);
 		if (*line)
 			return line;
@@ -51,12 +68,6 @@ void input_unescape(char *text, const char *also)
 	if (strcmp(text_escape(decoded + size, size, decoded, also), text) == 0)
 		text_copy(text, size, decoded);
 	free(decoded);
-}
-
-void input_url_to_path(char *url)
-{
-	if (text_starts_with(url, "file:///"))
-		url_decode(url, url + strlen("file://"));
 }
 
 int input_check_numbers(struct input *input, const struct json *object, const char *const *keys)

@@ -30,11 +30,10 @@ struct input {
 
 /* The next line that is not blank, trimmed, or NULL. It may end in LF, CRLF or CR. */
 char *input_next_line(struct input *input);
+char *input_skip_blanks(char *text);
 char *input_trim(char *text);
 /* Undoes text_escape() in place. Text that it could not have written, such as "%20", stays. */
 void input_unescape(char *text, const char *also);
-/* Turns a file: URL into a path, in place. Anything else stays. */
-void input_url_to_path(char *url);
 
 /* Each of the keys, which end in NULL, must be missing or hold a number. */
 int input_check_numbers(struct input *input, const struct json *object, const char *const *keys);

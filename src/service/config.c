@@ -1,132 +1,99 @@
 #include "service/config.h"
 
 #include <ctype.h>
-#include <ini.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "format/input.h"
 
 #define SECTION "nodeprof"
-#define MAX_KEY 64
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
-
-struct reading {
-	const struct config_parser *parser;
-	const char *rest;
-	int line;
-	int err; /* of the first mistake, which ends the reading */
-	struct error *error;
-};
-
-static const char *skip_blanks(const char *text)
-{
-	for (;;) {
-		text += strspn(text, " \t");
-		if (!text_starts_with(text, NO_BREAK_SPACE))
-			return text;
-		text += strlen(NO_BREAK_SPACE);
-	}
-}
-
-/*
- * Hands inih one line, whatever its ending, and without its indentation, which inih would take
- * for the continuation of a value. A comment may be of any length.
- */
-static char *next_line(char *out, int size, void *context)
-{
-	struct reading *reading = context;
-	const char *start = skip_blanks(reading->rest);
-	size_t length = strcspn(start, "\r\n");
-	const char *end = start + length;
-
-	if (reading->err || !*reading->rest)
-		return NULL;
-	reading->line++;
-	reading->rest = end + (text_starts_with(end, "\r\n") ? 2 : *end != '\0');
-	if (*start == '#' || *start == ';')
-		length = 0;
-	if (length + 2 > (size_t)size) {
-		reading->err = fail(
-			reading->error, -E2BIG,
-			"the line is over the limit of %d bytes. A list may be split by giving its key again.",
-			size - 2);
-		return NULL;
-	}
-	snprintf(out, size, "%.*s\n", (int)length, start);
-	return out;
-}
 
 /* Without a comment after it, or the quotes around it. */
-static uint32_t intern_value(struct strings *texts, const char *value)
+static char *cut_value(char *text)
 {
-	const char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
-	size_t length = 0;
+	char *value = input_skip_blanks(text);
+	char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
 
-	if (closing && strchr("#;", *skip_blanks(closing + 1)))
-		return strings_intern_n(texts, value + 1, closing - value - 1);
-	for (const char *at = value; *at; at++) {
-		const char *word = skip_blanks(at);
-
-		if (!*word || (*word == '#' && (word > at || at == value)))
-			break;
-		length = at - value + 1;
+	if (closing && strchr("#;", *input_skip_blanks(closing + 1))) {
+		*closing = '\0';
+		return value + 1;
 	}
-	return strings_intern_n(texts, value, length);
+	/* Inside a word, as in /a#b, these marks start no comment. */
+	for (char *at = text, *word; *at; at = word > at ? word : at + 1) {
+		word = input_skip_blanks(at);
+		if ((*word == '#' && (word > at || at == text)) || (*word == ';' && word > at))
+			*word = '\0';
+	}
+	return input_trim(value);
 }
 
-static int set(const struct config_parser *parser, const char *section, const char *name,
-	       const char *value, struct error *error)
+static char *normal_key(char *name)
 {
-	uint32_t id = intern_value(parser->texts, skip_blanks(value));
-	char key[MAX_KEY];
+	char *key = input_trim(name + strspn(name, "-"));
 
-	if (*section && strcasecmp(section, SECTION) != 0)
-		return fail(error, -EINVAL,
-			    "'%s' is under [%s], but the only section is [" SECTION "].", name,
-			    section);
-	if (id == STRING_FAILED)
-		return fail_no_memory(error);
-	text_copy(key, sizeof(key), name + strspn(name, "-"));
 	for (char *letter = key; *letter; letter++)
 		*letter = *letter == '_' ? '-' : tolower((unsigned char)*letter);
-	return parser->set(parser->context, key, strings_text(parser->texts, id), error);
+	return key;
 }
 
-static int on_setting(void *context, const char *section, const char *name, const char *value)
+static int parse_line(const struct config_parser *parser, char *line, const char **section,
+		      struct error *error)
 {
-	struct reading *reading = context;
+	char *end = strpbrk(line, *line == '[' ? "]" : "=:");
+	uint32_t value;
 
-	reading->err = set(reading->parser, section, name, value ?: "", reading->error);
-	return !reading->err;
+	if (*line == '#' || *line == ';')
+		return 0;
+	if (!end)
+		return fail(error, -EINVAL,
+			    "this is not a setting. Write KEY = VALUE, or start a comment with #.");
+	*end = '\0';
+	if (*line == '[') {
+		*section = input_trim(line + 1);
+		return 0;
+	}
+	if (**section && strcasecmp(*section, SECTION) != 0)
+		return fail(error, -EINVAL,
+			    "'%s' is under [%s], but the only section is [" SECTION "].",
+			    input_trim(line), *section);
+	value = strings_intern(parser->texts, cut_value(end + 1));
+	if (value == STRING_FAILED)
+		return fail_no_memory(error);
+	return parser->set(parser->context, normal_key(line), strings_text(parser->texts, value),
+			   error);
+}
+
+static int parse_file(const struct config_parser *parser, struct input *file, struct error *error)
+{
+	const char *section = "";
+	int err = text_decode(&file->bytes, &file->size);
+
+	if (err == -ENOMEM)
+		return fail_no_memory(error);
+	if (err || strlen(file->bytes) != file->size)
+		return fail(error, -EINVAL, "%s:1: the file is not text. Save it as UTF-8.",
+			    parser->path);
+	for (char *line; (line = input_next_line(file));) {
+		err = parse_line(parser, line, &section, error);
+		if (err)
+			return fail(error, err, "%s:%zu: %s", parser->path, file->line_number,
+				    error->message);
+	}
+	return 0;
 }
 
 int config_parse(const struct config_parser *parser, const char *text, size_t size,
 		 struct error *error)
 {
-	struct reading reading = { .parser = parser, .rest = text, .error = error };
-	int first_bad_line;
+	struct input file = { .bytes = calloc(1, size + 1), .size = size };
+	int err;
 
-	if (memchr(text, '\0', size))
-		return fail(error, -EINVAL,
-			    "%s:1: the file has NUL bytes, as UTF-16 does. Save it as UTF-8.",
-			    parser->path);
-	while (text_starts_with(reading.rest, BYTE_ORDER_MARK))
-		reading.rest += strlen(BYTE_ORDER_MARK);
-
-	first_bad_line = ini_parse_stream(next_line, &reading, on_setting, &reading);
-	if (first_bad_line < 0)
+	if (!file.bytes)
 		return fail_no_memory(error);
-	if (first_bad_line && (!reading.err || first_bad_line < reading.line))
-		return fail(
-			error, -EINVAL,
-			"%s:%d: this is not a setting. Write KEY = VALUE, or start a comment with #.",
-			parser->path, first_bad_line);
-	if (reading.err)
-		return fail(error, reading.err, "%s:%d: %s", parser->path, reading.line,
-			    error->message);
-	return 0;
+	memcpy(file.bytes, text, size);
+	err = parse_file(parser, &file, error);
+	free(file.bytes);
+	return err;
 }
 
 int config_parse_flag(const char *value, bool *flag, struct error *error)
