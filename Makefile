@@ -24,7 +24,7 @@ else
 step = @printf '  %-8s %s\n' $(1) $(@:$(BUILD)/%=%); mkdir -p $(@D);
 endif
 
-LIBRARIES := libbpf libelf libdw zlib libprotobuf-c libmicrohttpd ncursesw inih libseccomp libcap
+LIBRARIES := libbpf libelf libdw zlib libprotobuf-c libmicrohttpd ncursesw libseccomp libcap
 WARNINGS := -Wall -Wextra -Werror -Wno-missing-field-initializers
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DNODEPROF_VERSION='"$(VERSION)"' -Isrc -Iinclude \

@@ -20,7 +20,6 @@ need_library zlib zlib1g-dev
 need_library libprotobuf-c libprotobuf-c-dev
 need_library libmicrohttpd libmicrohttpd-dev
 need_library ncursesw libncurses-dev
-need_library inih libinih-dev
 need_library libseccomp libseccomp-dev
 need_library libcap libcap-dev
 need_header libiberty/demangle.h libiberty-dev

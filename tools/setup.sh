@@ -8,7 +8,7 @@ NODE_MAJORS=(16 18 20 22 24 26)
 
 declare -A PACKAGES=(
 	[build]="gcc make libc6-dev clang pkg-config esbuild protobuf-c-compiler libbpf-dev libelf-dev libdw-dev
-		libiberty-dev zlib1g-dev libprotobuf-c-dev libmicrohttpd-dev libncurses-dev libinih-dev
+		libiberty-dev zlib1g-dev libprotobuf-c-dev libmicrohttpd-dev libncurses-dev
 		libseccomp-dev libcap-dev libjsmn-dev"
 	[demo]="wrk"
 	[test]="g++ libcmocka-dev libclang-rt-dev systemtap-sdt-dev wrk nghttp2-client curl openssl

@@ -78,11 +78,6 @@ const char *text_basename(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-size_t text_bom_length(const char *text)
-{
-	return text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-}
-
 void text_copy(char *out, size_t size, const char *text)
 {
 	size_t length = strnlen(text, size - 1);

@@ -16,8 +16,6 @@ int text_decode(char **bytes, size_t *size);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 const char *text_basename(const char *path);
-/* Of the UTF-8 byte order mark that `text` starts with, or 0. */
-size_t text_bom_length(const char *text);
 
 /* Copies as much as fits, always terminated. */
 void text_copy(char *out, size_t size, const char *text);

@@ -48,10 +48,9 @@ static int create(const char *path, struct error *error)
 static int parse(const char *path, const char *text, size_t size, struct token *token,
 		 struct error *error)
 {
-	const char *start = text + (text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
+	const char *start = text + strspn(text, BLANKS);
 	size_t length = 0;
 
-	start += strspn(start, BLANKS);
 	while (start[length] > ' ' && start[length] <= '~')
 		length++;
 	if (start + length + strspn(start + length, BLANKS) != text + size)
@@ -84,7 +83,8 @@ int token_load(const char *path, struct token *token, struct error *error)
 		return fail(error, err,
 			    "cannot read the token file %s: %s. Name another with --token-file.",
 			    path, strerror(-err));
-	err = parse(path, text, size, token, error);
+	err = text_decode(&text, &size) ? fail(error, -EINVAL, "%s is not text. " REMEDY, path)
+					: parse(path, text, size, token, error);
 	free(text);
 	return err;
 }

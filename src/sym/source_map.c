@@ -10,7 +10,6 @@
 #include "sym/generated_text.h"
 #include "sym/source_map_parse.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* How many of a script's innermost directories are looked for in the directory of maps. */
 #define MAX_MATCHED_DIRECTORIES 12
 
@@ -32,17 +31,18 @@ static bool is_running(const struct search *search, const char *text)
 
 static void read_script(struct search *search)
 {
+	size_t size;
+
 	if (search->has_read_script || *search->script->path != '/')
 		return;
 	search->has_read_script = true;
 	if (target_read_file(search->target, ACCESS_READABLE_FILE, search->script->path,
-			     MAX_SOURCE_MAP_SIZE, &search->file, NULL))
+			     MAX_SOURCE_MAP_SIZE, &search->file, &size))
 		return;
-	if (is_running(search, search->file))
+	/* Node keeps a byte order mark in some scripts, and takes it out of others. */
+	if (is_running(search, search->file) ||
+	    (!text_decode(&search->file, &size) && is_running(search, search->file)))
 		search->text = search->file;
-	else if (text_starts_with(search->file, BYTE_ORDER_MARK) &&
-		 is_running(search, search->file + strlen(BYTE_ORDER_MARK)))
-		search->text = search->file + strlen(BYTE_ORDER_MARK);
 }
 
 static bool refuse(struct search *search, int err, const char *where, const char *why)
@@ -63,7 +63,9 @@ static bool use_json(struct search *search, char *json, size_t size, const char 
 	int err;
 
 	read_script(search);
-	err = source_map_parse(json, size, location, search->text, search->map, &why);
+	err = text_decode(&json, &size)
+		      ? fail(&why, -EINVAL, "it is not text")
+		      : source_map_parse(json, size, location, search->text, search->map, &why);
 	free(json);
 	return !err || refuse(search, err, where, why.message);
 }

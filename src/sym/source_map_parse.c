@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "sym/generated_text.h"
-#include "sym/script_path.h"
+#include "base/url.h"
 #include "sym/source_map_table.h"
 
 #define MAX_ORIGINAL_NAME_LENGTH 256
@@ -67,7 +67,7 @@ bool source_map_resolve(char *out, size_t size, const char *base, const char *ur
 
 	if ((size_t)snprintf(out, size, "%.*s%s", directory_length, base, url) >= size)
 		return false;
-	script_url_to_path(out);
+	url_to_path(out);
 	if (*out == '/')
 		normalize(out);
 	return true;
@@ -305,12 +305,10 @@ static int read_map(struct parser *parser, const struct json *root)
 	return keep_names(map);
 }
 
-/* A map may start with a byte order mark, or a line that keeps browsers from running it. */
+/* A map may start with a line that keeps browsers from running it. */
 static void blank_out_preamble(char *json)
 {
-	if (text_starts_with(json, "\xef\xbb\xbf"))
-		memset(json, ' ', 3);
-	else if (text_starts_with(json, ")]}"))
+	if (text_starts_with(json, ")]}"))
 		memset(json, ' ', strcspn(json, "\r\n"));
 }
 

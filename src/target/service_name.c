@@ -27,14 +27,13 @@ static bool name_from_manifest(const struct target *target, const char *path,
 			       char name[MAX_SERVICE_NAME])
 {
 	struct json *manifest = NULL;
-	size_t size, start;
+	size_t size;
 	char *text;
 
 	if (target_read_file(target, ACCESS_READABLE_FILE, path, MAX_PACKAGE_JSON, &text, &size))
 		return false;
 	name[0] = '\0';
-	start = text_bom_length(text);
-	if (!json_parse(text + start, size - start, &manifest, NULL))
+	if (!text_decode(&text, &size) && !json_parse(text, size, &manifest, NULL))
 		text_copy(name, MAX_SERVICE_NAME, json_string(json_get(manifest, "name")) ?: "");
 	free(manifest);
 	free(text);

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "sym/script_path.h"
+#include "base/url.h"
 #include "v8/string.h"
 
 #define LINE_SEPARATOR 0x2028
@@ -30,7 +30,7 @@ static char *read_path(struct v8_heap *heap, uint64_t object)
 		return strdup(FILE_EVAL);
 	path = v8_string_text(heap, name, PATH_MAX);
 	if (path)
-		script_url_to_path(path);
+		url_to_path(path);
 	return path;
 }
 

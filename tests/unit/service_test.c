@@ -64,14 +64,11 @@ static void a_configuration_reads_the_same_however_it_was_saved(void **state)
 
 static void a_mistake_is_given_with_its_line(void **state)
 {
-	char long_line[1000] = "a=1\nb=";
-
 	(void)state;
 	assert_string_equal(parse("a=1\r\n\r\nbad=2\r\nc=3"), "file:3: refused");
 	assert_true(text_starts_with(parse("a=1\nwhat\nbad=2"), "file:2: this is not a setting"));
 	assert_true(text_starts_with(parse("[other]\na=1"), "file:2: 'a' is under [other]"));
-	memset(long_line + strlen(long_line), 'x', 900);
-	assert_true(text_starts_with(parse(long_line), "file:2: the line is over the limit"));
+	assert_string_equal(parse("a = \"b ; c\" ; d"), "a=b ; c|");
 }
 
 static void update(struct totals *totals, uint64_t seconds, const char *service, int up,
