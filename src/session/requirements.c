@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "session/usercopy.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
@@ -97,9 +98,13 @@ static int check_proc(struct error *error)
 }
 
 const struct requirement requirements[] = {
-	{ "privilege", check_privilege }, { "BTF", check_btf },
-	{ "lockdown", check_lockdown },	  { "BPF", check_bpf },
-	{ "/proc", check_proc },	  { NULL },
+	{ "privilege", check_privilege },
+	{ "BTF", check_btf },
+	{ "lockdown", check_lockdown },
+	{ "BPF", check_bpf, .needs_those_before = true },
+	{ "usercopy", usercopy_check, .needs_those_before = true },
+	{ "/proc", check_proc },
+	{ NULL },
 };
 
 int requirements_check(struct error *error)

@@ -1,5 +1,7 @@
-/* What nodeprof needs of the host. Each is tested for, never inferred from a version. */
+/* What nodeprof needs of the host. Each is tested for: no version alone rules a host out. */
 #pragma once
+
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -7,6 +9,8 @@ struct requirement {
 	const char *name;
 	/* On failure, `error` has the cause and the remedy. */
 	int (*check)(struct error *error);
+	/* Without them it would fail too, and name the wrong cause. */
+	bool needs_those_before;
 };
 
 /* In the order in which to check them; a NULL name ends them. */

@@ -72,9 +72,7 @@ static bool check_host(struct examination *examination)
 		struct check check = { requirement->name, .is_essential = true };
 		struct error why;
 
-		/* Without privilege the kernel refuses BPF, which would be blamed on the wrong
-		 * cause. */
-		if (!all_met && strcmp(requirement->name, "BPF") == 0)
+		if (!all_met && requirement->needs_those_before)
 			check.verdict = VERDICT_UNTRIED;
 		else if (requirement->check(&why))
 			say(examination, &check, VERDICT_FAILED, why.message);
