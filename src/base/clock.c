@@ -1,15 +1,41 @@
 #include "base/clock.h"
 
+#include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
+
+#include "base/file.h"
+#include "base/macros.h"
 
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 #define MAX_DURATION_DAYS 3650
+
+/* How far nodeprof's time namespace is ahead of the host. Behind it, this wraps round. */
+static uint64_t namespace_offset;
+
+__attribute__((constructor)) static void read_namespace_offset(void)
+{
+	char *offsets, *rest;
+	int namespace;
+
+	if (file_read_path("/proc/self/timens_offsets", 4 * KIB, &offsets, NULL))
+		return;
+	/* The first line is "monotonic SECONDS NANOSECONDS". */
+	namespace_offset = strtoll(offsets + strcspn(offsets, " "), &rest, 10) * SECOND;
+	namespace_offset += strtoull(rest, NULL, 10);
+	free(offsets);
+	if (!namespace_offset)
+		return;
+	/* That is the offset for children. On Linux 6.1, exec leaves the process itself outside. */
+	namespace = open("/proc/self/ns/time_for_children", O_RDONLY | O_CLOEXEC);
+	setns(namespace, CLONE_NEWTIME);
+	file_close(&namespace);
+}
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -20,7 +46,24 @@ static uint64_t read_clock(clockid_t clock)
 
 uint64_t clock_monotonic(void)
 {
-	return read_clock(CLOCK_MONOTONIC);
+	return read_clock(CLOCK_MONOTONIC) - namespace_offset;
+}
+
+uint64_t clock_in_namespace(uint64_t monotonic)
+{
+	return monotonic + namespace_offset;
+}
+
+struct timespec clock_timeout_at(uint64_t monotonic)
+{
+	uint64_t ns = clock_in_namespace(monotonic);
+
+	return (struct timespec){ ns / SECOND, ns % SECOND };
+}
+
+uint64_t clock_since_boot(void)
+{
+	return read_clock(CLOCK_BOOTTIME);
 }
 
 uint64_t clock_unix(void)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 #include "base/error.h"
 
@@ -11,8 +12,13 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
-/* The clock of bpf_ktime_get_ns(). */
+/* The clock of bpf_ktime_get_ns(): the host's, whatever time namespace nodeprof is in. */
 uint64_t clock_monotonic(void);
+/* The same moment by CLOCK_MONOTONIC, which is what systemd and absolute timeouts go by. */
+uint64_t clock_in_namespace(uint64_t monotonic);
+struct timespec clock_timeout_at(uint64_t monotonic);
+/* The clock of the start times in /proc. */
+uint64_t clock_since_boot(void);
 uint64_t clock_unix(void);
 /* CPU time of nodeprof itself, and of the calling thread. */
 uint64_t clock_own_cpu(void);

@@ -61,7 +61,7 @@ static void unlock_and_announce(struct hub *hub)
 /* False once there is no more to wait for. */
 static bool wait_for_change(struct hub *hub, uint64_t deadline)
 {
-	struct timespec until = { deadline / SECOND, deadline % SECOND };
+	struct timespec until = clock_timeout_at(deadline);
 
 	return !hub->is_closed &&
 	       pthread_cond_clockwait(&hub->changed, &hub->lock, CLOCK_MONOTONIC, &until) == 0;

@@ -176,7 +176,7 @@ static bool reload(struct supervisor *supervisor)
 
 	supervisor->should_reload = false;
 	snprintf(state, sizeof(state), "RELOADING=1\nMONOTONIC_USEC=%llu",
-		 clock_monotonic() / MICROSECOND);
+		 clock_in_namespace(clock_monotonic()) / MICROSECOND);
 	notify_systemd(state);
 	if (supervisor->load(supervisor->context, &candidate, &error) ||
 	    state_load_token(&candidate->settings, &token, &error))

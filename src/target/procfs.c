@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -204,10 +203,9 @@ uint64_t proc_ticks_to_ns(uint64_t ticks)
 
 uint64_t proc_age_ns(uint64_t start_ticks)
 {
-	uint64_t start = proc_ticks_to_ns(start_ticks), now;
-	struct timespec since_boot;
+	/* Signed, as a start from before the zero of nodeprof's time namespace has wrapped round.
+	 */
+	int64_t age = (int64_t)(clock_since_boot() - proc_ticks_to_ns(start_ticks));
 
-	clock_gettime(CLOCK_BOOTTIME, &since_boot);
-	now = since_boot.tv_sec * SECOND + since_boot.tv_nsec;
-	return now > start ? now - start : 0;
+	return MAX(age, 0);
 }

@@ -102,7 +102,7 @@ bool exchange_lock(struct exchange *exchange, pthread_mutex_t *mutex)
 		return true;
 	while (!exchange_is_cancelled(exchange)) {
 		uint64_t deadline = clock_monotonic() + LOCK_CHECK_INTERVAL;
-		struct timespec until = { deadline / SECOND, deadline % SECOND };
+		struct timespec until = clock_timeout_at(deadline);
 
 		if (pthread_mutex_clocklock(mutex, CLOCK_MONOTONIC, &until) == 0)
 			return true;
