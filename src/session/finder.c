@@ -22,6 +22,7 @@ void finder_init(struct finder *finder)
 	finder->candidates = TABLE_OF(struct candidate, pid);
 	finder->settled = SET_OF(pid_t);
 	finder->next_scan = 0;
+	scope_prepare(finder->scope);
 }
 
 void finder_free(struct finder *finder)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "target/cgroup_namespace.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 #define MIN_NODE_CODE (4 * MIB)
@@ -46,13 +47,28 @@ bool scope_contains_cgroup(const struct target_choice *choice, const char *cgrou
 			    : is_in_cgroup(cgroup, choice->cgroup);
 }
 
+void scope_prepare(const struct target_choice *choice)
+{
+	if (choice->unit || choice->cgroup)
+		cgroup_namespace_root();
+}
+
+/* By the path that /proc shows here, or by the host's. */
+static bool is_in_chosen_cgroup(const struct target_choice *choice, pid_t pid)
+{
+	char here[PATH_MAX], on_host[PATH_MAX];
+
+	if (proc_cgroup_read(pid, here, sizeof(here)))
+		return false;
+	return scope_contains_cgroup(choice, here) ||
+	       (cgroup_path_on_host(cgroup_namespace_root(), here, on_host, sizeof(on_host)) &&
+		scope_contains_cgroup(choice, on_host));
+}
+
 bool scope_contains(const struct target_choice *choice, pid_t pid)
 {
-	char cgroup[PATH_MAX];
-
 	if (choice->unit || choice->cgroup)
-		return !proc_cgroup_read(pid, cgroup, sizeof(cgroup)) &&
-		       scope_contains_cgroup(choice, cgroup);
+		return is_in_chosen_cgroup(choice, pid);
 	for (size_t i = 0; i < choice->pid_count; i++)
 		if (pid == choice->pids[i] ||
 		    (choice->children && proc_descends_from(pid, choice->pids[i])))

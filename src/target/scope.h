@@ -15,6 +15,8 @@ struct target_choice {
 	char **command;
 };
 
+/* Does what scope_contains() needs privilege for. Call it before giving that up. */
+void scope_prepare(const struct target_choice *choice);
 /* A command is in no scope until it has been started, and its PID put in `pids`. */
 bool scope_contains(const struct target_choice *choice, pid_t pid);
 /* Whether `cgroup`, as proc_cgroup_read() gives it, is within the chosen unit or cgroup. */
