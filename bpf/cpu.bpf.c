@@ -33,4 +33,27 @@ int on_sample(void *ctx)
 	return 0;
 }
 
+/* Only the name matters: libbpf finds the running kernel's number. */
+enum cpuhp_state {
+	CPUHP_AP_ACTIVE,
+};
+
+/* The CPUs that need a new timer, and since when. User space sets the size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} cpu_arrivals SEC(".maps");
+
+/* The last step of bringing a CPU online lets threads run on it. Going offline, `goal` is lower. */
+SEC("tp_btf/cpuhp_enter")
+int BPF_PROG(on_hotplug_step, uint32_t cpu, int goal, int step)
+{
+	uint64_t now = bpf_ktime_get_ns();
+
+	if (step == (int)bpf_core_enum_value(enum cpuhp_state, CPUHP_AP_ACTIVE) && goal >= step)
+		bpf_map_update_elem(&cpu_arrivals, &cpu, &now, BPF_NOEXIST);
+	return 0;
+}
+
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -31,6 +31,8 @@ static void check_allowed(const struct request *request)
 {
 	const struct access_request *open = &request->open;
 
+	if (request->type == REQUEST_CPU_TIMER) /* concerns no process */
+		return;
 	if ((request->type == REQUEST_OPEN ? open->process : request->uprobe.process).pid !=
 	    own.pid)
 		abort();

@@ -3,6 +3,8 @@
 #   tests/vm/run.sh 6.1 build/nodeprof doctor
 #   GUEST_OPTIONS=preempt=full tests/vm/run.sh newest uname -r
 # The guest sees this machine's files and can change none. It has no network.
+# Settings: GUEST_OPTIONS (the kernel's), GUEST_CPUS, GUEST_MEGABYTES, GUEST_TIMEOUT (seconds) and
+# GUEST_MONITOR (where QEMU's monitor is to listen, as a socket file).
 set -euo pipefail
 # shellcheck source=tests/vm/guests.sh
 . "$(dirname "$0")/guests.sh"
@@ -13,13 +15,14 @@ shift
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/job" "$work/initramfs"
-printf 'export PATH=%q HOME=/tmp PATIENCE_MS=400000\ncd %q && %s\n' "$PATH" "$PROJECT" "${*@Q}" >"$work/job/command"
+printf 'export PATH=%q HOME=/tmp PATIENCE_MS=400000 EMULATED=1\ncd %q && %s\n' "$PATH" "$PROJECT" "${*@Q}" >"$work/job/command"
 cp -r "$GUEST/busybox" "$GUEST/modules" "$work/initramfs"
 cp "$PROJECT/tests/vm/init.sh" "$work/initramfs/init"
 echo "GUEST_ROOT=${GUEST_ROOT@Q} PROJECT=${PROJECT@Q}" >"$work/initramfs/settings"
 (cd "$work/initramfs" && find . | cpio --quiet -o -H newc) >"$work/initramfs.cpio"
 
-timeout --foreground "${GUEST_TIMEOUT:-1800}" "${QEMU[@]}" -accel tcg -smp "${GUEST_CPUS:-2}" -m 1536 \
+timeout --foreground "${GUEST_TIMEOUT:-1800}" "${QEMU[@]}" -accel tcg -smp "${GUEST_CPUS:-2}" \
+	-m "${GUEST_MEGABYTES:-1536}" ${GUEST_MONITOR:+-monitor "unix:$GUEST_MONITOR,server,nowait"} \
 	-nodefaults -nic none -display none -serial stdio -no-reboot \
 	-kernel "$GUEST/vmlinuz" -initrd "$work/initramfs.cpio" \
 	-append "console=$CONSOLE loglevel=1 panic=-1 mitigations=off cryptomgr.notests ${GUEST_OPTIONS:-}" \

@@ -84,7 +84,8 @@ int broker_judge(struct permits *permits, const struct request *request)
 		return judge_open(permits, &request->open);
 	if (request->type == REQUEST_UPROBE)
 		return permits_require(permits, &request->uprobe.process);
-	return -EOPNOTSUPP;
+	/* The worker holds such timers already, and one reveals nothing of any process. */
+	return request->type == REQUEST_CPU_TIMER ? 0 : -EOPNOTSUPP;
 }
 
 static int carry_out(struct permits *permits, const struct request *request, int received_fd)
@@ -96,6 +97,8 @@ static int carry_out(struct permits *permits, const struct request *request, int
 			  request->open.process.pid);
 	if (err)
 		return err;
+	if (request->type == REQUEST_CPU_TIMER)
+		return cpu_timer_open_directly(&request->cpu_timer);
 	return request->type == REQUEST_OPEN
 		       ? access_open_directly(&request->open)
 		       : uprobe_attach_directly(&request->uprobe, received_fd);

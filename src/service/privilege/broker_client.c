@@ -48,11 +48,17 @@ static int ask_for_uprobe(const struct uprobe_request *request, int program_fd)
 	return ask(&(struct request){ REQUEST_UPROBE, .uprobe = *request }, program_fd);
 }
 
+static int ask_for_cpu_timer(const struct cpu_timer_request *request)
+{
+	return ask(&(struct request){ REQUEST_CPU_TIMER, .cpu_timer = *request }, -1);
+}
+
 void broker_client_start(int channel)
 {
 	broker = channel;
 	access_delegate_to(ask_to_open);
 	uprobe_delegate_to(ask_for_uprobe);
+	cpu_timer_delegate_to(ask_for_cpu_timer);
 }
 
 int broker_client_tell(enum request_type type)

@@ -3,7 +3,7 @@
 
 #include "service/privilege/channel.h"
 
-/* From now on, a target's files are opened and its uprobes placed by the broker. */
+/* From now on, the broker opens a target's files, places uprobes and starts CPU timers. */
 void broker_client_start(int channel);
 
 /* Sends REQUEST_READY or REQUEST_ALIVE. It fails once the broker is gone. */

@@ -1,13 +1,15 @@
 /* Messages between the worker and the broker, each with at most one descriptor. */
 #pragma once
 
+#include "hooks/cpu_timer.h"
 #include "hooks/uprobe.h"
 #include "target/access.h"
 
 enum request_type {
-	REQUEST_OPEN,	/* answered with a descriptor */
-	REQUEST_UPROBE, /* comes with a program, and is answered with a link */
-	REQUEST_READY,	/* these two have no answer */
+	REQUEST_OPEN,	   /* answered with a descriptor */
+	REQUEST_UPROBE,	   /* comes with a program, and is answered with a link */
+	REQUEST_CPU_TIMER, /* answered with a perf event */
+	REQUEST_READY,	   /* these two have no answer */
 	REQUEST_ALIVE,
 };
 
@@ -16,6 +18,7 @@ struct request {
 	union {
 		struct access_request open;
 		struct uprobe_request uprobe;
+		struct cpu_timer_request cpu_timer;
 	};
 };
 
