@@ -47,7 +47,9 @@ test(`${IDLE} idle processes`, async (t) => {
   const percent = (100 * (after.cpuSeconds - before.cpuSeconds)) / 45;
   const scrape = scrapes.sort((a, b) => a - b)[1];
   t.diagnostic(`${after.megabytes.toFixed(0)} MB, ${percent.toFixed(2)}% of a core, a scrape in ${scrape.toFixed(0)} ms`);
-  assert.ok(after.megabytes <= 128 && percent < 1 && scrape < 100);
+  assert.ok(after.megabytes <= 128);
+  // An emulated CPU is tens of times slower, so its times say nothing of the service.
+  if (!process.env.EMULATED) assert.ok(percent < 1 && scrape < 100);
 });
 
 test(`${SHORT_LIVED} short-lived processes`, async (t) => {
