@@ -10,6 +10,7 @@
 #include "session/usercopy.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <bpf/btf.h>
 #include <stdlib.h>
 #include <string.h>

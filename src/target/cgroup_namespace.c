@@ -1,6 +1,7 @@
 #include "target/cgroup_namespace.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>

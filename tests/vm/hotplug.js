@@ -20,7 +20,7 @@ const ENOUGH_SAMPLES = 30;
 
 const setOnline = (isOnline) => fs.writeFileSync('/sys/devices/system/cpu/cpu1/online', isOnline ? '1' : '0');
 const samplesSince = (start) => ((performance.now() - start) / 1000) * HERTZ;
-const unsampled = (metrics) => metrics.find('nodeprof_dropped_total', { reason: 'cpu_unsampled' })[0]?.value ?? 0;
+const unsampled = (metrics) => metrics.sumOrZero('nodeprof_dropped_total', { reason: 'cpu_unsampled' });
 
 async function burnOnSecondCpu(app) {
   execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '1', `${app.pid}`]);
@@ -44,7 +44,7 @@ test('the service samples a CPU again each time that it returns', async (t) => {
   setOnline(true);
   const app = await startApp(t);
   const service = await serve(t, ['-p', app.pid, ...OPTIONS]);
-  const samples = async () => (await service.metrics()).find('nodeprof_samples_total')[0]?.value ?? 0;
+  const samples = async () => (await service.metrics()).sumOrZero('nodeprof_samples_total');
   const assertSampledOnce = async () => {
     const start = performance.now();
     const before = await samples();
