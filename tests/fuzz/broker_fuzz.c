@@ -37,7 +37,7 @@ static void check_allowed(const struct request *request)
 	    own.pid)
 		abort();
 	if (request->type == REQUEST_OPEN && open->kind == ACCESS_PROC_FILE &&
-	    (strchr(open->path, '.') || strstr(open->path, "environ") || strstr(open->path, "fd/")))
+	    (strchr(open->path, '.') || strstr(open->path, "auxv") || strstr(open->path, "fd/")))
 		abort();
 }
 

@@ -121,7 +121,7 @@ static int judge(struct permits *permits, pid_t pid, enum access_kind kind, cons
 
 static void the_broker_opens_only_what_profiling_needs(void **state)
 {
-	static const char *const forbidden[] = { "environ",    "root/etc/hosts",
+	static const char *const forbidden[] = { "auxv",       "root/etc/hosts",
 						 "fd/0",       "../1/mem",
 						 "task/1/mem", "task/1/../../environ",
 						 "." };

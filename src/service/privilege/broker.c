@@ -29,7 +29,7 @@ static bool is_public_proc_file(const char *path)
 
 static int judge_proc_file(struct permits *permits, const struct access_request *request)
 {
-	static const char *const of_target[] = { "maps", "fd", NULL };
+	static const char *const of_target[] = { "maps", "fd", "environ", NULL };
 
 	/* What runs under a PID may have changed, so it is looked at anew. */
 	if (strcmp(request->path, "mem") == 0)
