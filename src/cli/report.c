@@ -114,9 +114,17 @@ static int add_part(struct recording **whole, struct recording *part,
 	}
 	if (!*whole)
 		*whole = recording_new();
+	if (*whole)
+		(*whole)->metrics.is_unlimited |= part->metrics.is_unlimited;
 	err = *whole ? recording_merge(*whole, part, filter, error) : fail_no_memory(error);
 	recording_free(part);
 	return err;
+}
+
+static bool is_empty(const struct recording *recording)
+{
+	return !recording->samples.count && !recording->events.count &&
+	       !recording->metrics.series.count;
 }
 
 static int read_files(const struct operands *operands, const struct merge_filter *filter,
@@ -139,7 +147,7 @@ static int read_files(const struct operands *operands, const struct merge_filter
 			return fail(error, err, "cannot add %s: %s", operands->words[i],
 				    error->message);
 	}
-	if (!*whole || (is_filtered(filter) && !(*whole)->samples.count && !(*whole)->events.count))
+	if (!*whole || (is_filtered(filter) && is_empty(*whole)))
 		return fail(
 			error, -ENODATA,
 			"nothing in the files matches --since, --until and --service. Try without them.");
@@ -209,9 +217,9 @@ const struct command report_command = {
 	.usage = "FILE... [-o FILE]...\n       nodeprof report --last DURATION [-o FILE]...",
 	.summary = "read, merge and convert files, or what the service kept",
 	.details =
-		"Reads folded stacks, pprof, .cpuprofile and .jsonl files, other tools' too, gzipped or\n"
-		"not; - is standard input. Merges them, prints the report, and writes each -o file.\n"
-		"Without files it reads the service's history.",
+		"Reads .nodeprof, folded stacks, pprof, .cpuprofile and .jsonl files, other tools' too,\n"
+		"gzipped or not; - is standard input. Merges them, prints the report, and writes each -o\n"
+		"file. Without files it reads the service's history.",
 	.groups = groups,
 	.settings_size = sizeof(struct report_settings),
 	.run = run,

@@ -144,9 +144,13 @@ static void finish_options(struct recorder_options *options, bool names_pods)
 	options->session.expects_many = true;
 	options->session.reports_exits = true;
 	options->session.loses_privilege = true;
-	for (size_t slot = 0; slot < set->count; slot++)
-		set->events[slot].config.stacks = slot == 0 || set->events[slot].id == EVENT_CPU ||
-						  set->events[slot].id == EVENT_STALL;
+	/* An event that is not on by default is chosen for its stacks. */
+	for (size_t slot = 0; slot < set->count; slot++) {
+		enum event_id id = set->events[slot].id;
+
+		set->events[slot].config.stacks = slot == 0 || id == EVENT_CPU ||
+						  id == EVENT_STALL || !event_types[id].by_default;
+	}
 }
 
 struct command_line_given {

@@ -6,6 +6,7 @@
 #include "base/outfile.h"
 #include "format/cpuprofile/cpuprofile.h"
 #include "format/folded/folded.h"
+#include "format/history/recording_file.h"
 #include "format/jsonl/jsonl.h"
 #include "format/pprof/pprof.h"
 #include "format/prometheus/prometheus.h"
@@ -20,6 +21,9 @@ static const struct format formats[] = {
 	  html_write },
 	{ { ".svg" }, "a flame graph", HOLDS_FIRST_PROFILE,
 	  svg_write },
+	/* Before pprof, which takes any other bytes for its own. */
+	{ { ".nodeprof" }, "the whole recording, for `nodeprof report`", HOLDS_ALL_PROFILES | HOLDS_EVENTS,
+	  recording_file_write, recording_file_read, recording_file_recognises },
 	{ { ".pb.gz", ".pprof" }, "gzipped pprof", HOLDS_ALL_PROFILES,
 	  pprof_write, pprof_read, pprof_recognises },
 	{ { ".prom" }, "every histogram and counter, as Prometheus text", 0,

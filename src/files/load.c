@@ -45,7 +45,7 @@ static const struct format *recognise(const struct input *input)
 static int read_input(const char *name, struct input *input)
 {
 	const char *remedy =
-		"Give folded stacks, pprof, a .cpuprofile or nodeprof's .jsonl, whole.";
+		"Give folded stacks, pprof, a .cpuprofile, a .nodeprof or nodeprof's .jsonl, whole.";
 	int err = input->recording && input->bytes ? unpack(input) : -ENOMEM;
 
 	if (!err)

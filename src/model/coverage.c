@@ -32,13 +32,6 @@ static size_t place_of(const struct coverage *coverage, const struct watch *watc
 	return low;
 }
 
-const struct watch *coverage_first_watch(const struct coverage *coverage, uint32_t pid)
-{
-	size_t place = place_of(coverage, &(struct watch){ pid, "" });
-
-	return coverage->watches.items ? coverage->watches.items + place : NULL;
-}
-
 static bool continues(const struct watch *a, const struct watch *b)
 {
 	return compare_processes(a, b) == 0 && spans_touch(a->span, b->span);
@@ -77,12 +70,14 @@ int coverage_add_loss(struct coverage *coverage, const struct loss *loss)
 	return 0;
 }
 
-/* The next watch after `watch`, which may be NULL, that matches. */
-static const struct watch *next_match(const struct coverage *coverage, const struct watch *watch,
-				      const char *service, uint32_t pid)
+const struct watch *coverage_next(const struct coverage *coverage, const struct watch *watch,
+				  const char *service, uint32_t pid)
 {
-	watch = watch ? watch + 1 : coverage_first_watch(coverage, pid);
-	for (; watch && watch < coverage->watches.items + coverage->watches.count; watch++) {
+	if (!coverage->watches.count)
+		return NULL;
+	watch = watch ? watch + 1
+		      : coverage->watches.items + place_of(coverage, &(struct watch){ pid, "" });
+	for (; watch < coverage->watches.items + coverage->watches.count; watch++) {
 		if (pid && watch->pid != pid)
 			break;
 		if (!service || strcmp(watch->service, service) == 0)
@@ -103,7 +98,7 @@ int coverage_spans(const struct coverage *coverage, const char *service, uint32_
 	size_t kept = 0;
 
 	*spans = (span_list){ 0 };
-	while ((watch = next_match(coverage, watch, service, pid))) {
+	while ((watch = coverage_next(coverage, watch, service, pid))) {
 		if (!vec_push(spans, watch->span)) {
 			vec_free(spans);
 			return -ENOMEM;
@@ -144,7 +139,7 @@ uint64_t coverage_process_time(const struct coverage *coverage, const char *serv
 	const struct watch *watch = NULL;
 	uint64_t total = 0;
 
-	while ((watch = next_match(coverage, watch, service, pid)))
+	while ((watch = coverage_next(coverage, watch, service, pid)))
 		total += span_length(watch->span);
 	return total;
 }

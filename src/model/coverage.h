@@ -54,10 +54,11 @@ void coverage_free(struct coverage *coverage);
 int coverage_add_watch(struct coverage *coverage, const struct watch *watch);
 int coverage_add_loss(struct coverage *coverage, const struct loss *loss);
 
-/*
- * In the next three, a NULL `service` and a `pid` of 0 match any. Services are compared exactly.
- */
+/* In the next four, a NULL `service` and a `pid` of 0 match any. Services are compared exactly. */
 
+/* The first match after `watch`, or the very first where that is NULL. NULL after the last. */
+const struct watch *coverage_next(const struct coverage *coverage, const struct watch *watch,
+				  const char *service, uint32_t pid);
 /* The time in which at least one such process was watched, in order. The caller frees `spans`. */
 int coverage_spans(const struct coverage *coverage, const char *service, uint32_t pid,
 		   span_list *spans);
@@ -67,13 +68,17 @@ int coverage_gaps(const struct coverage *coverage, const char *service, uint32_t
 /* Summed over the processes: two that were watched for a minute give two minutes. */
 uint64_t coverage_process_time(const struct coverage *coverage, const char *service, uint32_t pid);
 
-/* The first watch of `pid`, or the place where it would be. Its others follow. */
-const struct watch *coverage_first_watch(const struct coverage *coverage, uint32_t pid);
 uint64_t coverage_lost_segments(const struct coverage *coverage, enum loss_kind kind);
 
 static inline uint64_t span_length(struct span span)
 {
 	return span.end > span.start ? span.end - span.start : 0;
+}
+
+/* Whether `time` cuts it in two. */
+static inline bool span_holds(struct span span, uint64_t time)
+{
+	return span.start < time && time < span.end;
 }
 
 /* Its length is 0 where they share no time. */

@@ -53,6 +53,7 @@ struct stall {
 	enum stall_cause cause;
 	bool ongoing;
 	bool began_before_attach;   /* so it is longer than its duration says */
+	bool end_unseen;	    /* watching stopped while it lasted, so likewise */
 	bool saturated;		    /* many short callbacks: no function is to blame */
 	const char *thread;	    /* its role */
 	const char *method, *route; /* of the request being handled, or NULL */

@@ -26,6 +26,16 @@ struct merger {
 	uint32_t *samples; /* by index in `from`: the index in `into` plus one, or 0 */
 };
 
+static struct span range_of(const struct merger *merger)
+{
+	return (struct span){ merger->filter.since, merger->filter.until };
+}
+
+static struct span whole_span(const struct merger *merger)
+{
+	return (struct span){ merger->from->start, merger->from->end };
+}
+
 static bool in_range(const struct merger *merger, uint64_t time)
 {
 	return time >= merger->filter.since && time < merger->filter.until;
@@ -156,13 +166,14 @@ static int merge_profiles(struct merger *merger, struct error *error)
 	return 0;
 }
 
-static int merge_process(struct merger *merger, const struct process *process)
+static int merge_process(struct merger *merger, uint32_t pid)
 {
-	int index = recording_add_process(merger->into, process);
+	const struct process *process = recording_find_process(merger->from, pid);
+	int index = process ? recording_add_process(merger->into, process) : 0;
 	struct process *known;
 	char note[256];
 
-	if (index < 0)
+	if (!process || index < 0)
 		return index;
 	known = &merger->into->processes.items[index];
 	if (!*process->service || !*known->service || strcmp(known->service, process->service) == 0)
@@ -170,6 +181,42 @@ static int merge_process(struct merger *merger, const struct process *process)
 	snprintf(note, sizeof(note), "PID %u was both %.64s and %.64s, and is shown as the first.",
 		 process->pid, known->service, process->service);
 	return recording_add_note(merger->into, note);
+}
+
+/* A process that was watched only outside the range has no place in the result. */
+static bool was_watched_in_range(const struct merger *merger, uint32_t pid)
+{
+	const struct coverage *coverage = &merger->from->coverage;
+	const struct watch *watch = coverage_next(coverage, NULL, NULL, pid);
+
+	if (!merger->is_cut || !coverage->watches.count)
+		return true;
+	for (; watch; watch = coverage_next(coverage, watch, NULL, pid))
+		if (span_length(span_common(watch->span, range_of(merger))))
+			return true;
+	return false;
+}
+
+static bool is_known(const struct merger *merger, const struct measurement *measurement)
+{
+	return merger->filter.is_known &&
+	       merger->filter.is_known(merger->filter.context, measurement);
+}
+
+static bool is_known_sample(const struct merger *merger, uint32_t index, struct span time)
+{
+	const struct sample *sample = table_at(&merger->from->samples, index);
+
+	return is_known(merger, &(struct measurement){
+					MEASURED_STACK,
+					merger->from->profiles.items[sample->key.profile].event, "",
+					.pid = sample->key.pid, .time = time });
+}
+
+static bool keeps_tick(const struct merger *merger, const struct tick *tick)
+{
+	return (!merger->is_cut || in_range(merger, tick->time)) &&
+	       !is_known_sample(merger, tick->sample, (struct span){ tick->time, tick->time });
 }
 
 static int add_sample(struct merger *merger, uint32_t index, uint64_t weight)
@@ -189,7 +236,7 @@ static int add_sample(struct merger *merger, uint32_t index, uint64_t weight)
 	if (result < 0)
 		return result;
 	merger->samples[index] = result + 1;
-	return 0;
+	return merger->is_cut ? merge_process(merger, key.pid) : 0;
 }
 
 static int note_untimed(struct merger *merger, uint32_t profile)
@@ -202,30 +249,49 @@ static int note_untimed(struct merger *merger, uint32_t profile)
 	return recording_add_note(merger->into, note);
 }
 
+/* How much of a sample's ticks, or of a series' points, the filter keeps. */
+struct kept {
+	uint64_t amount;
+	bool has_any, lost_any;
+};
+
+static uint64_t kept_weight(const struct merger *merger, uint32_t index, const struct kept *ticks)
+{
+	const struct sample *sample = table_at(&merger->from->samples, index);
+
+	if (ticks->lost_any || (merger->is_cut && merger->profiles[sample->key.profile].has_ticks))
+		return ticks->amount;
+	return !ticks->has_any && is_known_sample(merger, index, whole_span(merger))
+		       ? 0
+		       : sample->weight;
+}
+
 static int merge_samples(struct merger *merger)
 {
 	const struct recording *from = merger->from;
-	uint64_t *weights_in_range = calloc(from->samples.count + 1, sizeof(*weights_in_range));
+	struct kept *ticks = calloc(from->samples.count + 1, sizeof(*ticks));
 	int err = 0;
 
-	if (!weights_in_range)
+	if (!ticks)
 		return -ENOMEM;
-	vec_for_each(tick, &from->ticks)
-		if (in_range(merger, tick->time))
-			weights_in_range[tick->sample] += tick->weight;
+	vec_for_each(tick, &from->ticks) {
+		ticks[tick->sample].has_any = true;
+		if (keeps_tick(merger, tick))
+			ticks[tick->sample].amount += tick->weight;
+		else
+			ticks[tick->sample].lost_any = true;
+	}
 	for (uint32_t i = 0; i < from->samples.count && !err; i++) {
 		const struct sample *sample = table_at(&from->samples, i);
-		bool has_ticks = merger->profiles[sample->key.profile].has_ticks;
-		uint64_t weight =
-			merger->is_cut && has_ticks ? weights_in_range[i] : sample->weight;
+		uint64_t weight = kept_weight(merger, i, &ticks[i]);
 
 		if (!weight || !keeps_process(merger, sample->key.pid))
 			continue;
 		err = add_sample(merger, i, weight);
-		if (!err && merger->is_cut && !has_ticks)
+		if (!err && merger->is_cut && !merger->profiles[sample->key.profile].has_ticks)
 			err = note_untimed(merger, sample->key.profile);
 	}
-	free(weights_in_range);
+	free(ticks);
 	return err;
 }
 
@@ -238,8 +304,7 @@ static int merge_ticks(struct merger *merger)
 					    merger->profiles[sample->key.profile].scale,
 					    UINT32_MAX) };
 
-		if (!merger->samples[tick->sample] ||
-		    (merger->is_cut && !in_range(merger, tick->time)))
+		if (!merger->samples[tick->sample] || !keeps_tick(merger, tick))
 			continue;
 		if (recording_add_tick(merger->into, &copy))
 			return -ENOMEM;
@@ -247,93 +312,177 @@ static int merge_ticks(struct merger *merger)
 	return 0;
 }
 
+static bool keeps_event(const struct merger *merger, const struct event *event)
+{
+	struct measurement measurement = { MEASURED_EVENT, event->name, "", .pid = event->pid,
+					   .time = { event->time, event->time } };
+
+	return event->time < merger->filter.until &&
+	       event->time + event->duration_ns >= merger->filter.since &&
+	       keeps_process(merger, event->pid) &&
+	       (event->stall || !is_known(merger, &measurement));
+}
+
 static int merge_events(struct merger *merger)
 {
 	vec_for_each(event, &merger->from->events) {
 		struct event copy = *event;
 
-		if (event->time >= merger->filter.until ||
-		    event->time + event->duration_ns < merger->filter.since ||
-		    !keeps_process(merger, event->pid))
+		if (!keeps_event(merger, event))
 			continue;
 		copy.stack = stack_import(&merger->importer, event->stack);
-		if (recording_add_event(merger->into, &copy))
+		if (merge_process(merger, event->pid) || recording_add_event(merger->into, &copy))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static int replay_point(struct metrics *into, const struct series_name *name,
-			const struct point *point)
+struct measurement series_measurement(const struct metrics *metrics, const struct series *series)
 {
-	into->now = point->key.time;
-	if (metric_catalog[name->metric].type == METRIC_HISTOGRAM)
-		return metrics_observe(into, name,
-				       &(struct observations){ point->key.bucket, point->count,
-							       to_uint64(point->value),
-							       point->max_ns });
-	return point->is_reading ? metrics_set(into, name, point->value)
-				 : metrics_add(into, name, point->value);
+	struct series_name name = metrics_name(metrics, series);
+	int event = metric_label_index(name.metric, LABEL_EVENT);
+	int pid = metric_label_index(name.metric, LABEL_PID);
+
+	return (struct measurement){ MEASURED_METRIC, metric_catalog[name.metric].name,
+				     event < 0 ? "" : name.labels[event], name.service,
+				     pid < 0 ? 0 : strtoul(name.labels[pid], NULL, 10) };
+}
+
+static bool is_known_series(const struct merger *merger, uint32_t index, struct span time)
+{
+	const struct metrics *from = &merger->from->metrics;
+	struct measurement measurement;
+
+	if (!merger->filter.is_known)
+		return false;
+	measurement = series_measurement(from, table_at(&from->series, index));
+	measurement.time = time;
+	return is_known(merger, &measurement);
 }
 
 /* Takes every step that the range touches. */
-static int replay_timeline(struct merger *merger)
+static bool keeps_point(const struct merger *merger, const struct point *point)
+{
+	struct span step = { point->key.time,
+			     point->key.time + merger->from->metrics.timeline.step };
+
+	return (!merger->is_cut || span_length(span_common(step, range_of(merger)))) &&
+	       !is_known_series(merger, point->key.series, step);
+}
+
+static void add_total(struct series *into, const struct series *from)
+{
+	if (from->histogram)
+		histogram_merge(into->histogram, from->histogram);
+	else
+		into->value = from->value +
+			      (metric_catalog[from->key.metric].is_reading ? 0 : into->value);
+}
+
+static void add_point_to_total(struct series *into, const struct point *point)
+{
+	if (into->histogram)
+		histogram_add(into->histogram,
+			      &(struct observations){ point->key.bucket, point->count,
+						      to_uint64(point->value), point->max_ns });
+	else
+		into->value = point->is_reading ? point->last : into->value + point->value;
+}
+
+/* A series that keeps all its points is taken by its total. `*place` is its new index plus one. */
+static int merge_series(struct merger *merger, uint32_t index, const struct kept *points,
+			uint32_t *place)
 {
 	const struct metrics *from = &merger->from->metrics;
+	const struct series *series = table_at(&from->series, index);
+	struct series_name name = metrics_name(from, series);
+	struct series *merged;
 
-	table_for_each(const struct point, point, &from->timeline.points) {
-		struct series_name name =
-			metrics_name(from, table_at(&from->series, point->key.series));
+	if (!keeps_service(merger, name.service) ||
+	    (points->has_any ? !points->amount
+			     : is_known_series(merger, index, whole_span(merger))))
+		return 0;
+	merged = metrics_series(&merger->into->metrics, &name);
+	if (!merged)
+		return -ENOMEM;
+	if (!points->lost_any)
+		add_total(merged, series);
+	*place = table_index(&merger->into->metrics.series, merged) + 1;
+	return 0;
+}
 
-		if (point->key.time < merger->filter.until &&
-		    point->key.time + from->timeline.step > merger->filter.since &&
-		    keeps_service(merger, name.service) &&
-		    replay_point(&merger->into->metrics, &name, point))
+static int merge_points(struct merger *merger, const struct kept *kept, const uint32_t *places)
+{
+	const struct timeline *from = &merger->from->metrics.timeline;
+	struct metrics *into = &merger->into->metrics;
+	bool is_first = true;
+
+	table_for_each(const struct point, point, &from->points) {
+		bool is_partial = kept[point->key.series].lost_any;
+		struct point copy = *point;
+
+		if (!places[point->key.series] || (is_partial && !keeps_point(merger, point)))
+			continue;
+		if (is_first && timeline_coarsen(&into->timeline, from->step, from->bucket_width))
+			return -ENOMEM;
+		is_first = false;
+		copy.key.series = places[point->key.series] - 1;
+		if (is_partial)
+			add_point_to_total(table_at(&into->series, copy.key.series), point);
+		if (timeline_add(&into->timeline, &copy))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static bool keeps_series(const struct series_name *name, void *merger)
+static int merge_some_metrics(struct merger *merger)
 {
-	return keeps_service(merger, name->service);
+	const struct metrics *from = &merger->from->metrics;
+	struct kept *kept = calloc(from->series.count + 1, sizeof(*kept));
+	uint32_t *places = calloc(from->series.count + 1, sizeof(*places));
+	int err = kept && places ? metrics_fold_like(&merger->into->metrics, from) : -ENOMEM;
+
+	for (uint32_t i = 0; i < from->timeline.points.count && !err; i++) {
+		const struct point *point = table_at(&from->timeline.points, i);
+
+		kept[point->key.series].has_any = true;
+		if (keeps_point(merger, point))
+			kept[point->key.series].amount++;
+		else
+			kept[point->key.series].lost_any = true;
+	}
+	for (uint32_t i = 0; i < from->series.count && !err; i++)
+		err = merge_series(merger, i, &kept[i], &places[i]);
+	err = err ?: merge_points(merger, kept, places);
+	free(kept);
+	free(places);
+	return err;
 }
 
 static int merge_metrics(struct merger *merger)
 {
 	const struct metrics *from = &merger->from->metrics;
-	struct metrics kept;
-	int err;
+	struct metrics *into = &merger->into->metrics;
 
-	if (merger->is_cut && from->timeline.points.count)
-		return replay_timeline(merger);
-	if (!merger->filter.service)
-		return metrics_merge(&merger->into->metrics, from);
-	metrics_init(&kept);
-	kept.timeline.step = from->timeline.step;
-	err = metrics_merge(&kept, from);
-	if (!err)
-		err = metrics_retain(&kept, keeps_series, merger);
-	if (!err)
-		err = metrics_merge(&merger->into->metrics, &kept);
-	metrics_free(&kept);
-	return err;
+	if (merger->is_cut || merger->filter.service || merger->filter.is_known)
+		return merge_some_metrics(merger);
+	if (from->timeline.points.count &&
+	    timeline_coarsen(&into->timeline, from->timeline.step, from->timeline.bucket_width))
+		return -ENOMEM;
+	return metrics_merge(into, from);
 }
 
 static int add_watch(struct merger *merger, uint32_t pid, const char *service, struct span span)
 {
-	struct span range = { merger->filter.since, merger->filter.until };
-
 	if (!keeps_service(merger, service))
 		return 0;
-	return recording_add_watch(merger->into, pid, service, span_common(span, range));
+	return recording_add_watch(merger->into, pid, service, span_common(span, range_of(merger)));
 }
 
 static int merge_coverage(struct merger *merger)
 {
 	const struct recording *from = merger->from;
-	struct span range = { merger->filter.since, merger->filter.until };
-	struct span whole = { from->start, from->end };
+	struct span range = range_of(merger), whole = whole_span(merger);
 	struct coverage *into = &merger->into->coverage;
 	int err = 0;
 
@@ -370,18 +519,22 @@ static void widen_span(struct merger *merger)
 
 static int merge(struct merger *merger, struct error *error)
 {
-	int err = merge_profiles(merger, error);
+	int err;
 
+	if (merger->filter.only_events)
+		return merge_events(merger);
+	err = merge_profiles(merger, error);
 	vec_for_each(process, &merger->from->processes)
-		if (!err && keeps_service(merger, process->service))
-			err = merge_process(merger, process);
+		if (!err && keeps_service(merger, process->service) &&
+		    was_watched_in_range(merger, process->pid))
+			err = merge_process(merger, process->pid);
 	vec_for_each(note, &merger->from->notes)
 		if (!err)
 			err = recording_add_note(merger->into, *note);
 	if (err)
 		return err;
-	if (merge_samples(merger) || merge_ticks(merger) || merge_events(merger) ||
-	    merge_metrics(merger) || merge_coverage(merger))
+	if (merge_samples(merger) || (!merger->filter.without_ticks && merge_ticks(merger)) ||
+	    merge_events(merger) || merge_metrics(merger) || merge_coverage(merger))
 		return -ENOMEM;
 	widen_span(merger);
 	return 0;
@@ -401,7 +554,7 @@ int recording_merge(struct recording *into, const struct recording *from,
 	if (!merger.filter.until)
 		merger.filter.until = UINT64_MAX;
 	if (from->end && (from->end < merger.filter.since || from->start >= merger.filter.until))
-		return 0;
+		merger.filter.only_events = true;
 	merger.is_cut = from->start < merger.filter.since ||
 			(from->end ? from->end : UINT64_MAX) > merger.filter.until;
 	merger.profiles = calloc(from->profiles.count + 1, sizeof(*merger.profiles));

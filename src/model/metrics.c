@@ -246,6 +246,7 @@ static int rebuild(struct metrics *metrics, series_editor *edit, void *context)
 
 	metrics_init_within(&rebuilt, metrics->budget.limits);
 	rebuilt.timeline.step = metrics->timeline.step;
+	rebuilt.timeline.bucket_width = metrics->timeline.bucket_width;
 	rebuilt.is_unlimited = metrics->is_unlimited;
 	rebuilt.now = metrics->now;
 	err = add_all(&rebuilt, metrics, edit, context);

@@ -5,7 +5,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "format/history/segment_lines.h"
+#include "files/formats.h"
+#include "format/history/recording_file.h"
 
 #define MAX_HANDOVER_BYTES (256 * MIB)
 
@@ -17,7 +18,7 @@ void handover_leave(int fd, struct hub *hub)
 
 	if (!err && (ftruncate(fd, 0) || fseek(out, 0, SEEK_SET)))
 		err = -errno;
-	err = err ?: segment_lines_write(out, totals);
+	err = err ?: recording_file_write(out, totals, NULL, NULL);
 	if (out && fclose(out) && !err)
 		err = -errno;
 	if (err)
@@ -27,17 +28,17 @@ void handover_leave(int fd, struct hub *hub)
 
 void handover_receive(int fd, struct hub *hub)
 {
-	struct recording *totals = recording_new();
-	char *text = NULL;
+	struct recording *totals = NULL;
+	char *bytes = NULL;
 	size_t size = 0;
-	int err = totals ? file_read_all(fd, MAX_HANDOVER_BYTES, &text, &size) : -ENOMEM;
+	int err = file_read_all(fd, MAX_HANDOVER_BYTES, &bytes, &size);
 
 	if (!err && size)
-		err = segment_lines_read(text, totals, NULL);
+		err = format_parse("the totals", bytes, size, &totals, NULL);
 	if (err)
 		log_warning("counters start again from zero: %s.", strerror(-err));
-	else
+	else if (totals)
 		hub_inherit(hub, &totals->metrics);
-	free(text);
+	free(bytes);
 	recording_free(totals);
 }

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "service/history/segment_files.h"
+#include "service/history/layout.h"
 
 /* Makes the state directory and those above it, and gives the path of `name` in it. */
 static int prepare_path(const struct service_settings *settings, const char *name,

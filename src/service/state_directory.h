@@ -9,7 +9,7 @@
 int state_load_token(const struct service_settings *settings, struct token *token,
 		     struct error *error);
 
-/* Makes the directory that holds the shelves, and lets `owner` add to it. Returns a descriptor. */
+/* Makes the directory that holds the stores, and lets `owner` add to it. Returns a descriptor. */
 int state_open_history(const struct service_settings *settings, const struct account *owner,
 		       struct error *error);
 

@@ -2,12 +2,11 @@
 
 #include <malloc.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "service/handover.h"
-#include "service/history/archivist.h"
+#include "service/history/writer.h"
 #include "service/http/endpoints.h"
 #include "service/http/server.h"
 #include "service/journal.h"
@@ -34,7 +33,7 @@ struct worker {
 	struct recorder *recorder;
 	struct write_options write_options;
 	struct hub *hub;
-	struct archivist archivist;
+	struct history_writer history;
 	struct endpoints endpoints;
 	struct http_handler handler;
 	struct MHD_Daemon *server;
@@ -78,8 +77,8 @@ static int prepare(struct worker *worker, struct error *error)
 		      ?: listener_open(settings->listen ?: DEFAULT_LISTEN_ADDRESS,
 				       &worker->listener, error);
 	err = err ?: recorder_load(&settings->recorder, &worker->recorder, error);
-	err = err ?: archivist_prepare(&worker->archivist, settings, &account, error);
-	return err ?: sandbox_enter(&account, worker->archivist.history_fd, error);
+	err = err ?: history_writer_prepare(&worker->history, settings, &account, error);
+	return err ?: sandbox_enter(&account, worker->history.place.history_fd, error);
 }
 
 static int start(struct worker *worker, const struct worker_brief *brief, struct error *error)
@@ -93,7 +92,7 @@ static int start(struct worker *worker, const struct worker_brief *brief, struct
 	if (!worker->hub)
 		return fail_no_memory(error);
 	handover_receive(brief->totals_fd, worker->hub);
-	err = archivist_start(&worker->archivist, worker->hub, error);
+	err = history_writer_start(&worker->history, worker->hub, error);
 	err = err ?: recorder_attach(worker->recorder, error);
 	if (err)
 		return err;
@@ -103,7 +102,7 @@ static int start(struct worker *worker, const struct worker_brief *brief, struct
 		.hub = worker->hub,
 		.options = *options,
 		.auth = { worker->listener.reach, *brief->token },
-		.shelf_fd = worker->archivist.shelf.fd,
+		.history = worker->history.place,
 	};
 	worker->handler = (struct http_handler){ endpoints_answer, &worker->endpoints };
 	return http_start(worker->listener.fd, &worker->handler, &worker->server, error);
@@ -215,8 +214,7 @@ int worker_run(const struct worker_brief *brief, struct error *error)
 	/* First, so that neither a slow disk nor a slow detach can lose them. */
 	if (!err)
 		handover_leave(brief->totals_fd, worker.hub);
-	archivist_finish(&worker.archivist);
-	flock(worker.archivist.shelf.fd, LOCK_UN); /* for the next worker */
+	history_writer_finish(&worker.history);
 	recorder_free(worker.recorder);
 	finish_answers();
 	return err;

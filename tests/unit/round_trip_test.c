@@ -68,7 +68,7 @@ static void add_random_events(struct recording *recording, uint32_t pid, uint64_
 			       random_below(STALL_CAUSE_COUNT),
 			       random_below(2),
 			       random_below(2),
-			       random_below(2),
+			       .saturated = random_below(2),
 			       "main",
 			       "PUT",
 			       "/",

@@ -39,10 +39,10 @@ static int read_head(const struct json *line, struct recording *recording, struc
 
 	if (strcmp(text_at(line, "record"), "segment") != 0)
 		return fail(error, -EINVAL, "it is not a segment of history");
-	if (version != HISTORY_VERSION)
+	if (version != LINES_VERSION)
 		return fail(error, -EPROTONOSUPPORT,
 			    "it is of version %" PRIu64 ", and this nodeprof reads version %d",
-			    version, HISTORY_VERSION);
+			    version, LINES_VERSION);
 	recording->start = whole(json_get(line, "start_ns"));
 	recording->end = MAX(whole(json_get(line, "end_ns")), recording->start);
 	return 0;
@@ -110,8 +110,7 @@ static int read_series(const struct json *line, struct metrics *metrics)
 {
 	struct series_name name = { .service = text_at(line, "service") };
 	const char *metric_name = text_at(line, "name");
-	uint32_t index = metrics->series.count;
-	int err;
+	const struct series *series;
 
 	while (name.metric < METRIC_COUNT &&
 	       strcmp(metric_catalog[name.metric].name, metric_name) != 0)
@@ -122,11 +121,11 @@ static int read_series(const struct json *line, struct metrics *metrics)
 		name.labels[i] =
 			text_at(json_get(line, "labels"), metric_catalog[name.metric].labels[i]);
 
-	err = read_total(line, &name, metrics);
-	/* Past the limit on series it has none of its own, and so no points. */
-	if (err || metrics->series.count != index + 1 || index >= MAX_SERIES)
-		return err;
-	return read_points(json_get(line, "points"), index, metrics);
+	series = read_total(line, &name, metrics) ? NULL : metrics_series(metrics, &name);
+	if (!series)
+		return -ENOMEM;
+	return read_points(json_get(line, "points"), table_index(&metrics->series, series),
+			   metrics);
 }
 
 static int read_line(char *line, bool is_first, struct recording *recording, struct error *error)
@@ -147,8 +146,39 @@ static int read_line(char *line, bool is_first, struct recording *recording, str
 	return err;
 }
 
+/* A reading was taken each second, so one that is this far inside marks an attach or an exit. */
+#define READING_SLACK (1500 * MILLISECOND)
+#define LONGEST_SEGMENT (600 * SECOND)
+
+/* This version does not say when each process was watched, but its readings of CPU time show it. */
+static struct span watched_span(const struct recording *recording, const struct process *process)
+{
+	const struct metrics *metrics = &recording->metrics;
+	struct span span = { recording->start, recording->end }, read = { UINT64_MAX, 0 };
+	const struct series *series;
+	struct point wanted = { 0 };
+	char pid[16];
+
+	snprintf(pid, sizeof(pid), "%u", process->pid);
+	series = metrics_find(metrics, SERIES(METRIC_PROCESS_CPU, process->service, pid));
+	if (!series || span_length(span) > LONGEST_SEGMENT)
+		return span;
+	wanted.key.series = table_index(&metrics->series, series);
+	for (wanted.key.time = span.start - span.start % SECOND; wanted.key.time < span.end;
+	     wanted.key.time += SECOND)
+		if (table_find(&metrics->timeline.points, &wanted.key))
+			read = span_around(
+				read, (struct span){ wanted.key.time, wanted.key.time + SECOND });
+	if (read.end && read.start > span.start + READING_SLACK)
+		span.start = read.start;
+	if (read.end && read.end + READING_SLACK < span.end)
+		span.end = read.end;
+	return span;
+}
+
 int segment_lines_read(char *text, struct recording *recording, struct error *error)
 {
+	recording->metrics.is_unlimited = true;
 	for (size_t number = 1; text && (*text || number == 1); number++) {
 		struct error cause = { "out of memory" };
 		int err = read_line(strsep(&text, "\n"), number == 1, recording, &cause);
@@ -156,5 +186,9 @@ int segment_lines_read(char *text, struct recording *recording, struct error *er
 		if (err)
 			return fail(error, err, "line %zu: %s", number, cause.message);
 	}
+	vec_for_each(process, &recording->processes)
+		if (recording_add_watch(recording, process->pid, process->service,
+					watched_span(recording, process)))
+			return fail_no_memory(error);
 	return 0;
 }

@@ -2,20 +2,16 @@
 
 #include <microhttpd.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "files/formats.h"
-#include "model/merge.h"
+#include "files/excerpt.h"
 #include "report/html/html.h"
-#include "service/history/query.h"
-#include "service/history/segment_files.h"
+#include "service/history/service_list.h"
 
 #define JSON_TYPE "application/json"
 #define DEFAULT_RANGE (300 * SECOND)
-
-typedef int recording_writer(FILE *out, const struct recording *recording,
-			     const struct write_options *options, struct error *error);
 
 void page_api_page(const struct site *site, struct exchange *exchange)
 {
@@ -24,135 +20,175 @@ void page_api_page(const struct site *site, struct exchange *exchange)
 	html_write_live_page(exchange->body);
 }
 
-static uint64_t oldest_ms(const struct site *site, uint64_t otherwise)
+static int collect_services(const struct site *site, const struct metrics *totals, uint64_t oldest,
+			    struct strings *services)
 {
-	segment_list list = { 0 };
-	uint64_t oldest;
-
-	shelf_list(site->shelf_fd, LINES_SUFFIX, &list);
-	oldest = list.count ? list.items[0].start_ms : otherwise;
-	vec_free(&list);
-	return oldest;
+	table_for_each(const struct series, series, &totals->series)
+		if (series->key.metric == METRIC_TARGET_CPU &&
+		    strings_intern(services, metrics_name(totals, series).service) == STRING_FAILED)
+			return -ENOMEM;
+	return service_list_read(site->history.history_fd, oldest, services);
 }
 
-static int collect_services(const struct site *site, struct strings *services)
+static int compare_names(const void *a, const void *b)
 {
-	struct metrics totals;
-	int err;
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
 
-	metrics_init(&totals);
-	err = hub_copy_totals(site->hub, &totals);
-	table_for_each(const struct series, series, &totals.series)
-		if (series->key.metric == METRIC_TARGET_CPU &&
-		    strings_intern(services, metrics_name(&totals, series).service) ==
-			    STRING_FAILED)
-			err = -ENOMEM;
-	metrics_free(&totals);
-	return err;
+static int write_services(struct json_writer *json, const struct strings *services)
+{
+	VEC(const char *) names = { 0 };
+	bool ok = true;
+
+	for (uint32_t id = 1; id < strings_count(services); id++)
+		ok = ok && vec_push(&names, strings_text(services, id));
+	vec_sort(&names, compare_names);
+	json_begin_array(json, "services");
+	vec_for_each(name, &names)
+		json_write_string(json, NULL, *name);
+	json_end_array(json);
+	vec_free(&names);
+	return ok ? 0 : -ENOMEM;
 }
 
 void page_api_services(const struct site *site, struct exchange *exchange)
 {
 	struct json_writer json = { .out = exchange->body };
-	uint64_t now_ms = clock_unix() / MILLISECOND;
+	uint64_t oldest = history_oldest(site->history.history_fd), now;
 	struct strings services;
+	struct metrics totals;
 	int err;
 
 	hub_refresh(site->hub);
+	now = clock_unix();
+	metrics_init(&totals);
+	totals.is_unlimited = true;
 	strings_init(&services);
-	err = collect_services(site, &services);
 	exchange->content_type = JSON_TYPE;
 	json_begin_object(&json, NULL);
-	json_begin_array(&json, "services");
-	for (uint32_t id = 1; id < strings_count(&services); id++)
-		json_write_string(&json, NULL, strings_text(&services, id));
-	json_end_array(&json);
-	json_write_uint(&json, "oldest", oldest_ms(site, now_ms));
-	json_write_uint(&json, "now", now_ms);
+	err = hub_copy_totals(site->hub, &totals)
+		      ?: collect_services(site, &totals, oldest, &services);
+	err = err ?: write_services(&json, &services);
+	html_write_running(&json, &totals);
+	json_write_uint(&json, "oldest", MIN(oldest, now) / MILLISECOND);
+	json_write_uint(&json, "now", now / MILLISECOND);
 	json_end_object(&json);
 	strings_free(&services);
+	metrics_free(&totals);
 	if (err)
 		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
 }
 
-static bool read_time(const struct exchange *exchange, const char *name, uint64_t *time)
+static bool read_time(struct exchange *exchange, const char *name, uint64_t *time)
 {
 	const char *text = exchange_argument(exchange, name);
 	uint64_t ms;
 
-	if (text && !text_to_u64(text, 0, INT64_MAX / MILLISECOND, &ms))
-		return false;
-	*time = text ? MAX(ms * MILLISECOND, 1) : *time;
-	return true;
+	if (!text)
+		return true;
+	if (text_to_u64(text, 0, INT64_MAX / MILLISECOND, &ms)) {
+		*time = MAX(ms * MILLISECOND, 1);
+		return true;
+	}
+	exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
+			"The range cannot be read: `%s` must be a Unix time in milliseconds.",
+			name);
+	return false;
 }
 
-static bool read_query(const struct exchange *exchange, struct history_query *query)
+static bool is_cancelled(void *exchange)
+{
+	return exchange_is_cancelled(exchange);
+}
+
+/* False once it has refused the request. */
+static bool read_query(struct exchange *exchange, struct history_query *query)
 {
 	const char *service = exchange_argument(exchange, "service");
 	uint64_t end;
 
-	*query = (struct history_query){ .service = service && *service ? service : NULL };
+	*query = (struct history_query){ .service = service && *service ? service : NULL,
+					 .is_cancelled = is_cancelled,
+					 .context = exchange };
 	if (!read_time(exchange, "to", &query->until))
 		return false;
 	end = query->until ?: clock_unix();
 	query->since = end - MIN(end, DEFAULT_RANGE);
-	return read_time(exchange, "from", &query->since) && query->since < end;
+	if (!read_time(exchange, "from", &query->since))
+		return false;
+	if (query->since >= end)
+		exchange_refuse(
+			exchange, MHD_HTTP_BAD_REQUEST,
+			query->until ? "The range ends before it starts. Choose a later end."
+				     : "The range starts in the future. Choose an earlier start.");
+	return query->since < end;
 }
 
 static int gather(const struct site *site, const struct history_query *query,
-		  struct recording *recording, struct error *error)
+		  struct recording **recording, struct error *error)
 {
-	struct merge_filter filter = { query->since, query->until, query->service };
 	struct recording *unwritten;
-	int err = 0;
+	int err;
 
 	hub_refresh(site->hub);
 	unwritten = hub_copy_unwritten(site->hub);
 	if (!unwritten)
 		return fail_no_memory(error);
-	if (site->shelf_fd >= 0)
-		err = history_read_shelf(site->shelf_fd, query, unwritten->start, recording, error);
-	err = err ?: recording_merge(recording, unwritten, &filter, error);
+	err = history_read_live(&site->history, unwritten, query, recording, error);
 	recording_free(unwritten);
-	recording_sort(recording);
 	return err;
 }
 
+/* Both return the status to answer with. */
+static unsigned write_download(const struct site *site, struct exchange *exchange,
+			       const struct format *format, struct recording *recording,
+			       struct error *error)
+{
+	struct excerpt excerpt = { .event = exchange_argument(exchange, "event"),
+				   .route = exchange_argument(exchange, "route"),
+				   .pid = exchange_argument(exchange, "pid"),
+				   .thread = exchange_argument(exchange, "thread") };
+	int err = excerpt_cut(recording, &excerpt, format, error);
+
+	if (err == -ENODATA || err == -EINVAL)
+		return err == -ENODATA ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST;
+	err = err ?: format->write(exchange->body, recording, &site->options, error);
+	return err ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_OK;
+}
+
+static unsigned write_page_data(struct exchange *exchange, const struct recording *recording,
+				struct error *error)
+{
+	return html_write_data(exchange->body, recording, error) ? MHD_HTTP_INTERNAL_SERVER_ERROR
+								 : MHD_HTTP_OK;
+}
+
+/* As a download of `format`, or where that is NULL as the page's data. */
 static void answer_with_range(const struct site *site, struct exchange *exchange,
-			      recording_writer *write)
+			      const struct format *format)
 {
 	/* A long range takes memory, so one is read at a time. */
 	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+	unsigned status = MHD_HTTP_INTERNAL_SERVER_ERROR;
 	struct error error = { "Out of memory." };
+	struct recording *recording = NULL;
 	struct history_query query;
-	struct recording *recording;
 
-	if (!read_query(exchange, &query)) {
-		exchange_refuse(
-			exchange, MHD_HTTP_BAD_REQUEST,
-			"from and to must be Unix times in milliseconds, and from the earlier.");
+	if (!read_query(exchange, &query) || !exchange_lock(exchange, &turn))
 		return;
-	}
-	pthread_mutex_lock(&turn);
-	recording = recording_new();
-	if (!recording || gather(site, &query, recording, &error) ||
-	    write(exchange->body, recording, &site->options, &error))
-		exchange_refuse(exchange, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", error.message);
+	if (gather(site, &query, &recording, &error) == 0 && !exchange_is_cancelled(exchange))
+		status = format ? write_download(site, exchange, format, recording, &error)
+				: write_page_data(exchange, recording, &error);
+	if (status != MHD_HTTP_OK)
+		exchange_refuse(exchange, status, "%s", error.message);
 	recording_free(recording);
 	pthread_mutex_unlock(&turn);
-}
-
-static int write_page_data(FILE *out, const struct recording *recording,
-			   const struct write_options *options, struct error *error)
-{
-	(void)options;
-	return html_write_data(out, recording, error);
 }
 
 void page_api_recording(const struct site *site, struct exchange *exchange)
 {
 	exchange->content_type = JSON_TYPE;
-	answer_with_range(site, exchange, write_page_data);
+	answer_with_range(site, exchange, NULL);
 }
 
 void page_api_download(const struct site *site, struct exchange *exchange)
@@ -168,8 +204,9 @@ void page_api_download(const struct site *site, struct exchange *exchange)
 		return;
 	}
 	exchange->content_type = "application/octet-stream";
-	exchange->is_compressed = text_ends_with(format->extensions[0], ".gz");
+	exchange->is_compressed = text_ends_with(format->extensions[0], ".gz") ||
+				  strcmp(format->extensions[0], ".nodeprof") == 0;
 	snprintf(exchange->file_name, sizeof(exchange->file_name), "nodeprof-%llu%s",
 		 clock_unix() / SECOND, format->extensions[0]);
-	answer_with_range(site, exchange, format->write);
+	answer_with_range(site, exchange, format);
 }

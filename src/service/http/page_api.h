@@ -1,5 +1,5 @@
 /*
- * The live page, and what it fetches: any range of history up to this moment, from every directory
+ * The live page, and what it fetches: any range of history up to this moment, from every store
  * that `report` reads. Times are Unix milliseconds. A refusal is one plain sentence.
  */
 #pragma once
@@ -9,8 +9,9 @@
 void page_api_page(const struct site *site, struct exchange *exchange);
 
 /*
- * /api/services gives {"services": [NAME...], "ended": [NAME...], "oldest": MS, "now": MS}.
- * `services` are watched now. `ended` are the others that history holds, the latest first.
+ * /api/services gives {"services": [NAME...], "running": [...], "oldest": MS, "now": MS}.
+ * `services` are sorted, and include those that have ended. It reads no history, and so can be
+ * polled.
  */
 void page_api_services(const struct site *site, struct exchange *exchange);
 
@@ -27,12 +28,8 @@ void page_api_services(const struct site *site, struct exchange *exchange);
 void page_api_recording(const struct site *site, struct exchange *exchange);
 
 /*
- * /api/download takes the same, `format` (an extension, such as pb.gz or nodeprof), and these:
- *
- *   event=cpu              whose stacks come first, and so fill a format that holds one kind
- *   route=GET /users/:id   only that route's stacks, requests and stalls
- *   pid=N, thread=main     only that process's or thread's stacks, events and readings
- *
- * A file that would be empty is refused with 404, and a sentence that says what is missing.
+ * /api/download takes the same, `format` (an extension, such as pb.gz or nodeprof), and the
+ * `event`, `route`, `pid` and `thread` of files/excerpt.h. A file that would be empty is refused
+ * with 404.
  */
 void page_api_download(const struct site *site, struct exchange *exchange);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/format.h"
+#include "service/history/query.h"
 #include "service/http/auth.h"
 #include "service/hub.h"
 
@@ -9,5 +10,5 @@ struct site {
 	struct hub *hub;
 	struct write_options options;
 	struct auth auth;
-	int shelf_fd; /* -1 where there is no history */
+	struct history_place history;
 };

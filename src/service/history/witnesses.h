@@ -1,0 +1,32 @@
+/*
+ * Two services may have watched one process at once. The one that is read first is believed, for
+ * each kind of thing that it measured, and the other adds only the rest.
+ */
+#pragma once
+
+#include "model/merge.h"
+
+/* What one run of one service has told. */
+struct witness {
+	unsigned store;
+	struct span span;
+	struct strings kinds;
+	struct coverage coverage; /* by pid alone */
+};
+
+struct witnesses {
+	VEC(struct witness) list;     /* the last is the one being read */
+	const struct recording *part; /* of that one, being merged */
+	/* An earlier witness saw only some processes of a service, whose counts cannot be split. */
+	bool met_partial_overlap;
+};
+
+void witnesses_free(struct witnesses *witnesses);
+
+int witnesses_begin(struct witnesses *witnesses, unsigned store, struct span span);
+/* Remembers what `part` tells, and makes `filter` leave out what an earlier witness has told. */
+int witnesses_hear(struct witnesses *witnesses, const struct recording *part,
+		   struct merge_filter *filter);
+
+/* Whether an earlier witness began or ended within `span`, so that it must be cut there. */
+bool witnesses_change_in(const struct witnesses *witnesses, struct span span);
