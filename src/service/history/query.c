@@ -89,7 +89,7 @@ static int widen_to_fit(struct reading *reading, const struct recording *part, e
 	return span_length(span) - shared < WINDOW_SLACK ? 0 : note_excess(reading, span);
 }
 
-static int merge_part(struct reading *reading, const struct recording *part, enum level_id level)
+static int merge_part(struct reading *reading, struct recording *part, enum level_id level)
 {
 	struct merge_filter filter = { reading->range.start, reading->range.end,
 				       reading->query->service,
@@ -197,6 +197,17 @@ static int read_files(struct reading *reading, const struct history_file *file,
 	return err;
 }
 
+/* Merging may change a part, and this one may be needed for another attempt. */
+static int merge_unwritten(struct reading *reading, const struct recording *unwritten)
+{
+	struct recording *copy = recording_new();
+	int err = copy ? recording_merge(copy, unwritten, NULL, reading->error) : -ENOMEM;
+
+	err = err ?: merge_part(reading, copy, LEVEL_SEGMENT);
+	recording_free(copy);
+	return err;
+}
+
 static int read_run(struct reading *reading, const struct run *run)
 {
 	const struct recording *unwritten = run->unwritten;
@@ -208,7 +219,7 @@ static int read_run(struct reading *reading, const struct run *run)
 	err = err ?: read_files(reading, run->files, run->end);
 	if (!err && unwritten &&
 	    is_wanted(reading, (struct span){ unwritten->start, unwritten->end }))
-		err = merge_part(reading, unwritten, LEVEL_SEGMENT);
+		err = merge_unwritten(reading, unwritten);
 	return err;
 }
 
@@ -234,7 +245,7 @@ static size_t count_processes(const struct reading *reading, const struct run *r
 
 /*
  * A service's counts cannot be split by process, so the witness that saw more processes goes first.
- * Of equals the longer one does, since counts are exact only to a step where the witness changes.
+ * Of equals the longer one does, so that the witness changes as seldom as it can.
  */
 static int compare_witnesses(const void *left, const void *right)
 {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -18,14 +17,6 @@
 static const unsigned worth_if_summarised[LEVEL_COUNT] = { 1, 12, 144 };
 #define WORTH_OF_VERSION_1 100
 #define WORTH_OF_ONLY_COPY 10000
-
-static uint64_t clock_since_boot(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 uint64_t steady_clock_now(const struct steady_clock *clock)
 {

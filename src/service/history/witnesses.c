@@ -1,23 +1,34 @@
 #include "service/history/witnesses.h"
 
 #include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
 
 /* A process that lived no longer may have been missed by one of two services that watch the same.
  */
 #define ATTACH_LAG (2 * SECOND)
+
+struct edge {
+	struct {
+		uint64_t series_hash, time;
+	} key;
+	double amount; /* a counter's gain, or how many a histogram observed */
+};
 
 void witnesses_free(struct witnesses *witnesses)
 {
 	vec_for_each(witness, &witnesses->list) {
 		strings_free(&witness->kinds);
 		coverage_free(&witness->coverage);
+		table_free(&witness->edges);
 	}
 	vec_free(&witnesses->list);
 }
 
 int witnesses_begin(struct witnesses *witnesses, unsigned store, struct span span)
 {
-	struct witness witness = { store, span };
+	struct witness witness = { store, span, .edges = TABLE_OF(struct edge, key) };
 
 	strings_init(&witness.kinds);
 	return vec_push(&witnesses->list, witness) ? 0 : -ENOMEM;
@@ -32,6 +43,24 @@ static struct witness *current(const struct witnesses *witnesses)
 static bool is_rival(const struct witnesses *witnesses, const struct witness *witness)
 {
 	return witness->store != current(witnesses)->store;
+}
+
+/* Whether `witness` started or stopped within both `step` and the run being read. */
+static bool changes_in(const struct witnesses *witnesses, const struct witness *witness,
+		       struct span step)
+{
+	struct span shared = span_common(step, current(witnesses)->span);
+
+	return is_rival(witnesses, witness) &&
+	       (span_holds(shared, witness->span.start) || span_holds(shared, witness->span.end));
+}
+
+static bool any_changes_in(const struct witnesses *witnesses, struct span step)
+{
+	vec_for_each(witness, &witnesses->list)
+		if (changes_in(witnesses, witness, step))
+			return true;
+	return false;
 }
 
 struct kind_name {
@@ -93,6 +122,17 @@ static uint64_t moment_of(const struct watch *watch, struct span time)
 	return MIN(MAX(middle(span_common(watch->span, time)), watch->span.start), watch->span.end);
 }
 
+static bool was_step_told(const struct witnesses *witnesses, const char *kind,
+			  const struct watch *watch, struct span step)
+{
+	struct span watched = span_common(watch->span, step);
+
+	if (span_length(step) == SECOND && span_length(watched) && any_changes_in(witnesses, step))
+		return was_told(witnesses, kind, watch->pid, watched.start) &&
+		       was_told(witnesses, kind, watch->pid, watched.end);
+	return was_told(witnesses, kind, watch->pid, moment_of(watch, step));
+}
+
 static bool is_known(void *context, const struct measurement *measurement)
 {
 	struct witnesses *witnesses = context;
@@ -111,7 +151,7 @@ static bool is_known(void *context, const struct measurement *measurement)
 		if (away < nearest)
 			told = unseen = 0;
 		nearest = away;
-		if (was_told(witnesses, kind.text, watch->pid, moment_of(watch, measurement->time)))
+		if (was_step_told(witnesses, kind.text, watch, measurement->time))
 			told++;
 		else if (!was_ever_watched(witnesses, watch->pid) &&
 			 span_length(watch->span) > ATTACH_LAG)
@@ -126,6 +166,79 @@ static int add_kind(struct witness *witness, struct measurement measurement)
 	return strings_intern(&witness->kinds, kind_of(&measurement).text) == STRING_FAILED
 		       ? -ENOMEM
 		       : 0;
+}
+
+static struct span second_of(const struct point *point)
+{
+	return (struct span){ point->key.time, point->key.time + SECOND };
+}
+
+static struct edge edge_of(const struct metrics *metrics, const struct point *point)
+{
+	struct series_name name =
+		metrics_name(metrics, table_at(&metrics->series, point->key.series));
+	uint64_t hash = hash_more(name.metric, name.service, strlen(name.service) + 1);
+
+	for (size_t i = 0; metric_catalog[name.metric].labels[i]; i++)
+		hash = hash_more(hash, name.labels[i], strlen(name.labels[i]) + 1);
+	return (struct edge){ { hash, point->key.time },
+			      point->count ? (double)point->count : point->value };
+}
+
+static int remember_edges(struct witness *witness, const struct metrics *metrics)
+{
+	table_for_each(const struct point, point, &metrics->timeline.points) {
+		struct edge more, *edge;
+
+		if (point->is_reading || !(span_holds(second_of(point), witness->span.start) ||
+					   span_holds(second_of(point), witness->span.end)))
+			continue;
+		more = edge_of(metrics, point);
+		edge = table_get(&witness->edges, &more.key);
+		if (!edge)
+			return -ENOMEM;
+		edge->amount += more.amount;
+	}
+	return 0;
+}
+
+/* Two witnesses may put one duration in neighbouring buckets, so any of the series' will do. */
+static void take_off(struct metrics *metrics, struct point *point, double amount)
+{
+	struct series *series = table_at(&metrics->series, point->key.series);
+	struct histogram *histogram = series->histogram;
+	uint64_t count = to_uint64(amount);
+
+	if (!histogram) {
+		series->value -= amount;
+		point->value -= amount;
+	} else if (count && count <= MIN(point->count, histogram->buckets[point->key.bucket])) {
+		uint64_t sum_ns = to_uint64(point->value * amount / (double)point->count);
+
+		histogram->buckets[point->key.bucket] -= count;
+		histogram->count -= count;
+		histogram->sum_ns -= MIN(sum_ns, histogram->sum_ns);
+		point->count -= count;
+		point->value -= (double)sum_ns;
+	}
+}
+
+static void take_off_edges(const struct witnesses *witnesses, struct witness *rival,
+			   struct metrics *metrics)
+{
+	table_for_each(struct point, point, &metrics->timeline.points) {
+		struct edge own, *told;
+
+		if (point->is_reading || !changes_in(witnesses, rival, second_of(point)))
+			continue;
+		own = edge_of(metrics, point);
+		told = table_find(&rival->edges, &own.key);
+		if (!told)
+			continue;
+		own.amount = MIN(own.amount, told->amount);
+		told->amount -= own.amount;
+		take_off(metrics, point, own.amount);
+	}
 }
 
 static int remember(struct witness *witness, const struct recording *part)
@@ -146,11 +259,12 @@ static int remember(struct witness *witness, const struct recording *part)
 					  (struct measurement){ MEASURED_EVENT, event->name, "" });
 	table_for_each(const struct series, series, &part->metrics.series)
 		err = err ?: add_kind(witness, series_measurement(&part->metrics, series));
-	return err;
+	return err || part->metrics.timeline.step != SECOND
+		       ? err
+		       : remember_edges(witness, &part->metrics);
 }
 
-int witnesses_hear(struct witnesses *witnesses, const struct recording *part,
-		   struct merge_filter *filter)
+int witnesses_hear(struct witnesses *witnesses, struct recording *part, struct merge_filter *filter)
 {
 	witnesses->part = part;
 	vec_for_each(witness, &witnesses->list) {
@@ -158,6 +272,8 @@ int witnesses_hear(struct witnesses *witnesses, const struct recording *part,
 		    spans_touch(witness->span, (struct span){ part->start, part->end })) {
 			filter->is_known = is_known;
 			filter->context = witnesses;
+			if (part->metrics.timeline.step == SECOND)
+				take_off_edges(witnesses, witness, &part->metrics);
 		}
 	}
 	return remember(current(witnesses), part);
@@ -165,9 +281,7 @@ int witnesses_hear(struct witnesses *witnesses, const struct recording *part,
 
 bool witnesses_change_in(const struct witnesses *witnesses, struct span span)
 {
-	vec_for_each(witness, &witnesses->list)
-		if (is_rival(witnesses, witness) &&
-		    (span_holds(span, witness->span.start) || span_holds(span, witness->span.end)))
-			return true;
-	return false;
+	struct span own = current(witnesses)->span;
+
+	return span.start <= own.start || span.end >= own.end || any_changes_in(witnesses, span);
 }

@@ -12,6 +12,7 @@ struct witness {
 	struct span span;
 	struct strings kinds;
 	struct coverage coverage; /* by pid alone */
+	struct table edges; /* what it counted in the seconds in which it started and stopped */
 };
 
 struct witnesses {
@@ -24,9 +25,12 @@ struct witnesses {
 void witnesses_free(struct witnesses *witnesses);
 
 int witnesses_begin(struct witnesses *witnesses, unsigned store, struct span span);
-/* Remembers what `part` tells, and makes `filter` leave out what an earlier witness has told. */
-int witnesses_hear(struct witnesses *witnesses, const struct recording *part,
+/*
+ * Remembers what `part` tells, and makes `filter` leave out what an earlier witness has told. Of a
+ * second that the earlier one saw only in part, its counts are taken off those of `part`.
+ */
+int witnesses_hear(struct witnesses *witnesses, struct recording *part,
 		   struct merge_filter *filter);
 
-/* Whether an earlier witness began or ended within `span`, so that it must be cut there. */
+/* Whether a witness began or ended in `span`, which must then be read second by second. */
 bool witnesses_change_in(const struct witnesses *witnesses, struct span span);
