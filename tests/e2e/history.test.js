@@ -2,13 +2,14 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { describe, test } = require('node:test');
 const zlib = require('node:zlib');
-const { NODEPROF, run } = require('./lib/nodeprof');
-const { assertNear, weigh } = require('./lib/parse');
-const { scratch, start, until } = require('./lib/process');
+const { NODEPROF, attach, run } = require('./lib/nodeprof');
+const { assertNear, parseMetrics, weigh } = require('./lib/parse');
+const { ROOT, scratch, start, until } = require('./lib/process');
 const { connect, readHistory, serve, serveArguments, startApp } = require('./lib/service');
 
 const SERVED = 'http_server_request_duration_seconds_count';
@@ -16,10 +17,48 @@ const stalledRoute = { http_route: '/stall/:id' };
 const plantedStall = (history) => history?.events.find((event) =>
   event.event === 'stall' && !event.ongoing && event.stack?.some((frame) => frame.function === 'crunchNumbers'));
 
-function linesOn(state, shelf) {
-  const directory = path.join(state, 'history', shelf);
-  return fs.readdirSync(directory).filter((name) => name.endsWith('.jsonl.gz'))
-    .map((name) => zlib.gunzipSync(fs.readFileSync(path.join(directory, name)))).join('');
+const filesIn = (state, ...directory) => {
+  const place = path.join(state, 'history', ...directory);
+  return fs.existsSync(place) ? fs.readdirSync(place).filter((name) => name.endsWith('.nodeprof')).map((name) => path.join(place, name)) : [];
+};
+const hasText = (state, store, text) => filesIn(state, store).some((file) => zlib.gunzipSync(fs.readFileSync(file)).includes(text));
+const pageData = async (service, query = '') => JSON.parse((await service.getWithToken(`/api/recording?${query}`)).text);
+
+// Starts a service whose state directory is a small filesystem that only it has mounted.
+async function serveOnSmallDisk(t, size, args, prepare = 'true') {
+  const state = scratch(t);
+  const script = `mount -t tmpfs -o size=${size} none "$0" && ${prepare} && exec "$@"`;
+  const wrapped = start(t, 'unshare', ['--mount', 'sh', '-c', script, state, NODEPROF, ...serveArguments(state, args)]);
+  return connect(wrapped, `/proc/${wrapped.pid}/root${state}`);
+}
+
+// A state directory with 70 minutes of segments, cloned from real ones, and no summary yet.
+async function unsummarisedHistory(t) {
+  const app = await startApp(t);
+  const service = await serve(t, ['-p', app.pid, '--name', 'old', '--max-overhead', '0']);
+  await app.getMany('/users/7', 10);
+  await app.get('/stall/200');
+  await app.kill('SIGKILL');
+  await until(() => hasText(service.state, '1', 'SIGKILL'), 'the exit');
+  await service.kill();
+  const state = scratch(t);
+  fs.mkdirSync(path.join(state, 'history'));
+  execFileSync(path.join(ROOT, 'build/fixtures/history_clone'), [path.join(service.state, 'history/1'), path.join(state, 'history'), 'segments', '70']);
+  const { uid, gid } = fs.statSync(path.join(service.state, 'history/1'));
+  execFileSync('chown', ['-R', `${uid}:${gid}`, path.join(state, 'history/1')]);
+  return state;
+}
+
+// All that summaries must keep of the service "old".
+async function essence(t, state) {
+  const history = await readHistory(t, state, ['--service', 'old']);
+  assert.doesNotMatch(history.text, /could not be read/);
+  return {
+    requests: history.metrics.sum(SERVED),
+    stallCount: history.metrics.sum('nodeprof_eventloop_stalls_total'),
+    samples: weigh(history.stacks, /^crunchNumbers /),
+    events: history.events,
+  };
 }
 
 describe('history', { concurrency: true }, () => {
@@ -42,7 +81,7 @@ describe('history', { concurrency: true }, () => {
     await until(async () => (await services[0].metrics()).sum('process_resident_memory_bytes') > rss * 0.9, 'the growth');
     await services[1].metrics();
     await app.kill('SIGKILL');
-    await until(() => ['1', '2'].every((shelf) => linesOn(state, shelf).includes('"event":"exit"')), 'the exit');
+    await until(() => ['1', '2'].every((store) => hasText(state, store, 'SIGKILL')), 'the exit');
     await Promise.all(services.map((service) => service.kill('SIGKILL')));
 
     const history = await readHistory(t, state, ['--last', '1h', '--service', 'shop']);
@@ -59,11 +98,8 @@ describe('history', { concurrency: true }, () => {
 
   test('a full disk damages nothing, and writing resumes', async (t) => {
     const app = await startApp(t);
-    const state = scratch(t);
-    const wrapper = ['--mount', 'sh', '-c', 'mount -t tmpfs -o size=1m none "$0" && exec "$@"', state, NODEPROF];
-    const wrapped = start(t, 'unshare', [...wrapper, ...serveArguments(state, ['-p', app.pid, '--max-overhead', '0'])]);
-    const inside = `/proc/${wrapped.pid}/root${state}`;
-    const service = await connect(wrapped, inside);
+    const service = await serveOnSmallDisk(t, '1m', ['-p', app.pid, '--max-overhead', '0']);
+    const inside = service.state;
 
     await app.get('/stall/300');
     await until(async () => (await readHistory(t, inside))?.metrics.sumOrZero(SERVED, stalledRoute), 'the stall');
@@ -78,5 +114,77 @@ describe('history', { concurrency: true }, () => {
     fs.rmSync(`${inside}/filler`);
     await app.get('/stall/100');
     await service.waitFor(/history is being written again/, 'stderr');
+  });
+
+  test('summarising loses nothing to SIGKILL or a full disk', async (t) => {
+    const [state, app] = await Promise.all([unsummarisedHistory(t), startApp(t)]);
+    const args = ['-p', app.pid, '--name', 'new', '-e', 'cpu'];
+    const expected = await essence(t, state);
+    assert.ok(expected.requests > 1000 && expected.samples > 0 && expected.events.length > 100);
+
+    const full = await serveOnSmallDisk(t, '32m', args,
+      `cp -a ${state}/history "$0" && echo ${'x'.repeat(32)} > "$0/token" && chmod 600 "$0/token" && ` +
+      'head -c 40000 /dev/zero > "$0/room" && (cat /dev/zero > "$0/filler"; rm "$0/room")');
+    await full.waitFor(/cannot summarise history: No space left/, 'stderr');
+    assert.deepEqual(await essence(t, full.state), expected);
+    await full.kill();
+
+    // It is killed as the first summary appears, and again as the fifth does.
+    for (const count of [1, 5]) {
+      const service = start(t, NODEPROF, serveArguments(state, args));
+      await until(() => filesIn(state, '1/5m').length >= count, 'summaries');
+      process.kill(-service.pid, 'SIGKILL');
+      await service.wait();
+      assert.deepEqual(await essence(t, state), expected);
+    }
+    const service = await serve(t, args, { state });
+    assert.deepEqual(await essence(t, state), expected, 'while it summarises');
+    await until(() => filesIn(state, '1/1h').some((file) => file.includes(`-${(70 * 60) / 8}.`)), 'the summary of the last segment');
+    await service.kill();
+    for (const file of filesIn(state, '1')) {
+      if (zlib.gunzipSync(fs.readFileSync(file)).includes('\x03old')) fs.rmSync(file);
+    }
+    assert.deepEqual(await essence(t, state), expected, 'from the summaries alone');
+  });
+
+  test('a second service that measures less hides nothing, in the report or on either page', async (t) => {
+    const app = await startApp(t);
+    const args = ['-p', app.pid, '--name', 'shop', '--max-overhead', '0'];
+    const poor = await serve(t, [...args, '-e', 'cpu']);
+    const full = await serve(t, [...args, '-e', '+alloc'], { state: poor.state });
+    await app.get('/stall/300');
+    await app.getMany('/users/7', 300);
+    await until(async () => (await pageData(full)).stalls.length, 'the stall');
+    await full.kill();
+    const download = async (query) => (await poor.getWithToken(`/api/download?${query}`)).text;
+    assert.equal(parseMetrics(await download('format=prom&service=sh*')).sum(SERVED, { http_route: '/users/:id' }), 300);
+    assert.match(await download('format=folded&event=alloc'), / \d+$/m);
+    await poor.kill();
+
+    const history = await readHistory(t, poor.state);
+    assert.equal(history.metrics.sum(SERVED, { http_route: '/users/:id' }), 300);
+    assert.ok(plantedStall(history));
+
+    const later = await serve(t, ['-p', app.pid, '--name', 'other', '-e', 'cpu'], { state: poor.state });
+    assert.deepEqual(JSON.parse((await later.getWithToken('/api/services')).text).services, ['other', 'shop']);
+    assert.equal((await later.getWithToken('/api/recording?from=1&to=2')).status, 200);
+    assert.equal((await later.getWithToken('/api/download?from=1&to=2&format=folded')).status, 404);
+    assert.match((await later.getWithToken('/api/recording?from=2&to=1')).text, /ends before it starts/);
+  });
+
+  test('a .nodeprof file gives the report and the files of the run that wrote it', async (t) => {
+    const app = await startApp(t);
+    const outputs = ['nodeprof', 'folded', 'prom', 'jsonl'];
+    const nodeprof = await attach(t, app, ['-d', '60'], { outputs });
+    await app.getMany('/users/7', 50);
+    await app.get('/stall/400');
+    const live = await nodeprof.stop();
+    const cwd = scratch(t);
+    const again = await run(t, ['report', live.file('nodeprof'), ...outputs.slice(1).flatMap((extension) => ['-o', `out.${extension}`])], { cwd });
+    assert.match(live.stdout, /crunchNumbers/);
+    assert.equal(again.stdout, live.stdout);
+    for (const extension of outputs.slice(1)) {
+      assert.equal(fs.readFileSync(path.join(cwd, `out.${extension}`), 'utf8'), fs.readFileSync(live.file(extension), 'utf8'), extension);
+    }
   });
 });
