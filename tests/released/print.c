@@ -54,7 +54,7 @@ static void print_point(const struct metrics *metrics, const struct point *point
 	for (size_t i = 0; metric->labels[i]; i++)
 		json_write_string(&json, metric->labels[i], name.labels[i]);
 	json_write_seconds(&json, "time", point->key.time);
-	json_write_double(&json, "value", point->value);
+	json_write_double(&json, "value", point->is_reading ? point->last : point->value);
 	if (metric->type == METRIC_HISTOGRAM) {
 		json_write_uint(&json, "bound_ns", histogram_bounds()[point->key.bucket]);
 		json_write_uint(&json, "count", point->count);
