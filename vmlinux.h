@@ -78,6 +78,7 @@ struct mm_struct {
 
 struct signal_struct {
 	atomic_t live;
+	int nr_threads;
 	int group_exit_code;
 	struct mm_struct *oom_mm;
 };
@@ -92,7 +93,7 @@ struct task_struct {
 	char comm[16];
 	__u64 start_time;
 	struct sched_entity se;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct files_struct *files;

@@ -108,7 +108,8 @@ static __always_inline void count_pause(void *ctx, const struct thread *thread, 
 {
 	struct gc_line line = {};
 
-	tally_duration(thread, TALLY_KEY(thread, FAMILY_GC, TALLY_GC_PAUSE, kind), duration);
+	tally_duration(thread, TALLY_KEY(thread, FAMILY_GC, TALLY_GC_PAUSE, kind, thread->tid),
+		       duration);
 	if (duration < gc_event.min_ns)
 		return;
 	/* Taken last, it adds nothing to the pause, and its pointers are those after the move. */

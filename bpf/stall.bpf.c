@@ -28,6 +28,8 @@ const volatile uint64_t stall_ns;
 
 /* For `inspect`: forget what an earlier attachment, or the program before an exec, left. */
 bool starts_afresh;
+/* For `inspect`: a worker that was seen to wait in Atomics.wait, or 0. */
+uint32_t parking_tid;
 
 enum wait_kind {
 	WAIT_NONE,
@@ -35,6 +37,9 @@ enum wait_kind {
 	WAIT_SLEEP_IN_GC,
 	WAIT_PREEMPTED,
 	WAIT_PREEMPTED_IN_GC,
+	WAIT_STOPPED,
+	WAIT_STOPPED_IN_GC,
+	WAIT_PARKED, /* between two stretches, where other waits lie within one */
 };
 
 struct loop {
@@ -49,6 +54,7 @@ struct loop {
 	uint64_t idle_ns;      /* before that */
 	bool found_nothing;    /* in a poll that did not wait */
 	bool is_helper;	       /* it slept with no JavaScript on its stack, and has not polled */
+	bool parks, serves;    /* as in struct loop_record */
 
 	enum wait_kind wait_kind;
 	struct loop_wait wait;
@@ -71,13 +77,6 @@ static __always_inline struct loop *loop_of(struct task_struct *task)
 static __always_inline struct thread_state *state_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&threads, task, NULL, 0);
-}
-
-static __always_inline uint64_t total_queued(struct task_struct *task)
-{
-	struct task_struct___sched *scheduled = (void *)task;
-
-	return bpf_core_field_exists(scheduled->sched_info) ? scheduled->sched_info.run_delay : 0;
 }
 
 /* Another CPU's reading of the clock may be the later one. */
@@ -115,8 +114,10 @@ static __always_inline void add_wait(struct stretch *stretch, enum wait_kind kin
 		stretch->slept_ns += ns;
 	if (kind == WAIT_PREEMPTED || kind == WAIT_PREEMPTED_IN_GC)
 		stretch->preempted_ns += ns;
-	if (kind == WAIT_PREEMPTED_IN_GC)
-		stretch->preempted_in_gc_ns += ns;
+	if (kind == WAIT_STOPPED || kind == WAIT_STOPPED_IN_GC)
+		stretch->stopped_ns += ns;
+	if (kind == WAIT_PREEMPTED_IN_GC || kind == WAIT_STOPPED_IN_GC)
+		stretch->held_in_gc_ns += ns;
 }
 
 static __always_inline void end_piece(struct stretch *stretch, uint64_t start, uint64_t now)
@@ -138,6 +139,13 @@ static __noinline void end_wait(struct task_struct *task, struct loop *loop)
 	THREAD(thread);
 
 	ended.wait.duration_ns = waited(task, loop, now);
+	if (loop->wait_kind == WAIT_PARKED) {
+		loop->wait_kind = WAIT_NONE;
+		loop->idle_ns += ended.wait.duration_ns;
+		loop->idle_since = 0;
+		start_stretch(loop, task, ended.wait.start + ended.wait.duration_ns);
+		return;
+	}
 	add_wait(&loop->stretch, loop->wait_kind, ended.wait.duration_ns);
 	if (!ended.wait.is_sleep)
 		loop->piece_start += ended.wait.duration_ns;
@@ -167,6 +175,8 @@ static __noinline void send_loop(const struct thread *thread, struct task_struct
 		.stretch = loop->stretch,
 		.idle_ns = loop->idle_ns + elapsed(loop->idle_since, now),
 		.thread_start = task->start_time,
+		.parks = loop->parks,
+		.serves = loop->serves || (state && state->route),
 	};
 
 	if (state)
@@ -231,6 +241,7 @@ static __always_inline void end_stretch(const struct thread *thread, bool is_wat
 	loop->idle_since = may_wait ? now : 0;
 	loop->gc_before = state->gc_total_ns;
 	state->gc_since = 0;
+	loop->serves |= state->route != 0;
 	state->route = 0;
 	state->polls++;
 }
@@ -340,6 +351,42 @@ static __always_inline bool settle_unknown(struct task_struct *task, struct loop
 	return false;
 }
 
+static __always_inline bool is_stopped(struct task_struct *task)
+{
+	struct task_struct___sched *scheduled = (void *)task;
+
+	return task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
+	       (bpf_core_field_exists(scheduled->frozen) &&
+		BPF_CORE_READ_BITFIELD_PROBED(scheduled, frozen));
+}
+
+static __always_inline enum wait_kind kind_of_wait(const struct loop_wait *wait, bool in_gc)
+{
+	if (wait->is_stopped)
+		return in_gc ? WAIT_STOPPED_IN_GC : WAIT_STOPPED;
+	if (wait->is_sleep)
+		return in_gc ? WAIT_SLEEP_IN_GC : WAIT_SLEEP;
+	return in_gc ? WAIT_PREEMPTED_IN_GC : WAIT_PREEMPTED;
+}
+
+static __always_inline void begin_wait(struct task_struct *task, struct loop *loop, uint64_t now,
+				       bool sleeps)
+{
+	bool stopped = sleeps && is_stopped(task);
+
+	loop->wait =
+		(struct loop_wait){ now, .is_sleep = sleeps && !stopped, .is_stopped = stopped };
+	loop->cpu_before_wait = task->se.sum_exec_runtime;
+}
+
+/* A pool's worker waits for its next task in Atomics.wait, which is to it what a poll is. */
+static __always_inline bool is_parking(struct task_struct *task, const struct loop *loop,
+				       const struct thread_state *state)
+{
+	return loop->parks && !loop->serves && loop->wait.is_sleep && state && !state->gc_since &&
+	       !state->route && CALL_NUMBER(user_regs(task)) == __NR_futex;
+}
+
 static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struct loop *loop,
 				      bool sleeps)
 {
@@ -348,21 +395,23 @@ static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struc
 	bool in_gc = state && state->gc_since, wants_stack;
 	THREAD(thread);
 
-	loop->wait = (struct loop_wait){ now, .route = current_route(), .is_sleep = sleeps };
-	loop->cpu_before_wait = task->se.sum_exec_runtime;
+	begin_wait(task, loop, now, sleeps);
+	if (is_parking(task, loop, state)) {
+		end_stretch(&thread, watched_task(task, &thread), task, loop, true);
+		loop->wait_kind = WAIT_PARKED;
+		return;
+	}
+	loop->wait.route = current_route();
 	/* A sleep may be long from its start. Preemption is common, and samples explain most. */
 	wants_stack = !in_gc && (sleeps || now - loop->stretch.start >= stall_ns / 4);
 	if (wants_stack && watched_task(task, &thread) &&
 	    may_capture(&loop->stacks_repaid_at, now, WAIT_STACK_INTERVAL_NS, WAIT_STACK_BURST)) {
 		loop->wait.stack = capture_stack(ctx, &thread, 0);
-		if (sleeps && loop->descriptor == NO_DESCRIPTOR && loop->wait.stack &&
+		if (loop->wait.is_sleep && loop->descriptor == NO_DESCRIPTOR && loop->wait.stack &&
 		    !settle_unknown(task, loop, loop->wait.stack, now))
 			return;
 	}
-	if (sleeps)
-		loop->wait_kind = in_gc ? WAIT_SLEEP_IN_GC : WAIT_SLEEP;
-	else
-		loop->wait_kind = in_gc ? WAIT_PREEMPTED_IN_GC : WAIT_PREEMPTED;
+	loop->wait_kind = kind_of_wait(&loop->wait, in_gc);
 }
 
 SEC("tp_btf/sched_switch")
@@ -401,15 +450,39 @@ static __always_inline void inspect_sleeper(struct task_struct *task, struct loo
 	if (task->__state == TASK_RUNNING || loop->stretch.start != start ||
 	    loop->wait.start != asleep_since)
 		return; /* it ran meanwhile */
-	if (loop->descriptor == NO_DESCRIPTOR && !settle_unknown(task, loop, stack, start))
+	/* One that is stopped in its poll is not waiting for work. */
+	if (loop->descriptor == NO_DESCRIPTOR && !is_stopped(task) &&
+	    !settle_unknown(task, loop, stack, start))
 		return;
 	if (!asleep_since) {
-		loop->wait = (struct loop_wait){ start, .is_sleep = true };
-		loop->cpu_before_wait = task->se.sum_exec_runtime;
-		loop->wait_kind = state && state->gc_since ? WAIT_SLEEP_IN_GC : WAIT_SLEEP;
+		begin_wait(task, loop, start, true);
+		loop->wait_kind = kind_of_wait(&loop->wait, state && state->gc_since);
 	}
-	if (loop->wait_kind == WAIT_SLEEP)
+	if (loop->wait_kind == WAIT_SLEEP || loop->wait_kind == WAIT_STOPPED)
 		loop->wait.stack = stack;
+}
+
+/* Ends the stretch in progress, which may hold waits for work that were not known as such. */
+static __always_inline void start_parking(struct task_struct *task, struct loop *loop,
+					  const struct thread *thread)
+{
+	const struct thread_state *state = state_of(task);
+	uint64_t now = bpf_ktime_get_ns();
+	bool sleeps = loop->wait_kind == WAIT_SLEEP;
+
+	if (loop->stretch.start && state) {
+		send_loop(thread, task, loop, RECORD_STALL_ENDED, now);
+		loop->gc_before = state->gc_total_ns;
+		start_stretch(loop, task, now);
+		loop->stretch.is_partial = true;
+		begin_wait(task, loop, now, sleeps);
+	}
+	loop->parks = true;
+	if (sleeps && is_parking(task, loop, state)) {
+		loop->stretch.start = 0;
+		loop->idle_since = now;
+		loop->wait_kind = WAIT_PARKED;
+	}
 }
 
 /* Run by user space over the threads of one process: at attach, every second, and at the end. */
@@ -430,6 +503,8 @@ int inspect(struct bpf_iter__task *ctx)
 	if (loop->stretch.start && task->__state != TASK_RUNNING &&
 	    (loop->descriptor == NO_DESCRIPTOR || !loop->wait.stack))
 		inspect_sleeper(task, loop, &thread);
+	if (thread.tid == parking_tid && !loop->parks)
+		start_parking(task, loop, &thread);
 	if (!loop->is_helper)
 		send_loop(&thread, task, loop, RECORD_LOOP_STATUS, bpf_ktime_get_ns());
 	return 0;

@@ -56,8 +56,9 @@ struct record {
 };
 
 enum core_record {
-	RECORD_EXEC, /* of any process */
-	RECORD_EXIT,
+	RECORD_EXEC,	/* of any process */
+	RECORD_THREADS, /* a large program, which may be Node, has started its first thread */
+	RECORD_EXIT,	/* of a watched process, or of such a program */
 	RECORD_STACK,
 	RECORD_TICK,
 };
@@ -65,6 +66,7 @@ enum core_record {
 struct exit_record {
 	struct record record;
 	int32_t wait_status;
+	uint32_t parent;
 	bool out_of_memory;
 };
 

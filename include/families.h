@@ -7,6 +7,7 @@
 #define FAMILIES(X)                                                                                \
 	X(CORE, core)                                                                              \
 	X(UNWIND, unwind)                                                                          \
+	X(VITALS, vitals)                                                                          \
 	X(CPU, cpu)                                                                                \
 	X(GC, gc)                                                                                  \
 	X(STALL, stall)                                                                            \

@@ -31,7 +31,7 @@ union gc_cookie {
 };
 
 enum gc_tally {
-	TALLY_GC_PAUSE, /* labels: kind */
+	TALLY_GC_PAUSE, /* labels: kind, tid */
 	TALLY_GC_STACK, /* labels: stack */
 };
 

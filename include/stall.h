@@ -23,9 +23,10 @@ enum stall_drop {
 struct stretch {
 	uint64_t start; /* 0 while the loop is polling */
 	uint64_t gc_ns;
-	uint64_t slept_ns;     /* outside GC; it lasts until the thread runs again */
-	uint64_t preempted_ns; /* in GC too */
-	uint64_t preempted_in_gc_ns;
+	uint64_t slept_ns;	   /* outside GC; it lasts until the thread runs again */
+	uint64_t preempted_ns;	   /* in GC too */
+	uint64_t stopped_ns;	   /* by a signal, a debugger or a freezer; in GC too */
+	uint64_t held_in_gc_ns;	   /* the part of those two that lies in gc_ns */
 	uint64_t queued_ns;	   /* for a CPU, after preemption or sleep; 0 where unknown */
 	uint64_t longest_piece_ns; /* between two of the loop's own reads, less preemption */
 	bool is_partial;	   /* it was under way when the thread was first seen */
@@ -35,8 +36,8 @@ struct stretch {
 struct loop_wait {
 	uint64_t start, duration_ns;
 	uint64_t stack, route;
-	uint64_t receivers; /* only where user space keeps a tick_record as one of these */
-	bool is_sleep;	    /* else it was preempted */
+	uint64_t receivers;	   /* only where user space keeps a tick_record as one of these */
+	bool is_sleep, is_stopped; /* with neither, it was preempted */
 };
 
 struct loop_record {
@@ -45,6 +46,9 @@ struct loop_record {
 	struct loop_wait wait; /* the one in progress, if it has a stack */
 	uint64_t idle_ns;      /* since the thread was first seen */
 	uint64_t thread_start;
+	bool parks;  /* its futex waits count as idle time, since it waits for work in Atomics.wait
+		      */
+	bool serves; /* it has read a request */
 };
 
 struct wait_record {

@@ -37,10 +37,16 @@ struct sock_common {
 	struct in6_addr skc_v6_daddr;
 };
 
+struct refcount_struct {
+	atomic_t refs;
+};
+
 struct sock {
 	struct sock_common __sk_common;
 	__u16 sk_type;
 	__u32 sk_max_ack_backlog;
+	struct refcount_struct sk_wmem_alloc;
+	int sk_sndbuf;
 };
 
 struct socket {
@@ -71,6 +77,10 @@ struct unix_address {
 struct unix_sock {
 	struct unix_address *addr;
 	struct sock *peer;
+};
+
+struct pipe_inode_info {
+	unsigned int head, tail, max_usage;
 };
 
 struct bpf_iter__task_file {

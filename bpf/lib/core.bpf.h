@@ -62,14 +62,13 @@ const volatile uint8_t this_family SEC(".rodata.family");
 
 static __always_inline void end_run(const struct thread *thread)
 {
-	uint64_t ns;
+	uint64_t family = this_family, ns;
 
-	if (!thread->timed_from || this_family >= FAMILY_COUNT)
+	if (!thread->timed_from || family >= FAMILY_COUNT)
 		return;
 	ns = bpf_ktime_get_ns() - thread->timed_from;
 	ns = (ns < LONGEST_RUN_NS ? ns : LONGEST_RUN_NS) + thread->entry_ns;
-	__sync_fetch_and_add(&thread->process->cost_ns[this_family % FAMILY_COUNT],
-			     ns * RUNS_PER_TIMED_RUN);
+	__sync_fetch_and_add(&thread->process->cost_ns[family], ns * RUNS_PER_TIMED_RUN);
 }
 
 /* Declares the struct thread of a program. Its run, from watched() on, counts as overhead. */

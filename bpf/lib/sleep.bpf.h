@@ -36,6 +36,14 @@ static __always_inline bool is_main_thread(const struct task_struct *task)
 	return task->pid == task->tgid;
 }
 
+/* How long it has waited for a CPU in all; 0 where the kernel keeps no count. */
+static __always_inline uint64_t total_queued(struct task_struct *task)
+{
+	struct task_struct___sched *scheduled = (void *)task;
+
+	return bpf_core_field_exists(scheduled->sched_info) ? scheduled->sched_info.run_delay : 0;
+}
+
 /* Of the task that sched_switch takes off the CPU. */
 static __always_inline bool goes_to_sleep(bool preempted, const struct task_struct *task)
 {

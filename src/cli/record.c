@@ -30,7 +30,10 @@ static const struct option_group groups[] = {
 
 static void set_defaults(void *settings)
 {
-	recorder_default_options(&((struct record_settings *)settings)->recorder);
+	struct recorder_options *options = &((struct record_settings *)settings)->recorder;
+
+	recorder_default_options(options);
+	options->session.reports_exits = true;
 }
 
 /* `pid` is 0 where the targets have no first one. */

@@ -143,6 +143,7 @@ static void finish_options(struct recorder_options *options, bool names_pods)
 	options->name_service = names_pods ? pods_name_process : NULL;
 	options->session.expects_many = true;
 	options->session.reports_exits = true;
+	options->session.repeats_stalls = true;
 	options->session.loses_privilege = true;
 	/* An event that is not on by default is chosen for its stacks. */
 	for (size_t slot = 0; slot < set->count; slot++) {

@@ -249,13 +249,18 @@ static void count_stack(struct tracee *tracee, uint64_t stack_id, uint64_t count
 static void gc_on_tally(struct tracee *tracee, const struct tally_key *key,
 			const struct tally *tally)
 {
-	if (key->type == TALLY_GC_STACK)
+	if (key->type == TALLY_GC_STACK) {
 		count_stack(tracee, key->labels[0], tally->count);
-	else if (key->labels[0] < GC_KIND_COUNT)
+	} else if (key->labels[0] < GC_KIND_COUNT) {
 		tracee_observe(
 			tracee,
 			SERIES(METRIC_GC_DURATION, tracee->service, kind_names[key->labels[0]]),
 			key, tally);
+		tracee_add(tracee,
+			   SERIES(METRIC_GC_TIME, tracee->service, tracee->pid_label,
+				  tracee_thread_role(tracee, key->labels[1])),
+			   to_seconds(tally->sum));
+	}
 }
 
 static void gc_on_flush(struct tracee *tracee, uint64_t now)

@@ -56,6 +56,8 @@ struct family {
 	/* After each drain of the tallies: every second, and for session_take(). Set every gauge.
 	 */
 	void (*on_flush)(struct tracee *tracee, uint64_t now);
+	/* After the last flush of a recording that is about to be handed over. */
+	void (*on_take)(struct tracee *tracee, uint64_t now);
 };
 
 #define DECLARE_FAMILY(ID, name) extern const struct family name##_family;

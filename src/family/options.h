@@ -20,11 +20,13 @@ struct session_options {
 	size_t route_pattern_count;
 	double max_overhead;  /* percent of the targets' CPU time; 0 for no limit */
 	bool expects_many;    /* processes: maps are sized for a whole host */
-	bool reports_exits;   /* as "exit" events, with `status` or `signal`, and `out_of_memory` */
+	bool reports_exits;   /* as "exit" and "restart" events; they are always counted */
+	bool follows_new;     /* processes, so that on_process() also hears of those not watched */
+	bool repeats_stalls;  /* one in progress, in each recording, with its length so far */
 	bool loses_privilege; /* once loaded, so nothing can be loaded later */
 	/* If set, asked again at each take for a process that it could not name before. */
 	bool (*name_service)(pid_t pid, char *name, size_t size);
-	/* Called when any process execs, if set. */
-	void (*on_exec)(void *context, pid_t pid);
+	/* Called, if set, with each RECORD_EXEC, RECORD_THREADS and RECORD_EXIT. */
+	void (*on_process)(void *context, const struct record *record);
 	void *context;
 };

@@ -33,6 +33,8 @@ struct tracee {
 	char pid_label[12];
 	char *service;
 	uint64_t attached_at;	    /* monotonic */
+	uint64_t cpu_ns;	    /* that it had used at the latest flush */
+	bool has_served;	    /* a request, since it was attached */
 	bool has_ended;		    /* by exit or exec */
 	void *states[FAMILY_COUNT]; /* NULL where the family is not attached */
 	struct hooks *hooks;

@@ -10,6 +10,7 @@
 #include "format/jsonl/jsonl.h"
 #include "format/pprof/pprof.h"
 #include "format/prometheus/prometheus.h"
+#include "report/findings/json.h"
 #include "report/html/html.h"
 #include "report/svg.h"
 
@@ -26,6 +27,8 @@ static const struct format formats[] = {
 	  recording_file_write, recording_file_read, recording_file_recognises },
 	{ { ".pb.gz", ".pprof" }, "gzipped pprof", HOLDS_ALL_PROFILES,
 	  pprof_write, pprof_read, pprof_recognises },
+	{ { ".json" }, "the findings as data, for scripts and CI", 0,
+	  report_json_write },
 	{ { ".prom" }, "every histogram and counter, as Prometheus text", 0,
 	  prometheus_write },
 	{ { ".jsonl" }, "one JSON object per event", HOLDS_EVENTS,

@@ -51,6 +51,33 @@ bool stall_is_job(const struct event *event)
 	       !event_number(event, STALL_SERVES, FIELD_BOOLEAN);
 }
 
+enum exit_reason exit_reason_of(const struct event *event)
+{
+	const struct field *signal = event_field(event, "signal", FIELD_TEXT);
+
+	if (event_number(event, "out_of_memory", FIELD_BOOLEAN))
+		return EXIT_REASON_OUT_OF_MEMORY;
+	if (!signal)
+		return event_number(event, "status", FIELD_INTEGER) ? EXIT_REASON_ERROR
+								    : EXIT_REASON_OK;
+	return strcmp(signal->text, "SIGTERM") == 0 || strcmp(signal->text, "SIGINT") == 0
+		       ? EXIT_REASON_TERMINATED
+		       : EXIT_REASON_SIGNAL;
+}
+
+const char *exit_reason_name(enum exit_reason reason)
+{
+	static const char *const names[EXIT_REASON_COUNT] = {
+		[EXIT_REASON_OK] = "ok",
+		[EXIT_REASON_TERMINATED] = "terminated",
+		[EXIT_REASON_ERROR] = "error",
+		[EXIT_REASON_SIGNAL] = "signal",
+		[EXIT_REASON_OUT_OF_MEMORY] = "out_of_memory",
+	};
+
+	return names[reason];
+}
+
 /* Points `*text` at an interned copy. NULL stays NULL. */
 static bool keep(struct strings *strings, const char **text)
 {

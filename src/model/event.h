@@ -81,7 +81,8 @@ int64_t event_number(const struct event *event, const char *name, enum field_typ
 /* A stall's fields. One from a file may have none of them. */
 /* "cpu_seconds", "gc_seconds"...: its time by cause. A cause that took none has no field. */
 const char *stall_part_field(enum stall_cause cause);
-/* How much of it was spent in the function that its stack blames, or below it. */
+/* How much of it has stacks; and of that, how much is in the blamed function or below it. */
+#define STALL_SEEN "seen_seconds"
 #define STALL_BLAMED "blamed_seconds"
 /* No one function took most of it, and its stack ends at the caller that they have in common. */
 #define STALL_COMMON_CALLER "common_caller"
@@ -90,6 +91,31 @@ const char *stall_part_field(enum stall_cause cause);
 
 /* Whether it is only a worker's job: a long computation for whose loop nothing waited. */
 bool stall_is_job(const struct event *event);
+
+/*
+ * An "exit" event has `status` or `signal`, and `out_of_memory`. A "restart" event is of the
+ * process that took the place of the one that `replaces` names.
+ */
+#define EXIT_UPTIME "uptime_seconds"
+#define EXIT_UNWATCHED "unwatched"  /* it ended before it was old enough to be watched */
+#define RESTART_IN_A_ROW "in_a_row" /* 1, and more while each new process ends young */
+
+enum exit_reason {
+	EXIT_REASON_OK,		/* status 0 */
+	EXIT_REASON_TERMINATED, /* by SIGTERM or SIGINT, which ask it to end */
+	EXIT_REASON_ERROR,	/* any other status; this and the rest are failures */
+	EXIT_REASON_SIGNAL,
+	EXIT_REASON_OUT_OF_MEMORY, /* killed by the kernel */
+	EXIT_REASON_COUNT,
+};
+
+enum exit_reason exit_reason_of(const struct event *event);
+const char *exit_reason_name(enum exit_reason reason);
+
+static inline bool exit_is_failure(const struct event *event)
+{
+	return exit_reason_of(event) >= EXIT_REASON_ERROR;
+}
 
 struct strings;
 

@@ -4,12 +4,16 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/labels.h"
 
-/* What a reading of METRIC_LOOP_UTILIZATION looks back over. */
-#define UTILIZATION_WINDOW (10 * SECOND)
+#define OWN_STALL (50 * MILLISECOND)
+#define OWN_STALL_SHARE 0.1
+#define SHORTEST_GAP (2 * SECOND)
+/* A range that ends now ends in the segment that the service has yet to write. */
+#define UNWRITTEN_TIME (15 * SECOND)
 
 struct latency_part {
-	uint32_t labels[METRIC_MAX_LABELS];
+	struct series_key key;
 	const struct histogram *histogram;
 };
 
@@ -17,7 +21,7 @@ static int compare_labels(const void *left, const void *right)
 {
 	const struct latency_part *a = left, *b = right;
 
-	return memcmp(a->labels, b->labels, sizeof(a->labels));
+	return memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
 static int compare_latencies(const void *left, const void *right)
@@ -44,7 +48,7 @@ struct latency total_latency(const struct metrics *metrics, const struct series_
 	return latency_of(&sum);
 }
 
-int summarize_latencies(const struct metrics *metrics, enum metric_id metric, unsigned by,
+int summarize_latencies(const struct metrics *metrics, enum metric_id metric, const char *const *by,
 			struct latencies *latencies)
 {
 	VEC(struct latency_part) parts = { 0 };
@@ -53,12 +57,15 @@ int summarize_latencies(const struct metrics *metrics, enum metric_id metric, un
 
 	*latencies = (struct latencies){ 0 };
 	table_for_each(const struct series, series, &metrics->series) {
-		struct latency_part part = { .histogram = series->histogram };
+		struct latency_part part = { { metric, series->key.service }, series->histogram };
 
 		if (series->key.metric != metric || !part.histogram || !part.histogram->count)
 			continue;
-		for (size_t i = 0; i < METRIC_MAX_LABELS; i++)
-			part.labels[i] = by & (1U << i) ? series->key.labels[i] : 0;
+		for (const char *const *label = by; *label; label++) {
+			int index = metric_label_index(metric, *label);
+
+			part.key.labels[index] = series->key.labels[index];
+		}
 		ok = ok && vec_push(&parts, part);
 	}
 	vec_sort(&parts, compare_labels);
@@ -69,8 +76,7 @@ int summarize_latencies(const struct metrics *metrics, enum metric_id metric, un
 
 		struct latency row = latency_of(&sum);
 
-		for (size_t i = 0; i < METRIC_MAX_LABELS; i++)
-			row.labels[i] = strings_text(&metrics->strings, part->labels[i]);
+		row.name = metrics_name(metrics, &(struct series){ part->key });
 		ok = ok && vec_push(&latencies->rows, row);
 		sum = (struct histogram){ 0 };
 	}
@@ -124,6 +130,57 @@ int summarize_stalls(const struct recording *recording, struct stalls *stalls)
 	return ok ? 0 : -ENOMEM;
 }
 
+uint64_t stall_part(const struct event *event, enum stall_cause cause)
+{
+	const struct field *main_part =
+		event_field(event, stall_part_field(event->stall->cause), FIELD_DURATION);
+
+	if (!main_part)
+		return cause == event->stall->cause ? event->duration_ns : 0;
+	return MAX(event_number(event, stall_part_field(cause), FIELD_DURATION), 0);
+}
+
+enum stall_cause stall_leading_cause(const struct event *event)
+{
+	enum stall_cause own = STALL_CPU;
+
+	if (event->stall->cause != STALL_STARVED)
+		return event->stall->cause;
+	for (enum stall_cause cause = STALL_GC; cause <= STALL_BLOCKED; cause++)
+		if (stall_part(event, cause) > stall_part(event, own))
+			own = cause;
+	return (double)stall_part(event, own) >=
+			       MAX(OWN_STALL, OWN_STALL_SHARE * (double)event->duration_ns)
+		       ? own
+		       : STALL_STARVED;
+}
+
+bool stall_is_caused_by_code(const struct event *event)
+{
+	enum stall_cause cause = stall_leading_cause(event);
+
+	return cause == STALL_CPU || cause == STALL_BLOCKED;
+}
+
+int summarize_gaps(const struct recording *recording, span_list *gaps)
+{
+	int err = recording_gaps(recording, NULL, 0, SHORTEST_GAP, gaps);
+	const struct span *last = gaps->count ? &gaps->items[gaps->count - 1] : NULL;
+
+	if (last && last->end == recording->coverage.asked.end && last->start == recording->end &&
+	    span_length(*last) < UNWRITTEN_TIME)
+		gaps->count--;
+	return err;
+}
+
+bool has_several_services(const struct recording *recording)
+{
+	vec_for_each(process, &recording->processes)
+		if (strcmp(process->service, recording->processes.items[0].service) != 0)
+			return true;
+	return false;
+}
+
 uint64_t recording_duration(const struct recording *recording)
 {
 	return recording->end > recording->start ? recording->end - recording->start : 0;
@@ -141,41 +198,17 @@ uint64_t targets_cpu_time(const struct recording *recording)
 
 double share_of_time_in_gc(const struct recording *recording)
 {
+	const struct metrics *metrics = &recording->metrics;
 	const struct series_name *pauses = SERIES(METRIC_GC_DURATION, NULL);
-	uint64_t duration = recording_duration(recording);
+	double worst =
+		metrics_has(metrics, pauses) && !total_latency(metrics, pauses).count ? 0 : -1;
 
-	if (!duration || !metrics_has(&recording->metrics, pauses))
-		return -1;
-	return (double)total_latency(&recording->metrics, pauses).sum_ns / (double)duration /
-	       (double)MAX(recording->processes.count, 1);
-}
+	for_each_series_of(METRIC_GC_TIME, series, metrics) {
+		struct series_name name = metrics_name(metrics, series);
+		uint64_t watched = recording_covered_time(recording, NULL, series_pid(&name));
 
-/*
- * Each reading covers the window before it, so their plain mean would count the first seconds many
- * times and the last once. This takes one reading for each window, back from the last.
- */
-double loop_utilization(const struct metrics *metrics, const struct series *series)
-{
-	uint32_t index = table_index(&metrics->series, series);
-	uint64_t step = metrics->timeline.step, first = UINT64_MAX, last = 0, stride;
-	double busy = 0, covered = 0;
-
-	if (!step)
-		return series->value;
-	stride = MAX(UTILIZATION_WINDOW / step, 1) * step;
-	table_for_each(const struct point, point, &metrics->timeline.points) {
-		if (point->key.series == index) {
-			first = MIN(first, point->key.time);
-			last = MAX(last, point->key.time);
-		}
+		if (watched)
+			worst = MAX(worst, MIN(series->value / to_seconds(watched), 1));
 	}
-	table_for_each(const struct point, point, &metrics->timeline.points) {
-		if (point->key.series == index && (last - point->key.time) % stride == 0) {
-			double span = to_seconds(MIN(point->key.time - first + step, stride));
-
-			busy += span * point->value;
-			covered += span;
-		}
-	}
-	return covered > 0 ? busy / covered : series->value;
+	return worst;
 }

@@ -201,27 +201,45 @@ static int compare_routes(const void *left, const void *right)
 {
 	const struct route_cost *a = left, *b = right;
 
-	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->route, b->route);
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return strcmp(a->key.route, b->key.route) ?: strcmp(a->key.service, b->key.service);
 }
 
-static int sum_routes(const struct recording *recording, uint32_t profile,
+static const char *service_of(const struct recording *recording, const struct sample *sample)
+{
+	const struct process *process = recording_find_process(recording, sample->key.pid);
+
+	return process ? process->service : "";
+}
+
+static bool is_chosen(const struct recording *recording, const struct sample *sample,
+		      uint32_t profile, const char *service)
+{
+	return sample->key.profile == profile &&
+	       (!service || strcmp(service_of(recording, sample), service) == 0);
+}
+
+static int sum_routes(const struct recording *recording, const char *service,
 		      struct profile_summary *summary)
 {
-	struct table routes = TABLE_OF(struct route_cost, route);
+	struct table routes = TABLE_OF(struct route_cost, key);
 	bool ok = true;
 
 	table_for_each(const struct sample, sample, &recording->samples) {
 		const char *route = recording_text(recording, sample->key.route);
 		struct route_cost *cost;
 
-		if (sample->key.profile != profile || !ok)
+		if (!ok || !is_chosen(recording, sample, summary->profile, service))
 			continue;
 		if (!*route) {
 			summary->without_route += sample->weight;
 			continue;
 		}
-		/* Interned, so that the pointer is a key. */
-		cost = table_get(&routes, &route);
+		/* Both are interned, so that the pointers are a key. */
+		cost = table_get(
+			&routes,
+			&(struct route_cost){ { service_of(recording, sample), route } }.key);
 		ok = cost != NULL;
 		if (cost)
 			cost->weight += sample->weight;
@@ -233,8 +251,8 @@ static int sum_routes(const struct recording *recording, uint32_t profile,
 	return ok ? 0 : -ENOMEM;
 }
 
-int summarize_profile(const struct recording *recording, uint32_t profile,
-		      struct profile_summary *summary)
+int summarize_service_profile(const struct recording *recording, uint32_t profile,
+			      const char *service, struct profile_summary *summary)
 {
 	const struct stacks *stacks = &recording->stacks;
 	struct pass pass = {
@@ -245,17 +263,26 @@ int summarize_profile(const struct recording *recording, uint32_t profile,
 	};
 	int err = -ENOMEM;
 
-	*summary = (struct profile_summary){ .total = recording_total_weight(recording, profile) };
+	*summary = (struct profile_summary){ profile };
 	if (pass.nodes && pass.costs && pass.scratch) {
-		table_for_each(const struct sample, sample, &recording->samples)
-			if (sample->key.profile == profile)
-				pass.nodes[sample->key.stack].self += sample->weight;
+		table_for_each(const struct sample, sample, &recording->samples) {
+			if (!is_chosen(recording, sample, profile, service))
+				continue;
+			pass.nodes[sample->key.stack].self += sample->weight;
+			summary->total += sample->weight;
+		}
 		err = sum_functions(&pass, summary);
 	}
 	free(pass.nodes);
 	free(pass.costs);
 	free(pass.scratch);
-	return err ? err : sum_routes(recording, profile, summary);
+	return err ? err : sum_routes(recording, service, summary);
+}
+
+int summarize_profile(const struct recording *recording, uint32_t profile,
+		      struct profile_summary *summary)
+{
+	return summarize_service_profile(recording, profile, NULL, summary);
 }
 
 void profile_summary_free(struct profile_summary *summary)

@@ -11,6 +11,8 @@
 #define MAX_NAME_BYTES 100
 #define MAX_PATH_BYTES 130
 #define MAX_NAMED_PROCESSES 3
+#define NOTABLE_PART 0.1 /* of a stall */
+#define DOMINANT_SHARE 0.5
 
 /* What does not fit is cut at a whole character. */
 static void append_list(struct words *words, const char *format, va_list arguments)
@@ -213,18 +215,70 @@ struct words cause_words(enum stall_cause cause)
 	return words_of("%s", causes[cause]);
 }
 
-struct words stall_words(const struct stacks *stacks, const struct event *event)
+/* Of the time that has stacks: a pause or a wait for a CPU may have none. 1 where it is unknown. */
+static double blamed_share(const struct event *event)
+{
+	const struct field *blamed = event_field(event, STALL_BLAMED, FIELD_DURATION);
+	int64_t seen = event_number(event, STALL_SEEN, FIELD_DURATION);
+
+	return blamed && seen > 0 ? MIN((double)blamed->number / (double)seen, 1) : 1;
+}
+
+struct words blame_words(const struct stacks *stacks, const struct event *event)
 {
 	const struct stall *stall = event->stall;
-	struct words words = cause_words(stall->cause), place = place_words(stacks, event->stack);
+	struct words words = { "" }, place = place_words(stacks, event->stack);
+	double blamed = blamed_share(event);
 
 	if (stall->saturated) {
 		append(&words, " through many short callbacks");
 		return words;
 	}
-	if (*place.text)
+	if (*place.text && event_number(event, STALL_COMMON_CALLER, FIELD_BOOLEAN))
+		append(&words, " in many functions, %s of it under %s", percent_words(blamed).text,
+		       place.text);
+	else if (*place.text && blamed < DOMINANT_SHARE)
+		append(&words, " in many functions, the heaviest with %s in %s",
+		       percent_words(blamed).text, place.text);
+	else if (*place.text)
 		append(&words, " in %s", place.text);
 	if (stall->route && *stall->route)
 		append(&words, ", handling %s", route_words(stall->method, stall->route).text);
 	return words;
+}
+
+struct words stall_words(const struct stacks *stacks, const struct event *event)
+{
+	return words_of("%s%s", cause_words(stall_leading_cause(event)).text,
+			blame_words(stacks, event).text);
+}
+
+struct words split_words(const struct event *event)
+{
+	struct words words = { "" };
+	size_t parts = 0;
+
+	for (enum stall_cause cause = 0; cause < STALL_CAUSE_COUNT; cause++)
+		if (share_of(stall_part(event, cause), event->duration_ns) >= NOTABLE_PART)
+			append(&words, "%s%s %s", parts++ ? ", " : "",
+			       duration_text(stall_part(event, cause)).text,
+			       cause_words(cause).text);
+	return parts > 1 ? words : (struct words){ "" };
+}
+
+struct words exit_words(const struct event *event)
+{
+	const struct field *signal = event_field(event, "signal", FIELD_TEXT);
+
+	switch (exit_reason_of(event)) {
+	case EXIT_REASON_OUT_OF_MEMORY:
+		return words_of("ran out of memory and was killed");
+	case EXIT_REASON_SIGNAL:
+		return words_of("died of %s", safe_words(signal->text).text);
+	case EXIT_REASON_TERMINATED:
+		return words_of("was ended by %s", signal->text);
+	default:
+		return words_of("exited with status %" PRId64,
+				event_number(event, "status", FIELD_INTEGER));
+	}
 }

@@ -40,8 +40,14 @@ struct words frame_words(const struct frame *frame);
 struct words place_words(const struct stacks *stacks, uint32_t stack);
 /* "on CPU", "collecting garbage"... */
 struct words cause_words(enum stall_cause cause);
+/* " in median /srv/app/stats.js:9, handling GET /report/:id", or "". */
+struct words blame_words(const struct stacks *stacks, const struct event *event);
 /* "on CPU in median /srv/app/stats.js:9, handling GET /report/:id". */
 struct words stall_words(const struct stacks *stacks, const struct event *event);
+/* "2.3 s on CPU, 4.7 s waiting for a CPU"; "" where one cause took nearly all of it. */
+struct words split_words(const struct event *event);
+/* "exited with status 1", "died of SIGSEGV". */
+struct words exit_words(const struct event *event);
 
 static inline double share_of(uint64_t part, uint64_t whole)
 {

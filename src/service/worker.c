@@ -34,6 +34,7 @@ struct worker {
 	struct write_options write_options;
 	struct hub *hub;
 	struct history_writer history;
+	struct journal journal;
 	struct endpoints endpoints;
 	struct http_handler handler;
 	struct MHD_Daemon *server;
@@ -108,10 +109,10 @@ static int start(struct worker *worker, const struct worker_brief *brief, struct
 	return http_start(worker->listener.fd, &worker->handler, &worker->server, error);
 }
 
-static bool has_news(const struct recording *recording)
+static bool has_news(const struct worker *worker, const struct recording *recording)
 {
 	vec_for_each(event, &recording->events)
-		if (journal_wants(event))
+		if (journal_wants(&worker->journal, event))
 			return true;
 	return false;
 }
@@ -129,9 +130,9 @@ static void take(struct worker *worker)
 {
 	struct recording *news = recorder_take(worker->recorder);
 
-	if (news && has_news(news)) {
-		journal_write(news);
-		worker->segment_has_news = true;
+	if (news) {
+		worker->segment_has_news |= has_news(worker, news);
+		journal_write(&worker->journal, news);
 	}
 	publish(worker, news);
 }
@@ -144,7 +145,7 @@ static void step(struct worker *worker, uint64_t now)
 
 	if (hub_poll(worker->hub) || ends_segment ||
 	    (now - worker->taken_at >= JOURNAL_INTERVAL &&
-	     has_news(recorder_peek(worker->recorder)))) {
+	     has_news(worker, recorder_peek(worker->recorder)))) {
 		take(worker);
 		worker->taken_at = now;
 	}
@@ -197,6 +198,7 @@ int worker_run(const struct worker_brief *brief, struct error *error)
 
 	worker.settings = brief->settings;
 	handle_signals();
+	journal_init(&worker.journal);
 	/* Or each client's thread would keep an arena of its own. */
 	mallopt(M_ARENA_MAX, 2);
 	broker_client_start(brief->channel);
@@ -215,6 +217,7 @@ int worker_run(const struct worker_brief *brief, struct error *error)
 	if (!err)
 		handover_leave(brief->totals_fd, worker.hub);
 	history_writer_finish(&worker.history);
+	journal_free(&worker.journal);
 	recorder_free(worker.recorder);
 	finish_answers();
 	return err;

@@ -89,7 +89,7 @@ static bool is_essential(const struct session *session, const struct family *fam
 		enum event_id id = session->options.events.events[slot].id;
 
 		if (event_types[id].argument && family->events & EVENT_BIT(id))
-			return !session->options.on_exec;
+			return !session->options.follows_new;
 	}
 	return false;
 }
@@ -237,7 +237,7 @@ void attachment_poll(struct tracee *tracee, uint64_t now)
 {
 	size_t known = attachment_of(tracee)->module_count;
 
-	if (attachment_of(tracee)->is_stopped)
+	if (attachment_of(tracee)->stopped_at)
 		return;
 	attachment_of(tracee)->module_count = modules_count(symbolizer_modules(tracee->symbolizer));
 	if (attachment_of(tracee)->module_count > known)
@@ -248,9 +248,9 @@ void attachment_poll(struct tracee *tracee, uint64_t now)
 
 void attachment_stop(struct tracee *tracee)
 {
-	if (attachment_of(tracee)->is_stopped)
+	if (attachment_of(tracee)->stopped_at)
 		return;
-	attachment_of(tracee)->is_stopped = true;
+	attachment_of(tracee)->stopped_at = clock_monotonic();
 	TELL_FAMILIES(tracee, stop);
 }
 
@@ -302,6 +302,20 @@ void attachment_shed(struct tracee *tracee, enum family_id id, const struct erro
 	report_family_down(tracee, family_of(tracee, id), why);
 }
 
+static void add_watched_time(struct attachment *attachment, uint64_t now)
+{
+	struct tracee *tracee = &attachment->tracee;
+	struct span span = {
+		session_unix_time(tracee->session, attachment->flushed_at ?: tracee->attached_at),
+		session_unix_time(tracee->session, attachment->stopped_at ?: now),
+	};
+
+	attachment->flushed_at = now;
+	if (span_length(span) &&
+	    recording_add_watch(tracee->session->recording, tracee->pid, tracee->service, span))
+		tracee_count_drops(tracee, DROP_NO_MEMORY, 1);
+}
+
 void attachment_flush(struct tracee *tracee, uint64_t now)
 {
 	struct process_readings *readings = &attachment_of(tracee)->readings;
@@ -309,9 +323,11 @@ void attachment_flush(struct tracee *tracee, uint64_t now)
 	uint64_t cpu_ns = process_readings_update(readings, tracee->target, now);
 
 	attachment_of(tracee)->costs.target_ns += cpu_ns;
+	tracee->cpu_ns = readings->cpu_ns;
+	add_watched_time(attachment_of(tracee), now);
 	read_process_state(tracee);
 	/* Loading a library changes the size of the address space. */
-	if (readings->stat.virtual_bytes != virtual_bytes && !attachment_of(tracee)->is_stopped)
+	if (readings->stat.virtual_bytes != virtual_bytes && !attachment_of(tracee)->stopped_at)
 		modules_refresh(symbolizer_modules(tracee->symbolizer));
 
 	process_readings_publish(readings, tracee);

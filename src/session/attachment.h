@@ -14,7 +14,8 @@ struct costs {
 struct attachment {
 	struct tracee tracee;
 	bool was_given_name; /* rather than named by nodeprof */
-	bool is_stopped;
+	uint64_t stopped_at; /* monotonic; 0 while it is counted */
+	uint64_t flushed_at;
 	struct process_readings readings;
 	struct process_state counted; /* what of BPF's counts is in the recordings */
 	struct costs costs;	      /* since overhead_account() last looked */

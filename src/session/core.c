@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include "session/tallies.h"
 
@@ -64,6 +64,8 @@ static int open_core(struct session *session, struct bpf_object_skeleton **skele
 	bpf_map__set_max_entries(state->bpf->maps.ring, map_sizes(session)->ring_bytes);
 	bpf_map__set_max_entries(state->bpf->maps.tallies_0, map_sizes(session)->tallies);
 	bpf_map__set_max_entries(state->bpf->maps.tallies_1, map_sizes(session)->tallies);
+	state->bpf->rodata->least_node_pages = MIN_NODE_CODE / getpagesize();
+	bpf_program__set_autoload(state->bpf->progs.on_fork, session->options.follows_new);
 	*skeleton = state->bpf->skeleton;
 	return 0;
 }
@@ -86,9 +88,9 @@ static int dispatch_record(void *context, void *data, size_t size)
 	if (tracee && record->family < FAMILY_COUNT && tracee->states[record->family] &&
 	    session->families[record->family]->on_record)
 		session->families[record->family]->on_record(tracee, record, size);
-	if (record->family == FAMILY_CORE && record->type == RECORD_EXEC &&
-	    session->options.on_exec)
-		session->options.on_exec(session->options.context, record->pid);
+	if (record->family == FAMILY_CORE && record->type <= RECORD_EXIT &&
+	    session->options.on_process)
+		session->options.on_process(session->options.context, record);
 
 	/* Under a flood libbpf would never return by itself. */
 	core_of(session)->bytes_read += size;
@@ -107,7 +109,7 @@ static int start_core(struct session *session, struct error *error)
 	core->control = control;
 	control->pid_namespace = own_pid_namespace();
 	control->wake_at_bytes = map_sizes(session)->ring_bytes / 4;
-	control->reports_execs = session->options.on_exec != NULL;
+	control->reports_execs = session->options.follows_new;
 	control->sample_weight = 1;
 	memcpy(control->bounds, histogram_bounds(), sizeof(control->bounds));
 
@@ -176,31 +178,6 @@ bool core_drain(struct session *session)
 	return true;
 }
 
-static void on_exit_record(struct tracee *tracee, const struct exit_record *ended)
-{
-	int status = ended->wait_status;
-	char signal[16];
-	struct field fields[] = {
-		WIFSIGNALED(status) ? TEXT_FIELD("signal", signal)
-				    : INTEGER_FIELD("status", WEXITSTATUS(status)),
-		BOOLEAN_FIELD("out_of_memory", ended->out_of_memory),
-	};
-
-	if (!tracee->session->options.reports_exits)
-		return;
-	if (sigabbrev_np(WTERMSIG(status)))
-		snprintf(signal, sizeof(signal), "SIG%s", sigabbrev_np(WTERMSIG(status)));
-	else
-		snprintf(signal, sizeof(signal), "%d", WTERMSIG(status));
-	tracee_add_event(tracee, &(struct event){ .name = "exit",
-						  .time = session_unix_time(tracee->session,
-									    ended->record.time),
-						  .pid = tracee->pid,
-						  .tid = tracee->pid,
-						  .fields = fields,
-						  .field_count = ARRAY_SIZE(fields) });
-}
-
 static void on_stack(struct tracee *tracee, const struct stack_record *stack)
 {
 	/* One that could not be kept is counted as lost wherever its id turns up. */
@@ -234,17 +211,15 @@ static void on_record(struct tracee *tracee, const struct record *record, size_t
 		on_stack(tracee, (const struct stack_record *)record);
 	else if (record->type == RECORD_TICK)
 		on_tick(tracee, (const struct tick_record *)record);
-	else
+	else if (record->type != RECORD_THREADS)
 		tracee->has_ended = true;
-	if (record->type == RECORD_EXIT)
-		on_exit_record(tracee, (const struct exit_record *)record);
 }
 
 const struct family core_family = {
 	.id = FAMILY_CORE,
 	.name = "core",
 	.events = ALL_EVENTS,
-	.hooks = "tracepoints sched_process_exec and sched_process_exit",
+	.hooks = "tracepoints sched_process_exec, sched_process_fork and sched_process_exit",
 	.drop_reasons = { [DROP_RING_FULL] = "ring_full", [DROP_TALLIES_FULL] = "map_full" },
 	.state_size = sizeof(struct core_state),
 	.open = open_core,

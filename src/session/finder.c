@@ -50,6 +50,14 @@ void finder_notice_exec(struct finder *finder, pid_t pid)
 	add_candidate(finder, pid, clock_monotonic());
 }
 
+void finder_postpone(struct finder *finder, pid_t pid, uint64_t age)
+{
+	struct candidate *candidate = table_find(&finder->candidates, &pid);
+
+	if (candidate && candidate->seen_at)
+		candidate->due = MAX(candidate->due, candidate->seen_at + age);
+}
+
 static void scan(struct finder *finder)
 {
 	struct table still_settled = SET_OF(pid_t);

@@ -22,3 +22,5 @@ void finder_free(struct finder *finder);
 void finder_notice_exec(struct finder *finder, pid_t pid);
 /* Looks at what is due, until the monotonic `deadline`. Returns when it next has work. */
 uint64_t finder_run(struct finder *finder, uint64_t deadline);
+/* Leaves a process alone until it is `age` old, if it has not been looked at yet. */
+void finder_postpone(struct finder *finder, pid_t pid, uint64_t age);

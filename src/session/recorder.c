@@ -6,7 +6,9 @@
 
 #include "base/log.h"
 #include "session/finder.h"
+#include "session/lives.h"
 #include "session/wrong_target.h"
+#include "sym/node_binary.h"
 #include "target/launch.h"
 #include "target/service_name.h"
 
@@ -16,12 +18,14 @@
 #define MIN_AGE_ON_HOST (500 * MILLISECOND)
 /* How long a command may take to become Node before recording starts without it. */
 #define COMMAND_PATIENCE (2 * SECOND)
+#define MAX_GIVEN_NAME (4 * MAX_SERVICE_NAME)
 
 struct recorder {
 	struct recorder_options options;
 	struct session *session;
 	struct finder finder;
 	uint64_t finder_due;
+	struct lives lives;
 	/* For options.targets.pids, from which those that exit are removed. */
 	struct pollfd roots[MAX_TARGETS];
 	pid_t command_pid;
@@ -45,37 +49,101 @@ static bool follows_new_processes(const struct target_choice *targets)
 	return is_host_wide(targets) || targets->children || targets->command;
 }
 
+/* NULL leaves the name to nodeprof. */
+static const char *given_name(const struct recorder_options *options, pid_t pid,
+			      char name[MAX_GIVEN_NAME])
+{
+	if (!options->service && options->name_service &&
+	    options->name_service(pid, name, MAX_GIVEN_NAME))
+		return name;
+	return options->service;
+}
+
 static int attach(struct recorder *recorder, struct target *target, struct error *error)
 {
-	const struct recorder_options *options = &recorder->options;
-	const char *service = options->service;
-	char name[4 * MAX_SERVICE_NAME];
-	int err;
+	pid_t pid = target->id.pid;
+	char name[MAX_GIVEN_NAME];
+	int err = session_attach(recorder->session, target,
+				 given_name(&recorder->options, pid, name), error);
 
-	if (!service && options->name_service &&
-	    options->name_service(target->id.pid, name, sizeof(name)))
-		service = name;
-	err = session_attach(recorder->session, target, service, error);
-	recorder->has_watched_any |= !err;
-	return err;
+	if (err)
+		return err;
+	lives_add(&recorder->lives, target, tracee_find(recorder->session, pid)->service);
+	recorder->has_watched_any = true;
+	return 0;
+}
+
+/* Learns whose a new process is, in case it ends before it is watched. */
+static void identify(struct recorder *recorder, const struct target *target)
+{
+	pid_t pid = target->id.pid;
+	char name[MAX_GIVEN_NAME], *found = NULL;
+	const char *service;
+
+	if (lives_find(&recorder->lives, pid) || !process_is_node(pid))
+		return;
+	service = given_name(&recorder->options, pid, name) ?: (found = service_name_find(target));
+	/* In a crash loop, attaching to each process would make nodeprof miss the next. */
+	if (service && !target_has_exited(target) && lives_add(&recorder->lives, target, service))
+		finder_postpone(&recorder->finder, pid, MIN_AGE_ON_HOST);
+	free(found);
 }
 
 static int attach_found(void *recorder, struct target *target)
 {
 	struct error error;
-	int err = attach(recorder, target, &error);
+	int err;
+
+	if (proc_age_ns(target->id.start_ticks) < MIN_AGE_ON_HOST)
+		identify(recorder, target);
+	err = attach(recorder, target, &error);
 
 	if (err && err != -ENOEXEC && err != -EEXIST && err != -ESRCH)
 		log_warning("%s", error.message);
 	return err;
 }
 
-static void on_exec(void *context, pid_t pid)
+static void on_exec(struct recorder *recorder, pid_t pid)
 {
-	struct recorder *recorder = context;
-
+	lives_forget(&recorder->lives, pid);
 	finder_notice_exec(&recorder->finder, pid);
 	recorder->finder_due = 0;
+}
+
+static void on_threads(struct recorder *recorder, pid_t pid)
+{
+	struct proc_stat stat;
+	struct target *target;
+
+	if (scope_contains(&recorder->options.targets, pid) && !target_open(pid, &target, NULL)) {
+		identify(recorder, target);
+		target_close(target);
+	}
+	if (proc_stat_read(pid, &stat) || !stat.virtual_bytes)
+		lives_add_unidentified(&recorder->lives, pid);
+}
+
+static void on_end(struct recorder *recorder, const struct exit_record *end)
+{
+	const struct target_choice *targets = &recorder->options.targets;
+	const struct life *life = lives_find(&recorder->lives, end->record.pid);
+	pid_t pid = (pid_t)end->record.pid;
+
+	/* Of one that was gone too soon, only its parent can tell that it was no target. */
+	if (life && !life->service && !is_host_wide(targets) && pid != recorder->command_pid &&
+	    !scope_contains(targets, (pid_t)end->parent))
+		lives_forget(&recorder->lives, pid);
+	lives_end(&recorder->lives, end);
+}
+
+static void on_process(void *recorder, const struct record *record)
+{
+	if (record->type == RECORD_EXEC)
+		on_exec(recorder, (pid_t)record->pid);
+	else if (record->type == RECORD_THREADS)
+		on_threads(recorder, (pid_t)record->pid);
+	else
+		on_end(recorder, (const struct exit_record *)record);
 }
 
 int recorder_load(const struct recorder_options *options, struct recorder **loaded,
@@ -96,13 +164,16 @@ int recorder_load(const struct recorder_options *options, struct recorder **load
 
 	session = &recorder->options.session;
 	session->expects_many |= is_host_wide(&options->targets) || options->targets.pid_count > 8;
-	session->on_exec = follows_new_processes(&options->targets) ? on_exec : NULL;
+	session->follows_new = follows_new_processes(&options->targets);
+	session->on_process = on_process;
 	session->context = recorder;
 	session->name_service = options->name_service;
 	raise_descriptor_limit();
 	err = session_load(session, &recorder->session, error);
+	lives_init(&recorder->lives, recorder->session);
 	/* A process that is named and running can be read meanwhile. */
-	if (!err && (session->loses_privilege || session->on_exec || !options->targets.pid_count))
+	if (!err &&
+	    (session->loses_privilege || session->follows_new || !options->targets.pid_count))
 		err = session_finish_loading(recorder->session, error);
 	if (err) {
 		recorder_free(recorder);
@@ -198,6 +269,7 @@ void recorder_free(struct recorder *recorder)
 		return;
 	session_unload(recorder->session);
 	finder_free(&recorder->finder);
+	lives_free(&recorder->lives);
 	array_for_each(root, recorder->roots)
 		if (root->fd >= 0)
 			close(root->fd);

@@ -195,7 +195,7 @@ static void let_go_of_ended(struct session *session)
 	for (uint32_t i = session->tracees.count; i-- > 0;) {
 		struct tracee *tracee = tracee_at(session, i);
 
-		if (tracee->has_ended && attachment_of(tracee)->is_stopped)
+		if (tracee->has_ended && attachment_of(tracee)->stopped_at)
 			attachment_free(tracee);
 	}
 }
@@ -229,6 +229,8 @@ struct recording *session_take(struct session *session)
 	if (!next)
 		return NULL;
 	flush(session);
+	for_each_tracee(entry, session)
+		TELL_FAMILIES(entry->tracee, on_take, running(session)->flushed_at);
 	taken->end = taken->end ?: session_unix_time(session, running(session)->flushed_at);
 	taken->start = taken->start ?: taken->end;
 	recording_sort(taken);

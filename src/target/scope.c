@@ -6,7 +6,6 @@
 #include "target/cgroup_namespace.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
-#define MIN_NODE_CODE (4 * MIB)
 
 static bool is_in_unit(const char *cgroup, const char *unit)
 {

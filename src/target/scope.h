@@ -4,6 +4,7 @@
 #include "target/target.h"
 
 #define MAX_TARGETS 1024
+#define MIN_NODE_CODE (4 * MIB)
 
 /* Exactly one of pids, unit, cgroup, all and command is set. */
 struct target_choice {

@@ -78,7 +78,7 @@ for (const node of matrix) {
   });
 }
 
-for (const [name, cause] of [['spinForever', /cpu|starved/], ['sleepForever', /blocked/], ['waitForChildForever', /blocked/], ['worker:sleepForever', /blocked/]]) {
+for (const [name, cause] of [['spinForever', /cpu|starved/], ['sleepForever', /blocked/], ['waitForChildForever', /blocked/], ['worker:waitForChildForever', /blocked/]]) {
   test(`a stall from before attach is found: ${name}`, async (t) => {
     const workload = await startFavoured(t);
     await workload.ask(`startWorker ${name}`);

@@ -122,7 +122,12 @@ static void blames_no_function_for_saturation(void **state)
 	(void)state;
 	add_stall(&(struct stall){ .id = 2, .saturated = true, .thread = "worker-1" }, 2 * SECOND,
 		  shop_call(recording, STACK_EMPTY, "innocent", "/a.js", 3));
-	says("Event loop of worker-1 saturated once, 2.0 s in all");
+	omits("worker-1");
+	add_stall(
+		&(struct stall){
+			.id = 3, .saturated = true, .thread = "worker-2", .delayed_count = 5 },
+		2 * SECOND, STACK_EMPTY);
+	says("Event loop of worker-2 saturated once, 2.0 s in all");
 	says("Event loop blocked once");
 	omits("innocent");
 }
@@ -158,9 +163,9 @@ static void each_rule_speaks_only_past_its_threshold(void **state)
 {
 	const char *findings[] = {
 		"Garbage collection took 30% of the time",
-		"1 route took over 250 ms to answer at p99\n  GET /slow:",
-		"1 peer took over 100 ms to answer at p99\n  [::1]:6379:",
-		"100 of 1,100 requests failed with a 5xx status (9.1%)",
+		"GET /slow is slow: p50 ",
+		"The peer [::1]:6379 is slow",
+		"GET /slow failed 100 of 100 times, with 503",
 		"Thread pool starved: work waited 4.0 s in all, and ran for 100 ms",
 		"flaky /a.js:3 was deoptimised again and again: 5 times",
 	};
@@ -170,11 +175,12 @@ static void each_rule_speaks_only_past_its_threshold(void **state)
 	weigh("deopt", UNIT_COUNT, flaky, 4);
 	observe(SERIES(METRIC_EVENT_DURATION, "shop", "pool", "fs run"), MILLISECOND, 100);
 	omits("took");
+	omits("slow");
 	omits("starved");
 	omits("again and again");
 
 	weigh("deopt", UNIT_COUNT, flaky, 1);
-	observe(SERIES(METRIC_GC_DURATION, "shop", "major"), 295 * MILLISECOND, 10);
+	metrics_add(&recording->metrics, SERIES(METRIC_GC_TIME, "shop", "4242", "main"), 2.95);
 	observe(SERIES(METRIC_HTTP_SERVER_DURATION, "shop", "GET", "/slow", "503", "http"), SECOND,
 		100);
 	observe(SERIES(METRIC_PEER_WAIT, "shop", "::1", "6379"), SECOND, 3);
@@ -201,6 +207,50 @@ static void tells_of_a_death_with_the_memory_before_it(void **state)
 	     "  its memory went from 80 MB to 89 MB in the 9.0 s before\n\nEvent loop");
 }
 
+static bool is_not_by_thread(const struct series_name *name, void *context)
+{
+	(void)context;
+	return name->metric != METRIC_GC_TIME;
+}
+
+/* As history of version 1 has them. */
+static void judges_pauses_that_have_no_thread_by_the_average_one(void **state)
+{
+	struct metrics *metrics = &recording->metrics;
+
+	(void)state;
+	metrics_retain(metrics, is_not_by_thread, NULL);
+	metrics_set(metrics, SERIES(METRIC_LOOP_UTILIZATION, "shop", "4242", "worker-1"), 0);
+	observe(SERIES(METRIC_GC_DURATION, "shop", "major"), 1195 * MILLISECOND, 10);
+	says("Garbage collection took 60% of the time of the average thread");
+}
+
+static void states_gaps_and_rates_by_the_time_watched(void **state)
+{
+	(void)state;
+	recording_add_watch(recording, SHOP_PID, "shop",
+			    (struct span){ SHOP_START, recording->end });
+	recording->coverage.asked = (struct span){ SHOP_START - 90 * SECOND, recording->end };
+	says("Node 22.1.0), 10 s, using 50% of a CPU");
+	says("1,000 requests, 100 a second");
+	says("Not measured: no process was watched for 90 s (90% of 100 s)");
+	says("Not watched\n  any process, from 2026-03-01T10:13:30.000Z for 90 s\n");
+	coverage_add_loss(
+		&recording->coverage,
+		&(struct loss){ LOSS_DROPPED, { SHOP_START - 20 * SECOND, SHOP_START }, 2 });
+	says("Not measured: 2 segments of history could not be written");
+}
+
+static void gives_the_whole_length_of_a_stall_that_the_range_cuts(void **state)
+{
+	(void)state;
+	recording->coverage.asked = (struct span){ SHOP_START + 5 * SECOND, recording->end };
+	add_stall(&(struct stall){ .id = 2, .thread = "main", .end_unseen = true }, 30 * SECOND,
+		  STACK_EMPTY);
+	says(", 5.0 s in all (50% of 10 s)\n  longest at least 30 s");
+	omits("still");
+}
+
 static void keeps_a_targets_text_harmless(void **state)
 {
 	uint32_t stack = shop_call(recording, STACK_EMPTY, HOSTILE_NAME, HOSTILE_NAME, 3);
@@ -221,9 +271,14 @@ static void reads_well_with_stacks_alone(void **state)
 	(void)state;
 	recording_free(recording);
 	recording = recording_new();
-	assert_string_equal(report(), "Profile\n\nNothing stands out in what was measured.\n\n");
+	says("Profile\n\nNot measured: no Node.js process was watched in this recording\n");
+	omits("Nothing stands out");
 	weigh("cpu", UNIT_SAMPLES, shop_call(recording, STACK_EMPTY, "memcpy", NULL, 0), 7);
-	says("Hottest functions: 7 samples\n");
+	says("Nothing stands out in what was measured.\n  stalls and requests were not measured\n");
+	says("Only 7 samples, too few for shares:\n       7  memcpy\n");
+	omits("100.0%");
+	weigh("cpu", UNIT_SAMPLES, shop_call(recording, STACK_EMPTY, "memcpy", NULL, 0), 13);
+	says("Hottest functions: 20 samples\n");
 	says("100.0%  100.0%  memcpy\n");
 	omits("lost");
 	omits("cost");
@@ -253,6 +308,9 @@ int main(void)
 		TEST(weighs_every_second_of_the_loop_alike),
 		TEST(each_rule_speaks_only_past_its_threshold),
 		TEST(tells_of_a_death_with_the_memory_before_it),
+		TEST(judges_pauses_that_have_no_thread_by_the_average_one),
+		TEST(states_gaps_and_rates_by_the_time_watched),
+		TEST(gives_the_whole_length_of_a_stall_that_the_range_cuts),
 		TEST(keeps_a_targets_text_harmless),
 		TEST(reads_well_with_stacks_alone),
 		TEST(spells_numbers),

@@ -99,6 +99,7 @@ static void add_metrics(struct metrics *metrics)
 			       "http"),
 			2 * MILLISECOND, 100);
 		observe(metrics, SERIES(METRIC_GC_DURATION, "shop", "minor"), MILLISECOND, 5);
+		must(metrics_add(metrics, SERIES(METRIC_GC_TIME, "shop", "4242", "main"), 0.005));
 		must(metrics_set(metrics, SERIES(METRIC_PROCESS_RESIDENT_MEMORY, "shop", "4242"),
 				 80e6 + second * 1e6));
 		must(metrics_set(metrics, SERIES(METRIC_LOOP_UTILIZATION, "shop", "4242", "main"),

@@ -237,8 +237,8 @@ static void draw_stalls(const struct top_view *view, int line, int end)
 				  duration_text(stall->duration_ns).text,
 				  stall->is_ongoing ? '+' : ' ',
 				  count_words(stall->delayed_count).text,
-				  stall_cause_name(stall->cause), stall->loop.text,
-				  stall->place.text));
+				  stall->is_job ? "job" : stall_cause_name(stall->cause),
+				  stall->loop.text, stall->place.text));
 	}
 }
 
@@ -256,6 +256,13 @@ static void draw_banner(const struct top_view *view)
 		put(line, 0, COLS, terminal.alarm | A_REVERSE, rest);
 		rest = space ? space + 1 : "";
 	}
+}
+
+/* They share the banner's two lines. */
+static void draw_findings(const struct top_view *view)
+{
+	for (size_t i = 0; i < MIN(view->finding_count, 2) && !*view->banner.text; i++)
+		put_line(1 + (int)i, 0, terminal.alarm, view->findings[i].headline);
 }
 
 static void draw_footer(const struct top_view *view)
@@ -280,6 +287,7 @@ void top_screen_draw(const struct top_view *view, bool is_paused, bool from_scra
 		put(0, MAX(COLS - 8, 0), COLS, is_paused ? A_REVERSE : A_NORMAL,
 		    is_paused ? " PAUSED " : time_of_day_words(view->time).text);
 		draw_banner(view);
+		draw_findings(view);
 		line = draw_rows(view, 3) + 1;
 		stall_lines = view->stall_count
 				      ? MIN((int)view->stall_count + 1, (end - line) * 2 / 5)

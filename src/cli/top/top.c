@@ -1,4 +1,6 @@
 /* `nodeprof top`: the live console, or a line a second when piped. */
+#include <string.h>
+
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/live.h"
@@ -33,7 +35,10 @@ static const struct option_group groups[] = {
 
 static void set_defaults(void *settings)
 {
-	recorder_default_options(&((struct top_settings *)settings)->recorder);
+	struct recorder_options *options = &((struct top_settings *)settings)->recorder;
+
+	recorder_default_options(options);
+	options->session.reports_exits = true;
 }
 
 static void print_stall(const struct top_stall *stall)
@@ -58,8 +63,12 @@ static void print_lines(const struct top_view *view)
 		       view->functions[0].text.text);
 	putchar('\n');
 	for (size_t i = view->stall_count; i-- > 0;)
-		if (view->stalls[i].is_new && !view->stalls[i].is_ongoing)
+		if (view->stalls[i].is_new && !view->stalls[i].is_ongoing &&
+		    !view->stalls[i].is_job)
 			print_stall(&view->stalls[i]);
+	for (size_t i = 0; i < view->finding_count; i++)
+		if (view->findings[i].is_new)
+			printf("%s  %s\n", now.text, view->findings[i].headline.text);
 	if (*view->banner.text)
 		printf("%s  %s\n", now.text, view->banner.text);
 }
@@ -120,6 +129,16 @@ static int watch(struct console *console, uint64_t duration_ns)
 	return err;
 }
 
+static void tell_of_end(const struct recording *latest)
+{
+	struct words how = { "" };
+
+	vec_for_each(event, &latest->events)
+		if (strcmp(event->name, "exit") == 0)
+			how = words_of(" It %s.", exit_words(event).text);
+	log_info("the target has ended.%s", how.text);
+}
+
 static int run(void *argument, const struct operands *operands, struct error *error)
 {
 	struct top_settings *settings = argument;
@@ -148,7 +167,7 @@ static int run(void *argument, const struct operands *operands, struct error *er
 		if (err)
 			err = fail_no_memory(error);
 		else if (recorder_is_done(console->recorder))
-			log_info("the target has ended.");
+			tell_of_end(recorder_peek(console->recorder));
 		status = live_finish(console->recorder, err ? EXIT_FAILURE : EXIT_SUCCESS);
 	}
 	log_set_sink(NULL);
@@ -161,8 +180,9 @@ const struct command top_command = {
 	.name = "top",
 	.usage = "TARGET [-d DURATION] [-e EVENTS]",
 	.summary = "a live console: load, the hottest functions, stalls",
-	.details = "Keys: q quits, p pauses, n lists native code instead of JavaScript.\n"
-		   "When piped, it prints a plain line each second, and one for each stall.",
+	.details =
+		"Keys: q quits, p pauses, n lists native code instead of JavaScript.\n"
+		"When piped, it prints a plain line each second, and one for each stall and finding.",
 	.groups = groups,
 	.settings_size = sizeof(struct top_settings),
 	.set_defaults = set_defaults,

@@ -5,7 +5,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/labels.h"
 #include "model/merge.h"
+#include "report/findings/findings.h"
+#include "report/findings/wording.h"
 
 struct words time_of_day_words(uint64_t unix_ns)
 {
@@ -23,7 +26,9 @@ static struct words short_place(const struct stacks *stacks, const struct event 
 
 	if (stall->saturated)
 		return words_of("many short callbacks");
-	return words_of("%s  %s", place_words(stacks, event->stack).text,
+	return words_of("%s%s  %s",
+			event_number(event, STALL_COMMON_CALLER, FIELD_BOOLEAN) ? "under " : "",
+			place_words(stacks, event->stack).text,
 			route_words(stall->method, stall->route).text);
 }
 
@@ -50,6 +55,7 @@ static void note_stall(struct top_view *view, const struct recording *recording,
 		.tid = event->tid,
 		.is_ongoing = event->stall->ongoing,
 		.is_saturated = event->stall->saturated,
+		.is_job = stall_is_job(event),
 		.is_new = true,
 		.cause = event->stall->cause,
 		.place = short_place(&recording->stacks, event),
@@ -79,44 +85,98 @@ static struct words latest_place(const struct recording *recording, uint64_t pid
 	return (struct words){ "" };
 }
 
-static struct words banner_words(const struct top_view *view, const struct recording *recording)
+/* The stall in progress on that loop, where it has been reported. */
+static const struct top_stall *ongoing_stall(const struct top_view *view,
+					     const struct series_name *loop)
 {
-	const struct series *oldest = NULL;
-	struct series_name name;
-	struct words which = { "" }, place;
-	const char *verdict = "BLOCKED";
-	uint64_t pid = 0, age;
-
-	table_for_each(const struct series, series, &recording->metrics.series)
-		if (series->key.metric == METRIC_LOOP_BLOCKED &&
-		    series->value > (oldest ? oldest->value : 0))
-			oldest = series;
-	if (!oldest)
-		return which;
-	name = metrics_name(&recording->metrics, oldest);
-	age = to_uint64(oldest->value * SECOND);
-	text_to_u64(name.labels[0], 0, UINT32_MAX, &pid);
-	if (strcmp(name.labels[1], "main") != 0 || recording->processes.count > 1)
-		which = words_of(" (%s of %s)", name.labels[1], name.labels[0]);
-	place = latest_place(recording, pid, name.labels[1], recording->end - age);
-	for (size_t i = view->stall_count; i-- > 0;) {
+	for (size_t i = 0; i < view->stall_count; i++) {
 		const struct top_stall *stall = &view->stalls[i];
 
-		if (!stall->is_ongoing || stall->pid != pid ||
-		    strcmp(stall->thread.text, name.labels[1]) != 0)
-			continue;
-		place = words_of(", %s", stall->text.text);
-		verdict = stall->is_saturated ? "SATURATED" : "BLOCKED";
+		if (stall->is_ongoing && stall->pid == series_pid(loop) &&
+		    strcmp(stall->thread.text, series_label(loop, LABEL_THREAD)) == 0)
+			return stall;
 	}
-	return words_of("LOOP %s%s for %s%s", verdict, which.text, duration_text(age).text,
-			place.text);
+	return NULL;
+}
+
+static struct words banner_words(const struct top_view *view, const struct recording *recording)
+{
+	const struct top_stall *stall;
+	struct series_name loop = { 0 };
+	struct words which = { "" };
+	const char *thread;
+	uint64_t age = 0;
+
+	for_each_series_of(METRIC_LOOP_BLOCKED, series, &recording->metrics) {
+		struct series_name name = metrics_name(&recording->metrics, series);
+
+		stall = ongoing_stall(view, &name);
+		/* A worker is blocked only where requests wait for it. */
+		if (to_uint64(series->value * SECOND) > age &&
+		    (stall ? !stall->is_job
+			   : strcmp(series_label(&name, LABEL_THREAD), "main") == 0)) {
+			age = to_uint64(series->value * SECOND);
+			loop = name;
+		}
+	}
+	if (!age)
+		return which;
+	thread = series_label(&loop, LABEL_THREAD);
+	if (strcmp(thread, "main") != 0 || recording->processes.count > 1)
+		which = words_of(" (%s of %s %u)", thread, loop.service, series_pid(&loop));
+	stall = ongoing_stall(view, &loop);
+	if (!stall)
+		return words_of(
+			"LOOP BLOCKED%s for %s%s", which.text, duration_text(age).text,
+			latest_place(recording, series_pid(&loop), thread, recording->end - age)
+				.text);
+	if (stall->cause == STALL_STOPPED)
+		return words_of("PROCESS STOPPED%s for %s", which.text, duration_text(age).text);
+	return words_of("LOOP %s%s for %s, %s", stall->is_saturated ? "SATURATED" : "BLOCKED",
+			which.text, duration_text(age).text, stall->text.text);
+}
+
+static bool was_shown(const struct top_view *view, uint64_t identity)
+{
+	for (size_t i = 0; i < view->finding_count; i++)
+		if (view->findings[i].identity == identity)
+			return true;
+	return false;
+}
+
+/* Stalls have the banner and a list of their own. */
+static int list_findings(struct top_view *view, const struct recording *window)
+{
+	struct top_finding listed[TOP_FINDINGS];
+	struct finding_text text;
+	struct findings findings;
+	int err = findings_collect(window, &findings);
+	size_t count = 0;
+
+	vec_for_each(finding, &findings.list) {
+		uint64_t identity = finding_identity(finding);
+
+		if (count == TOP_FINDINGS || finding->severity == SEVERITY_NOTICE ||
+		    finding->rule == RULE_STALL || finding->rule == RULE_STOPPED ||
+		    finding->blind_spot == BLIND_TO_RANGE)
+			continue;
+		finding_word(window, finding, &text);
+		listed[count++] = (struct top_finding){ identity, !was_shown(view, identity),
+							words_of("%s", text.lines[0]) };
+	}
+	memcpy(view->findings, listed, count * sizeof(*listed));
+	view->finding_count = count;
+	findings_free(&findings);
+	return err;
 }
 
 static void list_functions(struct top_view *view, const struct recording *window,
 			   const struct profile_summary *summary)
 {
+	bool is_too_few = is_handful(&window->profiles.items[0], summary->total);
+
 	vec_for_each(cost, &summary->functions) {
-		if (!cost->self || view->function_count == TOP_FUNCTIONS)
+		if (!cost->self || view->function_count == TOP_FUNCTIONS || is_too_few)
 			break;
 
 		struct frame frame = stacks_frame(&window->stacks, cost->hottest_stack);
@@ -129,9 +189,10 @@ static void list_functions(struct top_view *view, const struct recording *window
 				frame_words(&frame),
 			};
 	}
-	view->ranked = words_of("%s, last %s, %s", window->profiles.items[0].event,
+	view->ranked = words_of("%s, last %s, %s%s", window->profiles.items[0].event,
 				duration_text(recording_duration(window)).text,
-				weight_words(summary->total, window->profiles.items[0].unit).text);
+				weight_words(summary->total, window->profiles.items[0].unit).text,
+				is_too_few ? ": too few to rank" : "");
 }
 
 int top_view_rank(struct top_view *view)
@@ -147,6 +208,8 @@ int top_view_rank(struct top_view *view)
 			err = recording_merge(window, second, NULL, NULL);
 	}
 	view->function_count = 0;
+	if (!err)
+		err = list_findings(view, window);
 	if (!err && window->profiles.count) {
 		err = summarize_profile(window, 0, &summary);
 		list_functions(view, window, &summary);
@@ -171,7 +234,8 @@ int top_view_update(struct top_view *view, struct recording *recording)
 	for (size_t i = 0; i < view->stall_count; i++)
 		view->stalls[i].is_new = false;
 	vec_for_each(event, &recording->events)
-		if (event->stall)
+		if (event->stall &&
+		    (event->stall->cause != STALL_STOPPED || event->tid == event->pid))
 			note_stall(view, recording, event);
 	view->banner = banner_words(view, recording);
 	return top_view_rank(view);

@@ -8,6 +8,7 @@
 #define TOP_WINDOW 10	/* seconds over which functions are ranked */
 #define TOP_STALLS 16
 #define TOP_FUNCTIONS 64
+#define TOP_FINDINGS 8
 
 enum top_row_id {
 	TOP_CPU,
@@ -32,7 +33,7 @@ struct top_row {
 struct top_stall {
 	uint64_t id, time, duration_ns, delayed_count;
 	uint32_t pid, tid;
-	bool is_ongoing, is_saturated;
+	bool is_ongoing, is_saturated, is_job;
 	bool is_new; /* in the last update */
 	enum stall_cause cause;
 	struct words thread, text;
@@ -46,11 +47,19 @@ struct top_function {
 	struct words text;
 };
 
+struct top_finding {
+	uint64_t identity;
+	bool is_new; /* in the last update */
+	struct words headline;
+};
+
 struct top_view {
 	uint64_t time;	/* Unix time of the last update */
 	size_t updates; /* so far */
 	struct words subject;
-	struct words banner; /* "" unless a loop is blocked now */
+	struct words banner;			   /* "" unless a loop is blocked now */
+	struct top_finding findings[TOP_FINDINGS]; /* the window's warnings, worst first */
+	size_t finding_count;
 	struct top_row rows[TOP_ROW_COUNT];
 	struct top_stall stalls[TOP_STALLS]; /* the latest first */
 	size_t stall_count;

@@ -1,8 +1,9 @@
 #include "events/stall/blame.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "base/hash.h"
+#include "base/text.h"
 
 /* Of one stall. Further ones are in its profile, but cannot become the dominant one. */
 #define MAX_SITES 4096
@@ -10,8 +11,7 @@
 /* The collector moves a callback's `this`, so one callback can look like two or three. */
 #define LEAST_RUNS 4
 
-/* Stack ids expire and those of a recording change, so code is known here by hashes of its names.
- */
+/* A line at which time was spent. Code is known by hashes, as in common_caller.h. */
 struct site {
 	struct site_key {
 		uint64_t function; /* the application's innermost, else the innermost of any kind */
@@ -32,20 +32,6 @@ struct stack_facts {
 	bool is_under_loop, is_in_module, is_in_require, has_unnamed;
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return text && !strncmp(text, prefix, strlen(prefix));
-}
-
-static uint64_t hash_function(const struct frame *frame)
-{
-	const char *file = frame->file ?: "";
-	uint64_t parts[] = { hash_bytes(frame->name, strlen(frame->name)),
-			     hash_bytes(file, strlen(file)), frame->function_line };
-
-	return hash_bytes(parts, sizeof(parts)) | 1;
-}
-
 static void note_frame(struct stack_facts *facts, const struct frame *frame)
 {
 	bool is_js = frame->kind == FRAME_JS;
@@ -55,11 +41,11 @@ static void note_frame(struct stack_facts *facts, const struct frame *frame)
 	facts->js_frames_outside += is_js && !frame->inlined;
 	facts->has_unnamed |= frame->kind == FRAME_UNNAMED && !strcmp(frame->name, NAME_UNKNOWN);
 	facts->is_under_loop |= !is_js && !strcmp(frame->name, "uv_run");
-	if (is_js && starts_with(frame->file, "node:internal/modules/")) {
+	if (is_js && text_starts_with(frame->file ?: "", "node:internal/modules/")) {
 		facts->is_in_module = true;
 		facts->is_in_require |= !strcmp(frame->name, "require");
 	}
-	if (!is_js || starts_with(frame->file, "node:"))
+	if (!is_js || text_starts_with(frame->file ?: "", "node:"))
 		return;
 	if (!facts->callback) {
 		facts->site.function = hash_function(frame);
@@ -118,12 +104,14 @@ static uint64_t sampling_period(const struct tracee *tracee)
 
 struct blame blame_new(void)
 {
-	return (struct blame){ .sites = TABLE_OF(struct site, key) };
+	return (struct blame){ .sites = TABLE_OF(struct site, key),
+			       .callers.all = TABLE_OF(struct caller, function) };
 }
 
 void blame_reset(struct blame *blame)
 {
 	table_free(&blame->sites);
+	table_free(&blame->callers.all);
 	*blame = blame_new();
 }
 
@@ -161,9 +149,10 @@ static void count_part(struct blame *blame, struct tracee *tracee, uint32_t tid,
 	if (site) {
 		site->stack = part.stack;
 		site->ns += part.duration_ns;
-	} else {
-		tracee_count_drops(tracee, "stall_sites_full", 1);
 	}
+	if (!site || !callers_count(&blame->callers, &tracee->session->recording->stacks,
+				    tracee_stack(tracee, part.stack), part.stack, part.duration_ns))
+		tracee_count_drops(tracee, "stall_sites_full", 1);
 	if (!is_preemption)
 		follow_runs(blame, &facts, part.duration_ns);
 	add_to_profile(tracee, tid, &part);
@@ -198,34 +187,43 @@ void blame_count(struct blame *blame, struct tracee *tracee, const struct loop_r
 			continue;
 		if (!sighting->duration_ns && samples)
 			part.duration_ns = (rest - unseen) / samples;
-		count_part(blame, tracee, report->record.tid, part,
-			   sighting->duration_ns && !sighting->is_sleep);
+		/* Where a thread stood while it was stopped is not to blame. */
+		if (sighting->is_stopped)
+			add_to_profile(tracee, report->record.tid, &part);
+		else
+			count_part(blame, tracee, report->record.tid, part,
+				   sighting->duration_ns && !sighting->is_sleep);
 	}
 	if (unseen >= sampling_period(tracee))
 		add_to_profile(tracee, report->record.tid, &(struct loop_wait){ from, unseen });
+	blame->samples += samples;
 	blame->counted_until = until;
 	blame->counted_sleep_ns = report->stretch.slept_ns;
 }
 
-static enum stall_cause stretch_cause(const struct stretch *stretch, uint64_t duration_ns)
+static struct verdict split_by_cause(const struct stretch *stretch, uint64_t duration_ns)
 {
 	uint64_t waking = MIN(less(stretch->queued_ns, stretch->preempted_ns), stretch->slept_ns);
-	uint64_t ns[STALL_CAUSE_COUNT] = {
-		[STALL_GC] = less(stretch->gc_ns, stretch->preempted_in_gc_ns),
-		[STALL_BLOCKED] = stretch->slept_ns - waking,
-		[STALL_STARVED] = stretch->preempted_ns + waking,
-	};
-	enum stall_cause largest = STALL_CPU;
+	struct verdict verdict = { .parts_ns = {
+					   [STALL_CPU] = duration_ns,
+					   [STALL_GC] =
+						   less(stretch->gc_ns, stretch->held_in_gc_ns),
+					   [STALL_BLOCKED] = stretch->slept_ns - waking,
+					   [STALL_STARVED] = stretch->preempted_ns + waking,
+					   [STALL_STOPPED] = stretch->stopped_ns,
+				   } };
+	uint64_t *ns = verdict.parts_ns;
 
-	ns[STALL_CPU] = less(duration_ns, ns[STALL_GC] + ns[STALL_BLOCKED] + ns[STALL_STARVED]);
+	for (enum stall_cause cause = STALL_CPU + 1; cause < STALL_CAUSE_COUNT; cause++)
+		ns[STALL_CPU] = less(ns[STALL_CPU], ns[cause]);
 	for (enum stall_cause cause = 0; cause < STALL_CAUSE_COUNT; cause++)
-		if (ns[cause] > ns[largest])
-			largest = cause;
-	return largest;
+		if (ns[cause] > ns[verdict.cause])
+			verdict.cause = cause;
+	return verdict;
 }
 
-/* The heaviest site of the heaviest function, or NULL. */
-static const struct site *dominant_site(const struct blame *blame)
+/* The heaviest site of the heaviest function, or NULL; and what that function weighs. */
+static const struct site *dominant_site(const struct blame *blame, uint64_t *function_ns)
 {
 	struct function_total {
 		uint64_t function, ns;
@@ -247,6 +245,7 @@ static const struct site *dominant_site(const struct blame *blame)
 			best = *total;
 	}
 	table_free(&totals);
+	*function_ns = best.ns;
 	return best.heaviest;
 }
 
@@ -260,19 +259,40 @@ static bool is_saturated(const struct blame *blame, const struct stretch *stretc
 	return longest < stall_ns && longest * 2 < duration_ns;
 }
 
+/* Over half, by a margin for chance: of a few samples, any of many functions may get most. */
+static bool is_dominant(const struct blame *blame, uint64_t function_ns)
+{
+	double share = (double)function_ns / (double)MAX(blame->callers.total_ns, 1);
+
+	return share >= MIN(0.5 + 0.5 / sqrt(MAX(blame->samples, 1)), 0.75);
+}
+
 struct verdict blame_verdict(const struct blame *blame, const struct loop_record *report,
 			     uint64_t stall_ns)
 {
 	uint64_t duration = report->record.time - report->stretch.start;
-	struct verdict verdict = { stretch_cause(&report->stretch, duration) };
+	struct verdict verdict = split_by_cause(&report->stretch, duration);
+	const struct caller *caller;
 	const struct site *site;
 
 	verdict.saturated = verdict.cause == STALL_CPU &&
 			    is_saturated(blame, &report->stretch, duration, stall_ns);
-	site = verdict.saturated ? NULL : dominant_site(blame);
-	if (site) {
-		verdict.stack = site->stack;
-		verdict.route = site->key.route;
+	if (verdict.saturated || verdict.cause == STALL_STOPPED)
+		return verdict;
+	site = dominant_site(blame, &verdict.blamed_ns);
+	if (!site)
+		return verdict;
+	verdict.seen_ns = blame->callers.total_ns;
+	verdict.stack = site->stack;
+	verdict.route = site->key.route;
+	if (is_dominant(blame, verdict.blamed_ns))
+		return verdict;
+	caller = callers_find_common(&blame->callers);
+	if (caller && caller->ns > verdict.blamed_ns) {
+		verdict.stack = caller->stack_id;
+		verdict.blames_caller = true;
+		verdict.inner_frames = caller->inner_frames;
+		verdict.blamed_ns = caller->ns;
 	}
 	return verdict;
 }
@@ -307,4 +327,21 @@ enum activity stretch_activity(struct tracee *tracee, const struct loop_record *
 			most = activity;
 	}
 	return most;
+}
+
+bool is_atomic_wait(struct tracee *tracee, const struct loop_wait *wait)
+{
+	const struct stacks *stacks = &tracee->session->recording->stacks;
+	uint32_t stack = wait->is_sleep ? tracee_stack(tracee, wait->stack) : STACK_EMPTY;
+
+	for (; stack != STACK_EMPTY && stack != STACK_FAILED;
+	     stack = stacks_node(stacks, stack)->caller) {
+		struct frame frame = stacks_frame(stacks, stack);
+
+		if (frame.kind == FRAME_JS)
+			break;
+		if (strstr(frame.name, "FutexEmulation::") || strstr(frame.name, "AtomicsWait"))
+			return true;
+	}
+	return false;
 }

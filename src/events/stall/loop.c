@@ -20,7 +20,7 @@
 
 struct held_stall {
 	uint64_t start, end, release_at;
-	bool is_partial;
+	bool is_partial, serves;
 	struct verdict verdict;
 	uint64_t delayed_count;
 	size_t listed_count;
@@ -52,8 +52,16 @@ const char *loop_role(struct tracee *tracee, uint32_t tid)
 
 void loop_add_sighting(struct loop *loop, struct tracee *tracee, const struct loop_wait *sighting)
 {
+	if (loop->tid != tracee->pid && !loop->latest.parks && !loop->latest.serves &&
+	    !sighting->route && is_atomic_wait(tracee, sighting))
+		loop->parked_at = sighting->start;
 	if (loop->sightings.count >= MAX_SIGHTINGS || !vec_push(&loop->sightings, *sighting))
 		tracee_count_drops(tracee, "stall_stacks_full", 1);
+}
+
+bool loop_should_park(const struct loop *loop)
+{
+	return loop->parked_at && !loop->latest.parks;
 }
 
 /*
@@ -99,9 +107,42 @@ void loop_add_request(struct loop *loop, struct tracee *tracee,
 		tracee_count_drops(tracee, "stall_requests_full", 1);
 }
 
+/* `fields` has room for MAX_EVENT_FIELDS. Returns how many it filled in. */
+static uint32_t list_fields(const struct held_stall *held, struct field *fields)
+{
+	const struct verdict *verdict = &held->verdict;
+	uint32_t count = 0;
+
+	for (enum stall_cause cause = 0; cause < STALL_CAUSE_COUNT; cause++)
+		if (verdict->parts_ns[cause])
+			fields[count++] =
+				DURATION_FIELD(stall_part_field(cause), verdict->parts_ns[cause]);
+	if (verdict->stack) {
+		fields[count++] = DURATION_FIELD(STALL_SEEN, verdict->seen_ns);
+		fields[count++] = DURATION_FIELD(STALL_BLAMED, verdict->blamed_ns);
+	}
+	if (verdict->blames_caller)
+		fields[count++] = BOOLEAN_FIELD(STALL_COMMON_CALLER, true);
+	if (held->serves)
+		fields[count++] = BOOLEAN_FIELD(STALL_SERVES, true);
+	return count;
+}
+
+static uint32_t blamed_stack(struct tracee *tracee, const struct verdict *verdict)
+{
+	uint32_t stack = tracee_stack(tracee, verdict->stack);
+
+	if (stack == STACK_FAILED)
+		return STACK_EMPTY;
+	for (uint32_t i = 0; i < verdict->inner_frames && stack != STACK_EMPTY; i++)
+		stack = stacks_node(&tracee->session->recording->stacks, stack)->caller;
+	return stack;
+}
+
 static void emit(struct tracee *tracee, uint32_t tid, const struct held_stall *held, bool ongoing)
 {
 	struct delayed_request delayed[MAX_LISTED_REQUESTS];
+	struct field fields[MAX_EVENT_FIELDS];
 	struct route route = {};
 	struct stall stall = {
 		/* Small enough for JSON, and no two stalls of a thread start in one microsecond. */
@@ -120,13 +161,12 @@ static void emit(struct tracee *tracee, uint32_t tid, const struct held_stall *h
 		.duration_ns = held->end - held->start,
 		.pid = tracee->pid,
 		.tid = tid,
+		.stack = blamed_stack(tracee, &held->verdict),
+		.field_count = list_fields(held, fields),
+		.fields = fields,
 		.stall = &stall,
 	};
 
-	if (held->verdict.stack)
-		event.stack = tracee_stack(tracee, held->verdict.stack);
-	if (event.stack == STACK_FAILED)
-		event.stack = STACK_EMPTY;
 	if (routes_find(tracee, held->verdict.route, &route)) {
 		stall.method = route.method;
 		stall.route = route.template;
@@ -167,6 +207,7 @@ static struct held_stall describe(const struct loop *loop, const struct tracee *
 		.end = loop->latest.record.time,
 		.release_at = loop->latest.record.time + HOLD_QUIET,
 		.is_partial = loop->latest.stretch.is_partial,
+		.serves = loop->latest.serves,
 		.verdict = blame_verdict(&loop->blame, &loop->latest, stall_ns),
 	};
 
@@ -201,6 +242,8 @@ static uint64_t shortest_stall(struct loop *loop, struct tracee *tracee)
 		age < (stretch->is_partial ? LONGEST_START_UP : LONGEST_START_UP_IN_LOOP);
 	bool is_ending = report->record.type == RECORD_LOOP_GONE;
 
+	if (stretch->stopped_ns >= tracee->session->options.stall_ns)
+		return 0;
 	switch (stretch_activity(tracee, report, &loop->sightings)) {
 	case ACTIVITY_OUTSIDE:
 		return LONGEST_START_UP;
@@ -222,9 +265,11 @@ static bool is_stall(struct loop *loop, struct tracee *tracee, uint64_t least_ns
 
 	if (!start || start > now || !loop_role(tracee, loop->tid))
 		return false;
-	return start == loop->stall_start ||
-	       (now - start >= MAX(least_ns, tracee->session->options.stall_ns) &&
-		now - start >= shortest_stall(loop, tracee));
+	if (start == loop->stall_start)
+		return true;
+	return loop->parked_at < start &&
+	       now - start >= MAX(least_ns, tracee->session->options.stall_ns) &&
+	       now - start >= shortest_stall(loop, tracee);
 }
 
 static void forget_before(struct loop *loop, uint64_t sightings_time, uint64_t requests_time)
@@ -292,6 +337,9 @@ void loop_add_report(struct loop *loop, struct tracee *tracee, const struct loop
 	/* An inspection may be overtaken by the end of the stretch that it saw. */
 	if (!has_ended && start && start < loop->ended_at)
 		return;
+	/* Until now its waits for work were taken for busy time. */
+	if (report->parks && !loop->latest.parks)
+		loop->reading_count = 0;
 	loop->latest = *report;
 	if (report->record.type != RECORD_STALL_ENDED)
 		add_reading(loop, now, report->idle_ns);
@@ -315,6 +363,17 @@ void loop_add_report(struct loop *loop, struct tracee *tracee, const struct loop
 	forget_before(loop, loop->stall_start ? now : start, start);
 }
 
+void loop_repeat_stall(const struct loop *loop, struct tracee *tracee, uint64_t now)
+{
+	struct held_stall stall;
+
+	if (!loop->stall_start)
+		return;
+	stall = describe(loop, tracee);
+	stall.end = MAX(stall.end, now);
+	emit(tracee, loop->tid, &stall, true);
+}
+
 void loop_set_gauges(const struct loop *loop, struct tracee *tracee, uint64_t now)
 {
 	const char *role = loop_role(tracee, loop->tid);
@@ -332,7 +391,7 @@ void loop_set_gauges(const struct loop *loop, struct tracee *tracee, uint64_t no
 			SERIES(METRIC_LOOP_STALLS, tracee->service, role, stall_cause_name(cause)),
 			0);
 
-	if (last->time < first->time + POLL_INTERVAL)
+	if (last->time < first->time + POLL_INTERVAL || loop_should_park(loop))
 		return;
 	idle = (double)(int64_t)(last->idle_ns - first->idle_ns) /
 	       (double)(last->time - first->time);

@@ -15,6 +15,8 @@ struct loop {
 	struct loop_record latest;
 	uint64_t ended_at; /* the latest stretch whose end was reported */
 
+	uint64_t parked_at; /* its latest Atomics.wait, until BPF knows that it waits for work so */
+
 	/* Of the stretch in progress, and maybe earlier ones. */
 	sighting_list sightings;
 	VEC(struct delayed_record) requests;
@@ -46,6 +48,9 @@ void loop_add_request(struct loop *loop, struct tracee *tracee,
 void loop_add_report(struct loop *loop, struct tracee *tracee, const struct loop_record *report,
 		     bool is_last);
 
+/* Whether BPF has yet to be told that this worker waits for work in Atomics.wait. */
+bool loop_should_park(const struct loop *loop);
+
 /* Was it in one waiting poll between its last two readings, the last at `time` or later? */
 bool loop_was_asleep(const struct loop *loop, uint64_t time);
 /* Stands in for a report from such a loop, which is known not to have run since. */
@@ -53,4 +58,6 @@ void loop_sleep_until(struct loop *loop, uint64_t now);
 
 /* Reports the held stalls whose time has come. */
 void loop_release_stalls(struct loop *loop, struct tracee *tracee, uint64_t now);
+/* Reports the stall in progress again, as lasting until `now`. */
+void loop_repeat_stall(const struct loop *loop, struct tracee *tracee, uint64_t now);
 void loop_set_gauges(const struct loop *loop, struct tracee *tracee, uint64_t now);

@@ -1,5 +1,4 @@
-/* Event loops and their stalls. bpf/stall.bpf.c measures them, and events/stall/loop.c follows
- * each. */
+/* Event loops and their stalls. bpf/stall.bpf.c measures them, and loop.c follows each. */
 #include "events/stall/loop.h"
 #include "events/thread_visit.h"
 
@@ -186,14 +185,27 @@ static void inspect(struct tracee *tracee, uint64_t now)
 	stall->inspection.due = now + SECOND;
 }
 
+static void tell_of_parking(struct tracee *tracee, const struct loop *loop)
+{
+	struct stall_tracee *stall = tracee->states[FAMILY_STALL];
+	struct stall_bpf *skeleton = skeleton_of(tracee->session);
+
+	skeleton->bss->parking_tid = loop->tid;
+	thread_visit_run(&stall->inspection, tracee);
+	skeleton->bss->parking_tid = 0;
+}
+
 static void stall_on_poll(struct tracee *tracee, uint64_t now)
 {
 	struct stall_tracee *stall = tracee->states[FAMILY_STALL];
 
 	if (now >= stall->inspection.due)
 		inspect(tracee, now);
-	table_for_each(struct loop, loop, &stall->loops)
+	table_for_each(struct loop, loop, &stall->loops) {
+		if (loop_should_park(loop))
+			tell_of_parking(tracee, loop);
 		loop_release_stalls(loop, tracee, now);
+	}
 }
 
 static void stall_on_flush(struct tracee *tracee, uint64_t now)
@@ -205,6 +217,15 @@ static void stall_on_flush(struct tracee *tracee, uint64_t now)
 			loop_release_stalls(loop, tracee, UINT64_MAX);
 		loop_set_gauges(loop, tracee, now);
 	}
+}
+
+static void stall_on_take(struct tracee *tracee, uint64_t now)
+{
+	const struct stall_tracee *stall = tracee->states[FAMILY_STALL];
+
+	if (tracee->session->options.repeats_stalls && !stall->stopped_at)
+		table_for_each(const struct loop, loop, &stall->loops)
+			loop_repeat_stall(loop, tracee, now);
 }
 
 const struct family stall_family = {
@@ -226,4 +247,5 @@ const struct family stall_family = {
 	.on_tick = stall_on_tick,
 	.on_poll = stall_on_poll,
 	.on_flush = stall_on_flush,
+	.on_take = stall_on_take,
 };

@@ -22,7 +22,7 @@ static void write_flag_if_set(struct json_writer *json, const char *key, bool fl
 		json_write_bool(json, key, true);
 }
 
-static void write_stack(struct json_writer *json, const struct stacks *stacks, uint32_t stack)
+void jsonl_write_stack(struct json_writer *json, const struct stacks *stacks, uint32_t stack)
 {
 	json_begin_array(json, "stack");
 	for (; stack != STACK_EMPTY; stack = stacks_node(stacks, stack)->caller) {
@@ -60,12 +60,19 @@ static void write_field(struct json_writer *json, const struct field *field)
 	}
 }
 
+void jsonl_write_fields(struct json_writer *json, const struct event *event)
+{
+	for (size_t i = 0; i < event->field_count; i++)
+		write_field(json, &event->fields[i]);
+}
+
 static void write_stall(struct json_writer *json, const struct stall *stall)
 {
 	json_write_uint(json, "id", stall->id);
 	json_write_string(json, "cause", stall_cause_name(stall->cause));
 	write_flag_if_set(json, "ongoing", stall->ongoing);
 	write_flag_if_set(json, "began_before_attach", stall->began_before_attach);
+	write_flag_if_set(json, "end_unseen", stall->end_unseen);
 	write_flag_if_set(json, "saturated", stall->saturated);
 	write_text_if_any(json, "thread", stall->thread);
 	write_text_if_any(json, "method", stall->method);
@@ -94,12 +101,11 @@ void jsonl_write_event(FILE *out, const struct stacks *stacks, const struct even
 	json_write_uint(&json, "pid", event->pid);
 	json_write_uint(&json, "tid", event->tid);
 	json_write_seconds(&json, "duration_seconds", event->duration_ns);
-	for (size_t i = 0; i < event->field_count; i++)
-		write_field(&json, &event->fields[i]);
+	jsonl_write_fields(&json, event);
 	if (event->stall)
 		write_stall(&json, event->stall);
 	if (event->stack != STACK_EMPTY)
-		write_stack(&json, stacks, event->stack);
+		jsonl_write_stack(&json, stacks, event->stack);
 	json_end_object(&json);
 	putc('\n', out);
 }

@@ -82,7 +82,7 @@ static bool is_own_field(const char *name, bool is_stall)
 		"time", "event", "service", "pid", "tid", "duration_seconds", NULL,
 	};
 	static const char *const of_stalls[] = {
-		"id",	  "cause",  "ongoing", "began_before_attach", "saturated",
+		"id",	  "cause",  "ongoing", "began_before_attach", "end_unseen", "saturated",
 		"thread", "method", "route",   "delayed_count",	      NULL,
 	};
 
@@ -122,6 +122,7 @@ static int read_stall(struct input *input, const struct json *object, struct sta
 		.id = json_int(json_get(object, "id"), 0),
 		.ongoing = json_is_true(json_get(object, "ongoing")),
 		.began_before_attach = json_is_true(json_get(object, "began_before_attach")),
+		.end_unseen = json_is_true(json_get(object, "end_unseen")),
 		.saturated = json_is_true(json_get(object, "saturated")),
 		.thread = thread ? thread : "",
 		.method = text_at(object, "method"),

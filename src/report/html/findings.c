@@ -1,20 +1,25 @@
 #include "report/findings/findings.h"
+#include "report/findings/json.h"
+#include "report/findings/wording.h"
 #include "report/html/parts.h"
+#include "report/words.h"
 
 int html_write_findings(struct json_writer *json, const struct recording *recording)
 {
-	static const char *const severities[] = { [SEVERITY_NOTICE] = "notice",
-						  [SEVERITY_WARNING] = "warning",
-						  [SEVERITY_CRITICAL] = "critical" };
 	struct findings findings;
+	struct finding_text text;
 	int err = findings_collect(recording, &findings);
 
 	json_begin_array(json, "findings");
 	vec_for_each(finding, &findings.list) {
 		json_begin_object(json, NULL);
-		json_write_string(json, "severity", severities[finding->severity]);
+		finding_write_heading(json, finding);
+		if (finding->route && *finding->route)
+			json_write_string(json, "route",
+					  route_words(finding->method, finding->route).text);
+		finding_word(recording, finding, &text);
 		json_write_uint(json, "stack", finding->stack);
-		COLUMN(json, "lines", json_write_string, finding->line_count, finding->lines[i]);
+		COLUMN(json, "lines", json_write_string, text.count, text.lines[i]);
 		json_end_object(json);
 	}
 	json_end_array(json);

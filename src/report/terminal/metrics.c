@@ -2,9 +2,10 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/labels.h"
 #include "report/summary.h"
 #include "report/terminal/parts.h"
-#include "report/words.h"
+#include "report/trends.h"
 
 #define MAX_ROWS 10
 #define MAX_ERROR_ROWS 20
@@ -12,35 +13,53 @@
 struct section {
 	const char *title;
 	enum metric_id metric;
-	unsigned label_count; /* that tell its rows apart */
-	struct words (*row_name)(const char *const *labels);
+	const char *by[METRIC_MAX_LABELS + 1]; /* the labels that tell its rows apart */
+	struct words (*row_name)(const struct series_name *name);
 	/* Says more beside the title. May be NULL. */
 	void (*describe)(const struct recording *recording, struct words *detail);
 };
 
-static struct words first_label(const char *const *labels)
+static struct words thread(const struct series_name *name)
 {
-	return safe_words(labels[0]);
+	return safe_words(series_label(name, LABEL_THREAD));
 }
 
-static struct words served_request(const char *const *labels)
+static struct words kind(const struct series_name *name)
 {
-	return words_of("%s %s", route_words(labels[0], labels[1]).text, labels[2]);
+	return safe_words(series_label(name, LABEL_KIND));
 }
 
-static struct words made_request(const char *const *labels)
+static struct words served_request(const struct series_name *name)
 {
-	return words_of("%s %s %s", labels[0], peer_words(labels[2], labels[3]).text, labels[1]);
+	return words_of(
+		"%s %s",
+		route_words(series_label(name, LABEL_METHOD), series_label(name, LABEL_ROUTE)).text,
+		series_label(name, LABEL_STATUS));
 }
 
-static struct words peer(const char *const *labels)
+static struct words peer(const struct series_name *name)
 {
-	return peer_words(labels[0], labels[1]);
+	return peer_words(series_label(name, LABEL_ADDRESS), series_label(name, LABEL_PORT));
 }
 
-static struct words traced_call(const char *const *labels)
+static struct words made_request(const struct series_name *name)
 {
-	return route_words(labels[0], labels[1]);
+	return words_of("%s %s %s", series_label(name, LABEL_METHOD), peer(name).text,
+			series_label(name, LABEL_STATUS));
+}
+
+static struct words traced_call(const struct series_name *name)
+{
+	return route_words(series_label(name, LABEL_EVENT), series_label(name, LABEL_NAME));
+}
+
+static size_t count_series(const struct metrics *metrics, enum metric_id metric)
+{
+	size_t count = 0;
+
+	for_each_series_of(metric, series, metrics)
+		count++;
+	return count;
 }
 
 static void describe_gc(const struct recording *recording, struct words *detail)
@@ -48,14 +67,17 @@ static void describe_gc(const struct recording *recording, struct words *detail)
 	double share = share_of_time_in_gc(recording);
 
 	if (share >= 0)
-		*detail = words_of("%s of the time", percent_words(share).text);
+		*detail = words_of("%s of the time%s", percent_words(share).text,
+				   count_series(&recording->metrics, METRIC_GC_TIME) > 1
+					   ? " of the thread that had most"
+					   : "");
 }
 
 static void describe_served(const struct recording *recording, struct words *detail)
 {
 	const struct metrics *metrics = &recording->metrics;
 	uint64_t count = total_latency(metrics, SERIES(METRIC_HTTP_SERVER_DURATION, NULL)).count;
-	uint64_t duration = recording_duration(recording);
+	uint64_t duration = recording_covered_time(recording, NULL, 0);
 
 	if (duration)
 		*detail = words_of("%s, %.*f a second", plural_words(count, "request").text,
@@ -66,31 +88,30 @@ static void describe_served(const struct recording *recording, struct words *det
 static void describe_loop(const struct recording *recording, struct words *detail)
 {
 	const struct metrics *metrics = &recording->metrics;
-	double busiest = -1;
-	size_t loops = 0;
+	size_t loops = count_series(metrics, METRIC_LOOP_UTILIZATION);
+	struct trends trends;
+	double busiest = 0;
 
-	table_for_each(const struct series, series, &metrics->series) {
-		if (series->key.metric == METRIC_LOOP_UTILIZATION) {
-			double utilization = loop_utilization(metrics, series);
-
-			busiest = MAX(busiest, utilization);
-			loops++;
-		}
-	}
-	if (loops)
+	if (!trends_compute(&trends, metrics) && loops) {
+		for_each_series_of(METRIC_LOOP_UTILIZATION, series, metrics)
+			busiest = MAX(busiest, trend_of(&trends, series)->mean);
 		*detail =
 			words_of("%sbusy %s of the time", loops > 1 ? "the busiest loop was " : "",
 				 percent_words(busiest).text);
+	}
+	trends_free(&trends);
 }
 
 /* clang-format off */
 static const struct section sections[] = {
-	{ "HTTP requests served", METRIC_HTTP_SERVER_DURATION, 3, served_request, describe_served },
-	{ "HTTP requests made", METRIC_HTTP_CLIENT_DURATION, 4, made_request },
-	{ "Waits for peers", METRIC_PEER_WAIT, 2, peer },
-	{ "Event loop turns", METRIC_LOOP_BLOCK, 1, first_label, describe_loop },
-	{ "GC pauses", METRIC_GC_DURATION, 1, first_label, describe_gc },
-	{ "Calls", METRIC_EVENT_DURATION, 2, traced_call },
+	{ "HTTP requests served", METRIC_HTTP_SERVER_DURATION,
+	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS }, served_request, describe_served },
+	{ "HTTP requests made", METRIC_HTTP_CLIENT_DURATION,
+	  { LABEL_METHOD, LABEL_ADDRESS, LABEL_PORT, LABEL_STATUS }, made_request },
+	{ "Waits for peers", METRIC_PEER_WAIT, { LABEL_ADDRESS, LABEL_PORT }, peer },
+	{ "Event loop turns", METRIC_LOOP_BLOCK, { LABEL_THREAD }, thread, describe_loop },
+	{ "GC pauses", METRIC_GC_DURATION, { LABEL_KIND }, kind, describe_gc },
+	{ "Calls", METRIC_EVENT_DURATION, { LABEL_EVENT, LABEL_NAME }, traced_call },
 };
 /* clang-format on */
 
@@ -118,8 +139,7 @@ static int write_section(const struct report *report, const struct section *sect
 	const struct metrics *metrics = &report->recording->metrics;
 	struct words detail = { "" };
 	struct latencies latencies;
-	int err = summarize_latencies(metrics, section->metric, FIRST_LABELS(section->label_count),
-				      &latencies);
+	int err = summarize_latencies(metrics, section->metric, section->by, &latencies);
 	size_t count = err ? 0 : latencies.rows.count;
 
 	if (count) {
@@ -131,9 +151,14 @@ static int write_section(const struct report *report, const struct section *sect
 	} else if (!err && metrics_has(metrics, SERIES(section->metric, NULL))) {
 		report_heading(report, section->title, "none");
 	}
-	for (size_t i = 0; i < MIN(count, MAX_ROWS); i++)
-		write_row(report->out, &latencies.rows.items[i],
-			  section->row_name(latencies.rows.items[i].labels).text);
+	for (size_t i = 0; i < MIN(count, MAX_ROWS); i++) {
+		const struct latency *row = &latencies.rows.items[i];
+
+		write_row(report->out, row,
+			  words_of("%s%s", report_service(report, row->name.service).text,
+				   section->row_name(&row->name).text)
+				  .text);
+	}
 	if (count > MAX_ROWS)
 		fprintf(report->out, "  and %s, which -o FILE.html shows\n",
 			plural_words(count - MAX_ROWS, "lesser row").text);
@@ -160,9 +185,10 @@ static void write_errors(const struct report *report)
 		if (!rows++)
 			report_heading(report, "Calls that failed", "");
 		if (rows <= MAX_ERROR_ROWS)
-			fprintf(report->out, "  %9s  %s: %s\n",
+			fprintf(report->out, "  %9s  %s%s: %s\n",
 				count_words(to_uint64(series->value)).text,
-				traced_call(name.labels).text, safe_words(name.labels[2]).text);
+				report_service(report, name.service).text, traced_call(&name).text,
+				safe_words(series_label(&name, LABEL_ERROR)).text);
 	}
 	if (rows > MAX_ERROR_ROWS)
 		fprintf(report->out, "  and %zu more, which -o FILE.prom holds\n",

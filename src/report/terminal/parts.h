@@ -3,12 +3,12 @@
 
 #include <stdio.h>
 
-#include "base/macros.h"
-#include "model/recording.h"
+#include "report/words.h"
 
 struct report {
 	FILE *out;
 	const struct recording *recording;
+	bool has_several_services;
 	/* Escape sequences; all "" where there is no colour. */
 	const char *bold, *dim, *red, *yellow, *reset;
 };
@@ -16,7 +16,12 @@ struct report {
 /* `detail` may be "". */
 void report_heading(const struct report *report, const char *title, const char *detail);
 
+/* "shop: " before a row where there are several services, else "". */
+struct words report_service(const struct report *report, const char *service);
+
 /* These return 0 or -ENOMEM. */
+int report_findings(const struct report *report);
+int report_coverage(const struct report *report);
 int report_profile(const struct report *report, uint32_t index);
 int report_metrics(const struct report *report);
 

@@ -77,8 +77,9 @@ static void write_routes(const struct report *report, const struct profile_summa
 	for (size_t i = 0; i < MIN(summary->routes.count, MAX_ROWS); i++) {
 		const struct route_cost *cost = &summary->routes.items[i];
 
-		fprintf(report->out, "  %5.1f%%  %s\n", percent(cost->weight, summary),
-			safe_words(cost->route).text);
+		fprintf(report->out, "  %5.1f%%  %s%s\n", percent(cost->weight, summary),
+			report_service(report, cost->key.service).text,
+			safe_words(cost->key.route).text);
 		rest -= cost->weight;
 	}
 	if (rest)
@@ -93,16 +94,20 @@ static void write_summary(const struct report *report, const struct profile *pro
 			  const struct profile_summary *summary, bool is_first)
 {
 	bool is_cpu = strcmp(profile->event, "cpu") == 0;
-	bool is_sampled = is_cpu || profile->unit == UNIT_SAMPLES;
+	bool is_wall = strcmp(profile->event, "wall") == 0;
+	bool is_sampled = is_cpu || is_wall || profile->unit == UNIT_SAMPLES;
 	struct words title = words_of("Hottest functions%s%s", is_cpu ? "" : " for ",
 				      is_cpu ? "" : profile->event);
 	size_t rows;
 
+	if (is_wall)
+		title = words_of("Hottest functions by wall-clock time, without idle time");
 	report_heading(report, title.text, weight_words(summary->total, profile->unit).text);
 	rows = write_functions(report, summary, is_sampled, true,
 			       is_first ? MAX_ROWS : MAX_MINOR_ROWS);
-	/* Every stack of any other event ends in the same hook, which says nothing. */
-	if (!rows || is_sampled)
+	/* Every stack of our other events ends in the same hook. Other tools' files have no pids.
+	 */
+	if (!rows || is_sampled || !report->recording->processes.count)
 		write_functions(report, summary, is_sampled, false,
 				rows ? MAX_MINOR_ROWS : MAX_ROWS);
 	if (strcmp(profile->event, "gc") == 0 && summary->outside_js)
@@ -113,9 +118,28 @@ static void write_summary(const struct report *report, const struct profile *pro
 		write_routes(report, summary);
 }
 
+/* Counts, since shares of so few would be chance. */
+static void write_handful(const struct report *report, const struct profile_summary *summary)
+{
+	const struct stacks *stacks = &report->recording->stacks;
+	size_t rows = 0;
+
+	fprintf(report->out, "\nOnly %s, too few for shares%s\n",
+		plural_words(summary->total, "sample").text, summary->functions.count ? ":" : ".");
+	vec_for_each(cost, &summary->functions) {
+		if (!cost->self || rows++ == MAX_MINOR_ROWS)
+			break;
+
+		struct frame frame = stacks_frame(stacks, cost->hottest_stack);
+
+		fprintf(report->out, "  %6s  %s\n", count_words(cost->self).text,
+			frame_words(&frame).text);
+	}
+}
+
 static bool was_idle(const struct recording *recording)
 {
-	return targets_cpu_time(recording) < recording_duration(recording) / 100;
+	return targets_cpu_time(recording) < recording_covered_time(recording, NULL, 0) / 100;
 }
 
 int report_profile(const struct report *report, uint32_t index)
@@ -128,7 +152,9 @@ int report_profile(const struct report *report, uint32_t index)
 	if (index > 0 && strcmp(profile->event, "stall") == 0)
 		return 0;
 	err = summarize_profile(report->recording, index, &summary);
-	if (!err && summary.total)
+	if (!err && summary.total && is_handful(profile, summary.total))
+		write_handful(report, &summary);
+	else if (!err && summary.total)
 		write_summary(report, profile, &summary, index == 0);
 	else if (!err && index == 0)
 		fprintf(report->out, "\nNo %s stacks were taken%s.\n",

@@ -1,0 +1,11 @@
+/* The rules, by file. Each judges every service, process and thread by itself. */
+#pragma once
+
+#include "report/findings/rules/inquiry.h"
+
+void judge_exits(const struct inquiry *inquiry);
+void judge_loops(const struct inquiry *inquiry);
+void judge_resources(const struct inquiry *inquiry);
+void judge_requests(const struct inquiry *inquiry);
+void judge_code(const struct inquiry *inquiry);
+void judge_blind_spots(const struct inquiry *inquiry);
