@@ -5,7 +5,7 @@ PAGE := src/report/page
 PAGE_FLAGS := --bundle --minify --format=esm --target=es2022 --log-level=warning
 GENERATED += $(BUILD)/generated/page.inc
 
-$(BUILD)/generated/page.js: $(wildcard $(PAGE)/*.js) mk/page.mk | check-packages
+$(BUILD)/generated/page.js: $(wildcard $(PAGE)/*.js $(PAGE)/*/*.js) mk/page.mk | check-packages
 	$(call step,BUNDLE) $(ESBUILD) $(PAGE_FLAGS) $(PAGE)/main.js --outfile=$@
 
 $(BUILD)/generated/page.css: $(PAGE)/page.css mk/page.mk | check-packages

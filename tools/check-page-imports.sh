@@ -5,15 +5,18 @@ set -euo pipefail
 
 cd "${1:-src/report/page}"
 
-# esbuild reads the imports, so their spelling does not matter. tsort fails on a circle.
+# Prints "MODULE IMPORTED" for each import. esbuild reads them, so their layout does not matter.
 imports_of() {
+	local path
 	esbuild "$1" --format=esm --minify-whitespace --log-level=error |
-		{ grep -oE '(from|import\(?)"\./[^"]+"' || true; } | sed -E "s|.*\"\./(.*)\"|$1 \1|"
+		{ grep -oE '(from|import\(?)"\.\.?/[^"]+"' || true; } | cut -d'"' -f2 |
+		while read -r path; do
+			echo "$1 $(realpath --relative-to=. "$(dirname "$1")/$path")"
+		done
 }
 
-for module in *.js; do
-	imports_of "$module"
-done | tsort >/dev/null || {
-	echo "$PWD: those modules import each other in a circle" >&2
+# tsort fails on a circle.
+if ! find . -name '*.js' -printf '%P\n' | while read -r module; do imports_of "$module"; done | tsort >/dev/null; then
+	echo "$PWD: the page's modules must import each other in no circle" >&2
 	exit 1
-}
+fi

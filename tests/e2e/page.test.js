@@ -1,25 +1,28 @@
 'use strict';
-// The offline page in Chromium. Its recording's figures are in tests/unit/shop_recording.h.
+// The offline page in Chromium. Its recordings' figures are in tests/unit/shop_recording.h and
+// tests/fixtures/shop_page.c.
 
 const assert = require('node:assert/strict');
-const { execFileSync } = require('node:child_process');
+const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { after, before, test } = require('node:test');
-const { launchBrowser, openPage } = require('./lib/browser');
+const {
+  dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
+} = require('./lib/browser');
 
 const BUILD = path.join(__dirname, '../../build');
 const ROW = 19;
-const GUTTER = 150;
 const HOSTILE = '</script><img src=x onerror=alert(1)>;"\\%0A%1B[31m%FF';
 
-let browser, directory, url;
+let browser, directory;
 
 before(async () => {
   directory = fs.mkdtempSync(path.join(os.tmpdir(), 'nodeprof-page-'));
-  fs.writeFileSync(`${directory}/shop.html`, execFileSync(`${BUILD}/fixtures/shop_page`));
-  url = `file://${directory}/shop.html`;
+  for (const name of ['shop', 'fleet']) {
+    fs.writeFileSync(`${directory}/${name}.html`, execFileSync(`${BUILD}/fixtures/shop_page`, [name]));
+  }
   browser = await launchBrowser();
 });
 
@@ -28,8 +31,9 @@ after(async () => {
   fs.rmSync(directory, { recursive: true });
 });
 
-function pageTest(name, body, options) {
+function pageTest(name, body, { file = 'shop', ...options } = {}) {
   test(name, async () => {
+    const url = `file://${directory}/${file}.html`;
     const { page, errors, requests } = await openPage(browser, url, options);
     await body(page);
     assert.deepEqual(errors, []);
@@ -38,9 +42,7 @@ function pageTest(name, body, options) {
   });
 }
 
-const rowsOf = (page, selector) =>
-  page.$$eval(`${selector} tr:has(td)`, (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
-const functionNames = async (page) => (await rowsOf(page, '#functions')).map((row) => row[2]);
+const fleetTest = (name, body, options) => pageTest(name, body, { file: 'fleet', ...options });
 
 async function boxPosition(page, depth, across) {
   const { width } = await page.locator('#flame').boundingBox();
@@ -53,13 +55,21 @@ async function boxText(page, depth, across) {
   return page.textContent('#tooltip');
 }
 
-async function timelinePoint(page, second) {
-  const { x, y, width } = await page.locator('#timeline').boundingBox();
-  return [x + GUTTER + ((width - GUTTER) * second) / 10, y + 15];
-}
-
 test("the page's own code is under 100 KB", () => {
   assert.ok(fs.statSync(`${BUILD}/generated/page.html`).size < 100_000);
+});
+
+test('the check of imports finds a circle, however it is spelled', () => {
+  const check = (modules) => spawnSync(`${BUILD}/../tools/check-page-imports.sh`, [modules], { encoding: 'utf8' });
+  const modules = `${directory}/modules`;
+  fs.mkdirSync(`${modules}/inner`, { recursive: true });
+  fs.writeFileSync(`${modules}/a.js`, "import {\n  b,\n} from './inner/b.js';\nexport const a = b;\n");
+  fs.writeFileSync(`${modules}/inner/b.js`, "export * from '../c.js';\n");
+  fs.writeFileSync(`${modules}/c.js`, "/** @type {import('./a.js').A} */\nexport const b = 1;\n");
+  assert.equal(check(modules).status, 0);
+  fs.appendFileSync(`${modules}/c.js`, 'import "./a.js";\n');
+  assert.equal(check(modules).status, 1);
+  assert.match(check(modules).stderr, /inner\/b\.js/);
 });
 
 pageTest('it leads with the worst finding, and every name stays text', async (page) => {
@@ -127,16 +137,13 @@ pageTest('dragging, clicking a stall and the filters narrow everything below', a
   const counts = async () => (await rowsOf(page, '#histograms')).map((row) => row.slice(0, 2));
   assert.deepEqual(await counts(), [['GET /users/:id 200', '1,000'], ['minor', '50']]);
 
-  await page.mouse.move(...(await timelinePoint(page, 4.5)));
-  await page.mouse.down();
-  await page.mouse.move(...(await timelinePoint(page, 8.5)), { steps: 3 });
-  await page.mouse.up();
+  await dragOverTimeline(page, 0.45, 0.85);
   assert.equal(await page.textContent('#weight'), '300 samples, 3.0 s');
   assert.deepEqual((await rowsOf(page, '#functions'))[0].slice(0, 3), ['100.0%', '100.0%', 'render']);
   assert.deepEqual(await counts(), [['GET /users/:id 200', '500'], ['minor', '25']]);
   assert.equal(await page.isVisible('#stalls'), false);
 
-  await page.mouse.click(...(await timelinePoint(page, 2.5)));
+  await page.mouse.click(...(await timelinePoint(page, 0.25)));
   assert.match(await page.innerText('#stall'), /blocked for 1\.0 s at 10:15:02\.000.*stats\.js:9.*delayed 41 requests/s);
   assert.deepEqual(await functionNames(page), ['median', 'emit', 'handle']);
 
@@ -171,6 +178,130 @@ pageTest('it works from the keyboard, and follows the system into the dark', asy
   await page.keyboard.type('emit');
   assert.equal(await page.textContent('#matched'), '100.0% matched');
 }, { colorScheme: 'dark' });
+
+pageTest('it opens with the routes, and each leads to its CPU and its stalls', async (page) => {
+  const { y, height } = await page.locator('#routes').boundingBox();
+  assert.ok(y + height < 800, 'they are on the first screen');
+  const [report, users] = await recordsOf(page, '#routes');
+  assert.deepEqual([report.route, report.CPU, report.stalls, report.stalled], ['GET /report/:id', '1.0 s', '1', '1.0 s']);
+  assert.deepEqual([users.route, users.requests, users['a second'], users['5xx'], users.CPU, users['CPU each'], users.stalls],
+    ['GET /users/:id', '1,000', '100', '0', '3.0 s', '3.0 ms', '0']);
+
+  await page.click('#routes button:text-is("3.0 s")');
+  assert.equal(await page.textContent('#weight'), '300 samples, 3.0 s');
+  assert.equal((await functionNames(page))[0], 'render');
+  assert.equal(await page.isVisible('#stalls'), false);
+  await page.click('#routes button:has(.bad)');
+  assert.equal(await page.inputValue('#route'), 'GET /report/:id');
+  assert.match(await page.innerText('#stalls'), /1\.0 s.*median/s);
+  assert.ok((await page.locator('#stalls').boundingBox()).y < 800, 'it scrolled to them');
+}, { viewport: { width: 1280, height: 800 } });
+
+pageTest('Back undoes a search, Enter on a row keeps the focus, and Esc leaves the search box', async (page) => {
+  const focused = () => page.evaluate(() => document.activeElement.id || document.activeElement.closest('button')?.textContent);
+  await page.keyboard.press('/');
+  await page.keyboard.type('median');
+  await page.keyboard.press('Escape');
+  assert.equal(await focused(), undefined);
+  assert.equal(await page.inputValue('#search'), 'median');
+  await page.goBack();
+  await page.waitForSelector('#matched', { state: 'hidden' });
+  assert.equal(await page.inputValue('#search'), '');
+
+  for (const row of ['#functions td button:text-is("walk")', '#functions th button:text-is("total")', '#routes td button', '#stalls td button']) {
+    const text = await page.textContent(row);
+    await page.focus(row);
+    await page.keyboard.press('Enter');
+    assert.equal(await focused(), text, row);
+  }
+  // A caller's link is gone once its own card is shown.
+  await page.focus('#function button');
+  for (const name of ['handle', 'emit']) {
+    await page.keyboard.press('Enter');
+    assert.equal(await page.textContent('#function h3'), name);
+  }
+  await page.keyboard.press('Enter');
+  assert.equal(await focused(), 'function');
+});
+
+fleetTest('search counts only what is shown, and takes its text literally first', async (page) => {
+  const matched = async (text) => (await page.fill('#search', text), page.textContent('#matched'));
+  await page.selectOption('#pid', '77');
+  assert.equal(await matched('start'), '0 of 8 matched');
+  assert.deepEqual(await functionNames(page), []);
+  await page.selectOption('#frames', 'all');
+  assert.equal(await page.textContent('#matched'), '8 of 8 matched');
+
+  await page.selectOption('#pid', '4242');
+  assert.equal(await matched('a.js:9'), '80.0% matched');
+  assert.equal(await matched('r.n'), '80.0% matched');
+  await page.selectOption('#frames', '');
+  assert.equal(await matched('JSEntry'), '0.0% matched');
+  await page.click('#flame', await boxPosition(page, 2, 0.1));
+  assert.equal(await matched('median'), '25.0% of this zoom matched');
+});
+
+fleetTest("two services' routes are two rows, and rates use the time that each was watched", async (page) => {
+  const rows = (await recordsOf(page, '#routes')).filter(({ route }) => route.startsWith('GET /users'));
+  assert.deepEqual(rows.map((row) => [row.route, row.requests, row['a second'], row['5xx']]), [
+    ['GET /users/:id cart', '20', '10', '20'],
+    ['GET /users/:id shop', '1,000', '100', '0'],
+  ]);
+  assert.match(await page.innerText('#histograms'), /GET \/users\/:id 200 shop.*GET \/users\/:id 500 cart/s);
+  assert.match(await timelineText(page, 0.275), /Requests 110\/s \(10 failed\)\nTheir p99 40 ms \(cart\)/);
+  await page.click('#routes tr:has-text("cart") button');
+  assert.equal(await page.inputValue('#service'), 'cart');
+  assert.doesNotMatch(await page.innerText('#histograms'), /shop/);
+});
+
+fleetTest('each process has its own figures, by thread, and says how it ended', async (page) => {
+  const [shop, cart] = await recordsOf(page, '#processes');
+  assert.deepEqual([shop.watched, shop.CPU, shop['loop busy'], shop['in GC']], ['10 s', '50.0%', '40.0%', '–']);
+  assert.deepEqual([cart.state, cart.watched, cart['in GC']], ['ended SIGKILL, at 10:15:06', '2.0 s', '50.0% worker-1 90.0%']);
+  assert.match(await timelineText(page, 0.275), /In GC 90% \(cart 77 worker-1\)/);
+});
+
+fleetTest('a handful of samples gives counts, and no shares', async (page) => {
+  await page.click('#processes button:has-text("cart")');
+  assert.deepEqual(await rowsOf(page, '#functions'), [['8 of 8', '8 of 8', 'boot', '/srv/cart/a.js:3']]);
+  assert.doesNotMatch(await page.innerText('#functions-section') + await boxText(page, 1, 0.5), /%/);
+  assert.match(await page.textContent('#flame-hint'), /Only 8 samples/);
+});
+
+fleetTest('time that was not watched is stated and drawn as such', async (page) => {
+  assert.match(await page.innerText('#coverage'),
+    /Watched for 10 s of these 20 s\. No data for 10:15:10 to 10:15:20\..*2 segments dropped .*10:15:12 to 10:15:16/s);
+  assert.match(await timelineText(page, 0.55), /No data: not watched$/);
+  assert.match(await timelineText(page, 0.7), /No data: history dropped$/);
+  const coloursAt = (share) => page.$eval('#timeline', (canvas, at) => {
+    const { data } = canvas.getContext('2d').getImageData(150 + (canvas.width - 150) * at, 62, 14, 1);
+    return new Set(new Uint32Array(data.buffer)).size;
+  }, share);
+  assert.equal(await coloursAt(0.03), 1, 'an idle time is blank');
+  assert.ok(await coloursAt(0.9) > 1, 'a gap is hatched');
+  await dragOverTimeline(page, 0.6, 0.9);
+  assert.equal(await page.textContent('#weight'), 'No stacks: this time was not watched.');
+  await page.selectOption('#service', 'cart');
+  assert.match(await page.innerText('#coverage'), /cart was watched for 2\.0 s of these 20 s/);
+});
+
+fleetTest('a stall shows its split, and that it was stopped', async (page) => {
+  await page.mouse.click(...(await timelinePoint(page, 0.22)));
+  assert.match(await page.innerText('#stall'), /loop of cart 77 was stopped for 800 ms.*Where its time went\s+200 ms on CPU\s+600 ms stopped/s);
+});
+
+fleetTest('it fits a window of 390 px, with words on its lines', async (page) => {
+  await page.click('#stalls button:has-text("median")');
+  const { width, narrowest, scrolling } = await page.evaluate(() => ({
+    width: document.documentElement.scrollWidth,
+    narrowest: Math.min(...[...document.querySelectorAll('td:not(.number, .wide), .card p')]
+      .filter((node) => node.offsetHeight > 30).map((node) => node.offsetWidth)),
+    scrolling: [...document.querySelectorAll('.table')].filter((table) => table.scrollWidth > table.clientWidth).length,
+  }));
+  assert.equal(width, 390);
+  assert.ok(narrowest >= 70, `${narrowest} px`);
+  assert.equal(scrolling, 0);
+}, { viewport: { width: 390, height: 800 } });
 
 test('a file that was cut short says so', async () => {
   fs.writeFileSync(`${directory}/cut.html`, fs.readFileSync(`${directory}/shop.html`).subarray(0, -500));

@@ -1,26 +1,29 @@
 /*
- * The page's data, as page/data.js describes it. Long lists go column by column, and times are
- * milliseconds from the recording's start.
+ * The page's data, as page/data/recording.js describes it. Long lists go column by column, and
+ * times are milliseconds from the start of its range.
  */
+
+#include <string.h>
 
 #include "report/html/html.h"
 #include "report/html/parts.h"
 #include "report/summary.h"
 #include "report/terminal/parts.h"
-#include "report/words.h"
 
-#define DATA_VERSION 1
+#define DATA_VERSION 2
 
-/* To the microsecond. A stall or a step may begin before the recording does. */
-static int64_t offset_us(const struct recording *recording, uint64_t time)
-{
-	return (int64_t)(time - recording->start) / (int64_t)MICROSECOND;
-}
+/* The most of each that is written. */
+struct detail {
+	size_t ticks, bucket_points, stalls;
+};
 
-static double offset_ms(const struct recording *recording, uint64_t time)
-{
-	return (double)offset_us(recording, time) / 1000;
-}
+/* A file can never ask for more, so it holds nearly all. The live page fetches a narrower range. */
+static const struct detail file_detail = { .ticks = SIZE_MAX,
+					   .bucket_points = 200000,
+					   .stalls = SIZE_MAX };
+static const struct detail live_detail = { .ticks = 200000,
+					   .bucket_points = 50000,
+					   .stalls = 1000 };
 
 static void write_subjects(struct json_writer *json, const struct recording *recording)
 {
@@ -44,6 +47,70 @@ static void write_subjects(struct json_writer *json, const struct recording *rec
 		json_write_string(json, "event", profile->event);
 		json_write_string(json, "unit", units[profile->unit]);
 		json_write_double(json, "period", to_ms(profile->period_ns));
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_watch(struct json_writer *json, uint64_t origin, uint32_t pid, struct span span)
+{
+	json_begin_array(json, NULL);
+	json_write_uint(json, NULL, pid);
+	json_write_double(json, NULL, offset_ms(origin, span.start));
+	json_write_double(json, NULL, offset_ms(origin, span.end));
+	json_end_array(json);
+}
+
+static void write_watches(struct json_writer *json, const struct recording *recording)
+{
+	struct span whole = { recording->start, recording->end };
+	uint64_t origin = origin_of(recording);
+
+	json_begin_array(json, "watches");
+	vec_for_each(watch, &recording->coverage.watches)
+		write_watch(json, origin, watch->pid, watch->span);
+	/* A file that says only when it began and ended. */
+	if (!recording->coverage.watches.count && recording_covered_time(recording, NULL, 0)) {
+		vec_for_each(process, &recording->processes)
+			write_watch(json, origin, process->pid, whole);
+		if (!recording->processes.count)
+			write_watch(json, origin, 0, whole);
+	}
+	json_end_array(json);
+}
+
+static void write_losses(struct json_writer *json, const struct recording *recording)
+{
+	uint64_t origin = origin_of(recording);
+
+	json_begin_array(json, "losses");
+	vec_for_each(loss, &recording->coverage.losses) {
+		json_begin_object(json, NULL);
+		json_write_double(json, "from", offset_ms(origin, loss->span.start));
+		json_write_double(json, "to", offset_ms(origin, loss->span.end));
+		json_write_bool(json, "isDropped", loss->kind == LOSS_DROPPED);
+		json_write_uint(json, "segments", loss->segments);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_exits(struct json_writer *json, const struct recording *recording)
+{
+	json_begin_array(json, "exits");
+	vec_for_each(event, &recording->events) {
+		if (strcmp(event->name, "exit") != 0)
+			continue;
+
+		const struct field *signal = event_field(event, "signal", FIELD_TEXT);
+
+		json_begin_object(json, NULL);
+		json_write_uint(json, "pid", event->pid);
+		json_write_double(json, "time", offset_ms(origin_of(recording), event->time));
+		json_write_string(json, "signal", signal ? signal->text : "");
+		json_write_int(json, "status", event_number(event, "status", FIELD_INTEGER));
+		json_write_bool(json, "isOutOfMemory",
+				event_number(event, "out_of_memory", FIELD_BOOLEAN));
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -110,7 +177,6 @@ static int write_labels(struct json_writer *json, const struct recording *record
 static void write_samples(struct json_writer *json, const struct recording *recording)
 {
 	size_t count = recording->samples.count;
-	const struct tick *ticks = recording->ticks.items;
 
 	json_begin_object(json, "samples");
 	COLUMN(json, "profile", json_write_uint, count, sample_at(recording, i)->key.profile);
@@ -120,112 +186,21 @@ static void write_samples(struct json_writer *json, const struct recording *reco
 	COLUMN(json, "stack", json_write_uint, count, sample_at(recording, i)->key.stack);
 	COLUMN(json, "weight", json_write_uint, count, sample_at(recording, i)->weight);
 	json_end_object(json);
+}
 
-	count = recording->ticks.count;
+/* All or none, since a part of them would show a part of the time as idle. */
+static void write_ticks(struct json_writer *json, const struct recording *recording, size_t limit)
+{
+	size_t count = recording->ticks.count <= limit ? recording->ticks.count : 0;
+	const struct tick *ticks = recording->ticks.items;
+	uint64_t origin = origin_of(recording);
+
 	json_begin_object(json, "ticks");
 	COLUMN(json, "gap", json_write_int, count,
-	       offset_us(recording, ticks[i].time) -
-		       (i ? offset_us(recording, ticks[i - 1].time) : 0));
+	       offset_us(origin, ticks[i].time) - (i ? offset_us(origin, ticks[i - 1].time) : 0));
 	COLUMN(json, "sample", json_write_uint, count, ticks[i].sample);
 	COLUMN(json, "weight", json_write_uint, count, ticks[i].weight);
 	json_end_object(json);
-}
-
-static void write_histogram(struct json_writer *json, const struct histogram *histogram)
-{
-	json_write_double(json, "sum", to_ms(histogram->sum_ns));
-	json_write_double(json, "max", to_ms(histogram->max_ns));
-	json_begin_array(json, "buckets");
-	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
-		if (!histogram->buckets[bucket])
-			continue;
-		json_begin_array(json, NULL);
-		json_write_uint(json, NULL, bucket);
-		json_write_uint(json, NULL, histogram->buckets[bucket]);
-		json_end_array(json);
-	}
-	json_end_array(json);
-}
-
-static void write_series(struct json_writer *json, const struct metrics *metrics)
-{
-	COLUMN(json, "bounds", json_write_double, HISTOGRAM_BUCKETS, to_ms(histogram_bounds()[i]));
-	json_begin_array(json, "series");
-	table_for_each(const struct series, series, &metrics->series) {
-		struct series_name name = metrics_name(metrics, series);
-		const struct metric *metric = &metric_catalog[name.metric];
-
-		json_begin_object(json, NULL);
-		json_write_string(json, "name", metric->name);
-		json_begin_object(json, "labels");
-		json_write_string(json, "service", name.service);
-		for (size_t i = 0; metric->labels[i]; i++)
-			json_write_string(json, metric->labels[i], name.labels[i]);
-		json_end_object(json);
-		if (series->histogram)
-			write_histogram(json, series->histogram);
-		json_end_object(json);
-	}
-	json_end_array(json);
-}
-
-static void write_points(struct json_writer *json, const struct recording *recording)
-{
-	const struct timeline *timeline = &recording->metrics.timeline;
-	const struct point *points = (const void *)timeline->points.entries;
-	size_t count = timeline->points.count;
-
-	json_write_double(json, "step", to_ms(timeline->step));
-	json_begin_object(json, "points");
-	COLUMN(json, "time", json_write_double, count, offset_ms(recording, points[i].key.time));
-	COLUMN(json, "series", json_write_uint, count, points[i].key.series);
-	COLUMN(json, "bucket", json_write_uint, count, points[i].key.bucket);
-	COLUMN(json, "value", json_write_double, count, points[i].value);
-	COLUMN(json, "count", json_write_uint, count, points[i].count);
-	COLUMN(json, "max", json_write_double, count, to_ms(points[i].max_ns));
-	json_end_object(json);
-}
-
-static void write_stall(struct json_writer *json, const struct recording *recording,
-			const struct event *event)
-{
-	const struct stall *stall = event->stall;
-
-	json_begin_object(json, NULL);
-	json_write_double(json, "time", offset_ms(recording, event->time));
-	json_write_double(json, "duration", to_ms(event->duration_ns));
-	json_write_uint(json, "pid", event->pid);
-	json_write_string(json, "thread", stall->thread ? stall->thread : "");
-	json_write_string(json, "cause", stall_cause_name(stall->cause));
-	json_write_bool(json, "saturated", stall->saturated);
-	json_write_bool(json, "unfinished", stall->ongoing || stall->began_before_attach);
-	json_write_string(json, "text", stall_words(&recording->stacks, event).text);
-	json_write_uint(json, "stack", event->stack);
-	json_write_uint(json, "delayedCount", stall->delayed_count);
-	json_begin_array(json, "delayed");
-	for (size_t i = 0; i < stall->listed_count; i++) {
-		const struct delayed_request *request = &stall->delayed[i];
-
-		json_begin_array(json, NULL);
-		json_write_string(json, NULL, route_words(request->method, request->route).text);
-		json_write_double(json, NULL, to_ms(request->queue_ns));
-		json_end_array(json);
-	}
-	json_end_array(json);
-	json_end_object(json);
-}
-
-static int write_stalls(struct json_writer *json, const struct recording *recording)
-{
-	struct stalls stalls;
-	int err = summarize_stalls(recording, &stalls);
-
-	json_begin_array(json, "stalls");
-	vec_for_each(event, &stalls.events)
-		write_stall(json, recording, *event);
-	json_end_array(json);
-	vec_free(&stalls.events);
-	return err;
 }
 
 static int write_small_print(struct json_writer *json, const struct recording *recording)
@@ -247,23 +222,40 @@ static int write_small_print(struct json_writer *json, const struct recording *r
 	return err;
 }
 
-int html_write_data(FILE *out, const struct recording *recording, struct error *error)
+static int write_data(FILE *out, const struct recording *recording, const struct detail *detail,
+		      struct error *error)
 {
 	struct json_writer json = { .out = out };
+	struct span range = { origin_of(recording), recording_range(recording).end };
 
 	json_begin_object(&json, NULL);
 	json_write_uint(&json, "version", DATA_VERSION);
-	json_write_uint(&json, "start", recording->start / MILLISECOND);
-	json_write_double(&json, "duration", to_ms(recording_duration(recording)));
+	json_write_uint(&json, "start", range.start / MILLISECOND);
+	json_write_double(&json, "duration", to_ms(span_length(range)));
 	write_subjects(&json, recording);
+	write_watches(&json, recording);
+	write_losses(&json, recording);
+	write_exits(&json, recording);
 	write_functions(&json, recording);
 	write_stacks(&json, &recording->stacks);
 	write_samples(&json, recording);
-	write_series(&json, &recording->metrics);
-	write_points(&json, recording);
-	if (write_labels(&json, recording) || write_stalls(&json, recording) ||
+	write_ticks(&json, recording, detail->ticks);
+	if (write_labels(&json, recording) ||
+	    html_write_series(&json, recording, detail->bucket_points) ||
+	    html_write_traffic(&json, recording) ||
+	    html_write_stalls(&json, recording, detail->stalls) ||
 	    html_write_findings(&json, recording) || write_small_print(&json, recording))
 		return fail_no_memory(error);
 	json_end_object(&json);
 	return 0;
+}
+
+int html_write_data(FILE *out, const struct recording *recording, struct error *error)
+{
+	return write_data(out, recording, &live_detail, error);
+}
+
+int html_write_file_data(FILE *out, const struct recording *recording, struct error *error)
+{
+	return write_data(out, recording, &file_detail, error);
 }

@@ -1,5 +1,7 @@
 #include "report/html/html.h"
 
+#include "report/html/parts.h"
+
 static const unsigned char page[] = {
 #include "page.inc"
 };
@@ -18,7 +20,7 @@ int html_write(FILE *out, const struct recording *recording, const struct write_
 	/* The page's script is a module, so it waits for what follows it. */
 	html_write_live_page(out);
 	fputs("<script type=\"application/json\" id=\"data\">", out);
-	err = html_write_data(out, recording, error);
+	err = html_write_file_data(out, recording, error);
 	fputs("</script>\n", out);
 	return err;
 }

@@ -1,4 +1,4 @@
-/* What the live page shows as the present, as page/service.js describes it. */
+/* What the live page shows as the present, as page/views/processes.js describes it. */
 #include <stdlib.h>
 
 #include "report/html/html.h"

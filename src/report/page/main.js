@@ -1,64 +1,102 @@
 // Draws each part again when what it depends on has changed.
-import { listenToControls, renderFilters, renderSwitches } from './controls.js';
-import { readRecording } from './data.js';
-import { byId } from './dom.js';
-import { renderFindings } from './findings.js';
-import { listenToFlame, renderFlame } from './flame.js';
-import { renderFunctions } from './functions.js';
-import { renderHistograms } from './histograms.js';
-import { followLiveChoice, showProblem, startLive } from './live.js';
-import { selectSamples } from './selection.js';
-import { renderStalls } from './stalls.js';
-import { lastResult, stateOf, watchState } from './state.js';
-import { listenToTimeline, renderTimeline } from './timeline.js';
+import { readRecording } from './data/recording.js';
+import { selectSamples } from './data/selection.js';
+import { byId, show } from './dom.js';
+import { followState, liveView, startLive } from './live/live.js';
+import { FILTERING, SELECTING, lastResult, state, stateOf, watchState } from './state.js';
+import { listenToControls, renderSwitches } from './views/controls.js';
+import { fillFilter, listenToFilters, renderFilters } from './views/filters.js';
+import { renderFindings } from './views/findings.js';
+import { listenToFlame, renderFlame } from './views/flame.js';
+import { renderCoverage, renderFrame } from './views/frame.js';
+import { renderFunctions } from './views/functions.js';
+import { renderHistograms } from './views/histograms.js';
+import { renderProcesses } from './views/processes.js';
+import { renderRoutes } from './views/routes.js';
+import { renderStalls } from './views/stalls.js';
+import { listenToTimeline, renderTimeline } from './views/timeline.js';
+import { visibleText } from './words.js';
+
+/** @typedef {import('./data/recording.js').Recording} Recording */
 
 const embeddedData = document.getElementById('data');
-/** @type {import('./data.js').Recording | undefined} */
-let shownRecording;
-const [lastRecording, lastSelection, lastFunctions, lastTimeline] = [0, 0, 0, 0].map(lastResult);
+const [lastRecording, lastOverview, lastSelection, lastFunctions, lastTimeline] = [0, 0, 0, 0, 0].map(lastResult);
 
-/** @param {import('./data.js').Recording} recording */
+function fileView() {
+  /** @type {Recording | undefined} */
+  let recording;
+  try {
+    recording = readRecording(JSON.parse(embeddedData?.textContent ?? ''));
+  } catch {
+    show('problem', 'This file is damaged or was cut short. Copy it again.');
+  }
+  const view = { recording, services: recording?.services ?? [], ended: [], present: null };
+  return () => view;
+}
+
+// A file that was cut short before its data has none, but is no live page either.
+const isLive = !embeddedData && location.protocol !== 'file:';
+const currentView = isLive ? liveView : fileView();
+
+/** @param {Recording} recording */
 function renderRecording(recording) {
-  const focused = /** @type {HTMLElement | null} */ (document.activeElement)?.dataset.focus;
-  byId('main').hidden = false;
-  lastRecording([recording], () => renderFindings(recording));
-  const filters = stateOf('event', 'pid', 'thread', 'route', 'from', 'to', 'stall');
-  const selection = /** @type {import('./selection.js').Selection} */ (lastSelection([recording, filters], () => {
+  lastRecording([recording], () => {
+    renderFrame(recording);
+    renderFindings(recording);
+  });
+  lastOverview([recording, stateOf(...FILTERING, 'routeSort')], () => {
+    renderCoverage(recording);
+    renderRoutes(recording);
+  });
+  const selection = lastSelection([recording, stateOf(...SELECTING)], () => {
     const selected = selectSamples(recording);
     renderFilters(selected);
-    renderStalls(recording);
-    renderHistograms(recording);
+    renderStalls(selected);
+    renderHistograms(selected);
     return selected;
-  }));
-  lastFunctions([selection, stateOf('fn', 'sort', 'search', 'native')], () => renderFunctions(selection));
-  lastTimeline([selection, innerWidth, document.documentElement.dataset.theme], () => renderTimeline(recording));
+  });
+  lastFunctions([selection, stateOf('fn', 'sort', 'search', 'native', 'frames', 'folded')], () => renderFunctions(selection));
+  lastTimeline([selection, byId('main').clientWidth, document.documentElement.dataset.theme], () => renderTimeline(selection));
   renderFlame(selection);
-  // The button that had the keyboard has been replaced by its like.
-  const successor = /** @type {HTMLElement | null} */ (document.querySelector(`[data-focus="${focused}"]`));
-  successor?.focus({ preventScroll: true });
+}
+
+/**
+ * Where the control that had the keyboard has gone, its part of the page takes it.
+ * @param {() => void} render
+ */
+function keepingFocus(render) {
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
+  const part = /** @type {HTMLElement | null | undefined} */ (focused.parentElement?.closest('[id]'));
+  render();
+  if (!part || focused.offsetParent) return;
+  part.tabIndex = -1;
+  part.focus({ preventScroll: true });
 }
 
 function renderPage() {
-  renderSwitches();
-  if (shownRecording) renderRecording(shownRecording);
-  if (!embeddedData) followLiveChoice(shownRecording);
+  const { recording, services, ended, present } = currentView();
+  keepingFocus(() => {
+    renderSwitches();
+    fillFilter('service', [
+      ...services.map((name) => [name, visibleText(name)]),
+      ...ended.map((name) => [name, `${visibleText(name)} (ended)`]),
+    ], state.service);
+    // The live page always offers it, so that its header keeps its shape as services come and go.
+    if (isLive) byId('service').parentElement?.removeAttribute('hidden');
+    byId('main').hidden = !recording;
+    byId('subject').hidden = !recording;
+    if (!recording) return;
+    renderProcesses(recording, present);
+    renderRecording(recording);
+  });
+  if (isLive) followState();
 }
 
 watchState(renderPage);
-listenToControls(() => shownRecording);
+listenToControls(() => currentView().recording);
+listenToFilters();
 listenToTimeline();
 listenToFlame();
 addEventListener('resize', renderPage);
-if (embeddedData) {
-  try {
-    shownRecording = readRecording(JSON.parse(embeddedData.textContent ?? ''));
-  } catch {
-    showProblem(new Error('This file is damaged or was cut short. Copy it again.'));
-  }
-} else {
-  startLive((recording) => {
-    shownRecording = recording;
-    renderPage();
-  });
-}
+if (isLive) startLive(renderPage);
 renderPage();

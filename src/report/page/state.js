@@ -1,20 +1,23 @@
 // What the reader has chosen. It lives in the URL's fragment, so a link or Back restores the view.
 
 const DEFAULTS = {
-  event: '', pid: '', thread: '', route: '',
+  event: '', service: '', pid: '', thread: '', route: '',
   from: '', to: '', // Unix milliseconds
-  stall: '',
+  stall: '', // PID-THREAD-START
   search: '', frames: '', inverted: '', folded: '',
   zoom: '', // function keys from the root, joined by dots
-  fn: '', sort: '-self', native: '',
+  fn: '', sort: '-self', native: '', routeSort: '',
   theme: '',
-  service: '', last: '300', since: '', until: '', // the live page's
+  last: '300', since: '', until: '', // the live page's: seconds, or else Unix milliseconds
 };
 
 /** @typedef {typeof DEFAULTS} State */
 
 const STATE_KEYS = /** @type {(keyof State)[]} */ (Object.keys(DEFAULTS));
+export const FILTERING = /** @type {const} */ (['service', 'pid', 'thread', 'route']);
+export const SELECTING = /** @type {const} */ ([...FILTERING, 'event', 'from', 'to', 'stall']);
 export const WHOLE_TIME = { from: '', to: '', stall: '' };
+export const NOW = { ...WHOLE_TIME, last: DEFAULTS.last, since: '', until: '' };
 export const state = { ...DEFAULTS };
 let onStateChange = () => {};
 
@@ -26,6 +29,9 @@ function readFragment() {
 /** @param {() => void} listener */
 export function watchState(listener) {
   onStateChange = listener;
+  // A page that was downloaded from the service opens as it was seen there.
+  const saved = document.querySelector('meta[name=view]')?.getAttribute('content');
+  if (saved && !location.hash) history.replaceState(null, '', `#${saved}`);
   readFragment();
   addEventListener('popstate', () => {
     readFragment();
@@ -33,14 +39,18 @@ export function watchState(listener) {
   });
 }
 
+/** @param {State} view */
+export function fragmentOf(view) {
+  const changed = STATE_KEYS.filter((key) => view[key] !== DEFAULTS[key]);
+  return String(new URLSearchParams(changed.map((key) => [key, view[key]])));
+}
+
 /**
  * @param {Partial<State>} changes
  * @param {boolean} isStep whether Back should undo it
  */
 export function update(changes, isStep = true) {
-  Object.assign(state, changes);
-  const changed = STATE_KEYS.filter((key) => state[key] !== DEFAULTS[key]);
-  const fragment = `#${new URLSearchParams(changed.map((key) => [key, state[key]]))}`;
+  const fragment = `#${fragmentOf(Object.assign(state, changes))}`;
   if (fragment !== (location.hash || '#')) history[isStep ? 'pushState' : 'replaceState'](null, '', fragment);
   onStateChange();
 }
@@ -50,11 +60,10 @@ export const stateOf = (...keys) => JSON.stringify(keys.map((key) => state[key])
 
 /**
  * Keeps the result of the last call, and computes anew only when an input differs.
- * @template T
- * @returns {(inputs: unknown[], compute: () => T) => T}
+ * @returns {<T>(inputs: unknown[], compute: () => T) => T}
  */
 export function lastResult() {
-  /** @type {{inputs: unknown[], result: T} | undefined} */
+  /** @type {{inputs: unknown[], result: any} | undefined} */
   let last;
   return (inputs, compute) => {
     if (!last?.inputs.every((input, i) => input === inputs[i])) last = { inputs, result: compute() };

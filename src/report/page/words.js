@@ -9,7 +9,8 @@ export const countText = (count) => grouped.format(count);
  * @param {number} count
  * @param {string} noun
  */
-export const pluralText = (count, noun) => `${countText(count)} ${noun}${count === 1 ? '' : 's'}`;
+export const pluralText = (count, noun) =>
+  `${countText(count)} ${noun}${count === 1 ? '' : noun.endsWith('s') ? 'es' : 's'}`;
 
 /** @param {number} share from 0 to 1 */
 export const percentText = (share) =>
@@ -23,23 +24,30 @@ const scaledText = (value, unit) => `${value.toFixed(value < 9.95 ? 1 : 0)} ${un
 
 /** @param {number} ms */
 export function durationText(ms) {
+  if (ms >= 172800e3) return scaledText(ms / 86400e3, 'd');
   if (ms >= 7200e3) return scaledText(ms / 3600e3, 'h');
   if (ms >= 120e3) return scaledText(ms / 60e3, 'min');
   if (ms >= 999.5) return scaledText(ms / 1000, 's');
   return ms >= 0.9995 ? scaledText(ms, 'ms') : scaledText(ms * 1000, 'µs');
 }
 
+/** @param {number} perSecond */
+export const rateText = (perSecond) => {
+  if (perSecond >= 9.95 || !perSecond) return countText(Math.round(perSecond));
+  return perSecond < 0.01 ? '<0.01' : perSecond.toFixed(perSecond < 0.995 ? 2 : 1);
+};
+
 /** @param {number} bytes */
 export function bytesText(bytes) {
   const units = ['B', 'kB', 'MB', 'GB', 'TB'];
   let unit = 0;
   for (; bytes >= 999.5 && unit < units.length - 1; unit++) bytes /= 1000;
-  return unit ? scaledText(bytes, units[unit]) : `${bytes} B`;
+  return unit ? scaledText(bytes, units[unit]) : `${Math.round(bytes)} B`;
 }
 
 /**
  * @param {number} weight
- * @param {import('./data.js').Profile} profile
+ * @param {import('./data/recording.js').Profile} profile
  */
 export function weightText(weight, { unit, period }) {
   if (unit === 'microseconds') return durationText(weight / 1000);
@@ -47,6 +55,22 @@ export function weightText(weight, { unit, period }) {
   if (unit === 'count') return pluralText(weight, 'event');
   return pluralText(weight, 'sample') + (period && weight ? `, ${durationText(weight * period)}` : '');
 }
+
+/**
+ * A share of a handful of samples is mostly chance. The terminal report has the same limit.
+ * @param {number} weight
+ * @param {import('./data/recording.js').Profile} profile
+ */
+export const isHandful = (weight, { unit }) => unit === 'samples' && weight < 20;
+
+/**
+ * "12.5%", or "1 of 8" where the whole is too small for a share.
+ * @param {number} part
+ * @param {number} whole
+ * @param {import('./data/recording.js').Profile} profile
+ */
+export const shareText = (part, whole, profile) =>
+  isHandful(whole, profile) ? `${part} of ${whole}` : percentText(part / whole);
 
 /**
  * Other profilers' files may count from the machine's start instead.
@@ -64,6 +88,28 @@ export function clockText(unixMs, precise = false) {
   return (hasDate(unixMs) ? date.toTimeString().slice(0, 8) : date.toISOString().slice(11, 19)) + fraction;
 }
 
+/** @param {number} unixMs */
+export const dayText = (unixMs) => new Date(unixMs).toLocaleDateString([], { month: 'short', day: 'numeric' });
+
+/**
+ * A time in the recording, with its day where the recording has several.
+ * @param {{start: number, duration: number}} recording
+ * @param {number} time from its start
+ * @param {boolean} precise to the millisecond
+ */
+export function momentText({ start, duration }, time, precise = false) {
+  const needsDay = hasDate(start) && dayText(start) !== dayText(start + duration);
+  return `${needsDay ? `${dayText(start + time)} ` : ''}${clockText(start + time, precise)}`;
+}
+
+/** @param {number} unixMs */
+export const dateText = (unixMs) =>
+  new Date(unixMs).toLocaleString([], { dateStyle: 'medium', timeStyle: 'long', hourCycle: 'h23' });
+
+/** @param {import('./data/recording.js').Exit} exit */
+export const exitText = ({ isOutOfMemory, signal, status }) =>
+  isOutOfMemory ? 'out of memory' : visibleText(signal) || `status ${status}`;
+
 /**
  * Control characters would be invisible, or break the line.
  * @param {string} text
@@ -71,7 +117,7 @@ export function clockText(unixMs, precise = false) {
 export const visibleText = (text) => text.replace(/\p{Cc}/gu, encodeURIComponent);
 
 /**
- * @param {import('./data.js').Fn} fn
+ * @param {import('./data/recording.js').Fn} fn
  * @param {number} line
  */
 export const placeText = (fn, line = 0) =>

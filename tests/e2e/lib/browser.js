@@ -4,6 +4,8 @@
 const { execFileSync } = require('node:child_process');
 const { chromium } = require('playwright-core');
 
+const TIMELINE_GUTTER = 150;
+
 function launchBrowser() {
   const found = execFileSync('sh', ['-c', 'command -v "${CHROMIUM:-chromium}" || command -v chromium-browser']);
   return chromium.launch({
@@ -24,4 +26,42 @@ async function openPage(browser, url, options = {}) {
   return { page, errors, requests };
 }
 
-module.exports = { launchBrowser, openPage };
+/** The cells of a table's rows, as text. */
+const rowsOf = (page, selector) =>
+  page.$$eval(`${selector} tr:has(td)`, (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
+
+/** A table's rows, each as an object whose keys are the headings. */
+async function recordsOf(page, selector) {
+  return page.$eval(selector, (part) => {
+    const headings = [...part.querySelectorAll('th')].map((heading) => heading.textContent);
+    return [...part.querySelectorAll('tbody tr')].map((row) =>
+      Object.fromEntries([...row.cells].map((cell, i) => [headings[i], cell.innerText.replace(/\s+/g, ' ').trim()])));
+  });
+}
+
+const functionNames = async (page) => (await rowsOf(page, '#functions')).map((row) => row[2]);
+
+/** The point in the timeline's first lane, that share of the way through its time. */
+async function timelinePoint(page, share) {
+  await page.locator('#timeline').scrollIntoViewIfNeeded();
+  const { x, y, width } = await page.locator('#timeline').boundingBox();
+  return [x + TIMELINE_GUTTER + (width - TIMELINE_GUTTER) * share, y + 15];
+}
+
+async function dragOverTimeline(page, from, to) {
+  await page.mouse.move(...(await timelinePoint(page, from)));
+  await page.mouse.down();
+  await page.mouse.move(...(await timelinePoint(page, to)), { steps: 3 });
+  await page.mouse.up();
+}
+
+/** The tooltip below the lane of stalls, that share of the way through the time. */
+async function timelineText(page, share) {
+  const [x, y] = await timelinePoint(page, share);
+  await page.mouse.move(x, y + 20);
+  return page.textContent('#tooltip');
+}
+
+module.exports = {
+  dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
+};

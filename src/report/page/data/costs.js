@@ -1,14 +1,13 @@
 // What each function costs in a selection, and how that divides by line, caller and tier.
-import { APPLICATION } from './data.js';
-import { lastResult } from './state.js';
+import { APPLICATION } from './recording.js';
+import { lastResult } from '../state.js';
 
 /**
  * @typedef {import('./selection.js').Selection} Selection
- * @typedef {import('./data.js').Fn} Fn
+ * @typedef {import('./recording.js').Fn} Fn
  * @typedef {{fn: Fn, self: number, total: number}} Cost
  */
 
-/** @type {(inputs: unknown[], compute: () => Cost[]) => Cost[]} */
 const lastCosts = lastResult();
 
 /**

@@ -1,10 +1,10 @@
 // The call tree that the flame graph draws. It is kept in typed arrays; boxes are made from it
 // only as they become wide enough to see, so a view costs what it shows.
-import { APPLICATION, GC, NATIVE, OTHER, makeFunction } from './data.js';
-import { state } from './state.js';
+import { APPLICATION, GC, NATIVE, OTHER, makeFunction, serviceOf } from './recording.js';
+import { lastResult, state, stateOf } from '../state.js';
 
 /**
- * @typedef {import('./data.js').Fn} Fn
+ * @typedef {import('./recording.js').Fn} Fn
  * @typedef {object} Box
  * @property {Fn} fn
  * @property {number} origin
@@ -16,10 +16,14 @@ import { state } from './state.js';
  * @property {Box[]} [children]
  */
 
+const lastTree = lastResult();
+
 export class CallTree {
   /** @param {import('./selection.js').Selection} selection */
   constructor({ recording, weights }) {
     this.fns = [...recording.fns, makeFunction(['all', '', 0, OTHER])];
+    /** @type {Map<string, number>} */
+    this.headings = new Map();
     this.count = 1;
     this.parent = new Int32Array(1024);
     this.fn = new Int32Array(1024);
@@ -95,33 +99,46 @@ export class CallTree {
   }
 
   /**
-   * Adds the stacks under their threads, and returns the node that each sample ends in.
-   * @param {import('./data.js').Recording} recording
+   * The node of a service or a thread under `parent`. One without a name has none.
+   * @param {number} parent
+   * @param {string} name
+   */
+  heading(parent, name) {
+    if (!name) return parent;
+    if (!this.headings.has(name)) this.headings.set(name, this.fns.push(makeFunction([name, '', 0, OTHER])) - 1);
+    return this.child(parent, this.headings.get(name) ?? 0);
+  }
+
+  /**
+   * Adds the stacks under their services and threads, and returns the node that each sample ends in.
+   * @param {import('./recording.js').Recording} recording
    * @param {Float64Array} weights
    */
-  addSamples({ samples, labels, callerOf, fnOf }, weights) {
+  addSamples(recording, weights) {
+    const { samples, labels, callerOf, fnOf, services } = recording;
     /** @type {Map<number, number[]>} */
-    const byThread = new Map();
+    const byBase = new Map();
     weights.forEach((weight, sample) => {
-      const thread = samples.thread[sample];
-      if (weight && !byThread.get(thread)?.push(sample)) byThread.set(thread, [sample]);
+      if (!weight) return;
+      const service = this.heading(0, services.length > 1 ? serviceOf(recording, samples.pid[sample]) : '');
+      const base = this.heading(service, labels[samples.thread[sample]]);
+      if (!byBase.get(base)?.push(sample)) byBase.set(base, [sample]);
     });
 
     const leaves = new Int32Array(weights.length);
+    // By stack: its node, and the base under which that node is.
     const nodeOf = new Int32Array(callerOf.length);
-    const threadOf = new Int32Array(callerOf.length).fill(-1);
+    const baseOf = new Int32Array(callerOf.length).fill(-1);
     /** @type {number[]} */
     const path = [];
-    for (const [thread, members] of byThread) {
-      const label = makeFunction([labels[thread], '', 0, OTHER]);
-      nodeOf[0] = label.name ? this.child(0, this.fns.push(label) - 1) : 0;
-      threadOf[0] = thread;
+    for (const [base, members] of byBase) {
+      nodeOf[0] = baseOf[0] = base;
       for (const sample of members) {
         let stack = samples.stack[sample];
-        for (; threadOf[stack] !== thread; stack = callerOf[stack]) path.push(stack);
+        for (; baseOf[stack] !== base; stack = callerOf[stack]) path.push(stack);
         for (let next; (next = path.pop()); stack = next) {
           nodeOf[next] = this.enter(nodeOf[stack], fnOf[next]);
-          threadOf[next] = thread;
+          baseOf[next] = base;
         }
         leaves[sample] = nodeOf[stack];
       }
@@ -171,3 +188,6 @@ export class CallTree {
     return (parent.children = [...boxes.values()].sort((a, b) => b.total - a.total));
   }
 }
+
+/** @param {import('./selection.js').Selection} selection */
+export const callTreeOf = (selection) => lastTree([selection, stateOf('frames', 'folded')], () => new CallTree(selection));

@@ -1,23 +1,33 @@
-// A recording as html_data.c writes it, and as the page keeps it. Times are in milliseconds, and
-// all but `start` count from the recording's start.
-import { visibleText } from './words.js';
+// A recording as src/report/html writes it, and as the page keeps it. Times are in milliseconds,
+// and all but `start` count from the start of the range.
+import { visibleText } from '../words.js';
 
 /**
+ * @typedef {{from: number, to: number}} Span
  * @typedef {{event: string, unit: string, period: number}} Profile
- * @typedef {{severity: string, stack: number, lines: string[]}} Finding
- * @typedef {{name: string, labels: Record<string, string>, sum?: number, max?: number,
+ * @typedef {{pid: number, service: string, version: string}} Process
+ * @typedef {{pid: number, time: number, signal: string, status: number, isOutOfMemory: boolean}} Exit
+ * @typedef {{severity: string, rule?: string, lines: string[], stack: number, service?: string,
+ *   pid?: number, thread?: string, route?: string, event?: string}} Finding
+ * @typedef {{name: string, labels: Record<string, string>, value?: number, sum?: number, max?: number,
  *   buckets?: [bucket: number, count: number][]}} Series
- * @typedef {{time: number, duration: number, pid: number, thread: string, cause: string,
- *   saturated: boolean, unfinished: boolean, text: string, stack: number, delayedCount: number,
+ * @typedef {{time: number, duration: number, pid: number, thread: string, route: string,
+ *   isJob: boolean}} StallHead `isJob` marks a worker's computation, for which nothing waited
+ * @typedef {StallHead & {cause: string, saturated: boolean, unfinished: boolean, text: string,
+ *   stack: number, parts: [cause: string, words: string, duration: number][], delayedCount: number,
  *   delayed: [route: string, wait: number][]}} Stall
+ * @typedef {StallHead & {count: number}} StallGroup shorter stalls, summed for one step of time
  * @typedef {{name: string, file: string, line: number, origin: number, isScript: boolean,
  *   isPlumbing: boolean, key: string}} Fn `key` is the same in any recording
  *
  * @typedef {object} Written
  * @property {number} version
  * @property {number} start Unix time; 0 where unknown
- * @property {number} duration
- * @property {{pid: number, service: string, version: string}[]} processes
+ * @property {number} duration of the range, gaps included
+ * @property {Process[]} processes
+ * @property {[pid: number, from: number, to: number][]} watches when each process was watched
+ * @property {(Span & {isDropped: boolean, segments: number})[]} losses of history; or else unreadable
+ * @property {Exit[]} exits
  * @property {Profile[]} profiles
  * @property {[name: string, file: string, line: number, origin: number][]} functions
  * @property {Record<'fn' | 'line' | 'tier', number[]>} locations
@@ -28,8 +38,13 @@ import { visibleText } from './words.js';
  * @property {number[]} bounds the upper one of each bucket
  * @property {Series[]} series
  * @property {number} step of the points; 0 where there are none
- * @property {Record<'time' | 'series' | 'bucket' | 'value' | 'count' | 'max', number[]>} points
+ * @property {number} firstStep the time at which step 0 begins
+ * @property {Record<'step' | 'series' | 'bucket' | 'value' | 'count' | 'max', number[]>} points
+ * @property {boolean} hasBucketPoints false where the histograms' points were too many to send
+ * @property {{service: string, route: string, steps: Record<'step' | 'count' | 'failed' | 'p99', number[]>}[]} traffic
+ *   requests by step: each service's under the route "", and each route's unless they were too many
  * @property {Stall[]} stalls
+ * @property {StallGroup[]} stallGroups those that `stalls` has no room for
  * @property {Finding[]} findings
  * @property {string[]} notes
  * @property {string} footer
@@ -37,7 +52,18 @@ import { visibleText } from './words.js';
  * @typedef {ReturnType<typeof readRecording>} Recording
  */
 
-const DATA_VERSION = 1;
+export const METRICS = {
+  requests: 'http_server_request_duration_seconds',
+  gcPauses: 'nodejs_gc_duration_seconds',
+  gcTime: 'nodeprof_gc_pause_seconds_total',
+  loopBusy: 'nodejs_eventloop_utilization_ratio',
+  loopTurns: 'nodeprof_eventloop_block_seconds',
+  memory: 'process_resident_memory_bytes',
+  processCpu: 'process_cpu_seconds_total',
+  serviceCpu: 'nodeprof_target_cpu_seconds_total',
+};
+
+const DATA_VERSION = 2;
 export const ORIGINS = ['Your code', 'Dependencies', 'Node', 'Native', 'GC', 'Kernel', 'Other'];
 export const [APPLICATION, NODE, NATIVE, GC, OTHER] = [0, 2, 3, 4, 6];
 export const TIERS = ['', 'interpreter', 'sparkplug', 'maglev', 'turbofan'];
@@ -104,6 +130,45 @@ export function readRecording(written) {
   weight.forEach((amount, i) => (totals[profile[i]] += amount));
   written.ticks.sample.forEach((sample, i) => (timedTotals[profile[sample]] += written.ticks.weight[i]));
 
+  written.stalls.sort((a, b) => a.time - b.time);
+  const pointTimes = Float64Array.from(written.points.step, (step) => written.firstStep + step * written.step);
+  const processOf = new Map(written.processes.map((process) => [process.pid, process]));
+  const services = [...new Set(written.processes.map(({ service }) => service))].filter(Boolean).sort();
+
   // `scriptOf` is the part of a stack that ends in its innermost JavaScript frame.
-  return { ...written, fns, callerOf, fnOf, locationOf, scriptOf, tickTimes, totals, timedTotals };
+  return {
+    ...written, fns, callerOf, fnOf, locationOf, scriptOf, tickTimes, totals, timedTotals, pointTimes, processOf, services,
+  };
 }
+
+/**
+ * @param {Recording} recording
+ * @param {number} pid
+ */
+export const serviceOf = ({ processOf }, pid) => processOf.get(pid)?.service ?? '';
+
+/**
+ * As a sample or a stall spells it: "GET /users/:id". "" for a series of no route.
+ * @param {Series} series
+ */
+export const routeOf = ({ labels }) => (labels.http_route ? `${labels.http_request_method} ${labels.http_route}` : '');
+
+/** @param {Series} series */
+export const isFailure = ({ labels }) => Number(labels.http_response_status_code) >= 500;
+
+/**
+ * The CPU profile, and how many milliseconds one unit of its weight is. Null where that is unknown.
+ * @param {Recording} recording
+ */
+export function cpuProfile({ profiles }) {
+  const index = profiles.findIndex(({ event }) => event === 'cpu');
+  const ms = profiles[index]?.unit === 'microseconds' ? 0.001 : profiles[index]?.period;
+  return ms ? { index, ms } : null;
+}
+
+/**
+ * The share of a profile's weight whose time is known.
+ * @param {Recording} recording
+ * @param {number} profile
+ */
+export const timedShare = ({ totals, timedTotals }, profile) => (totals[profile] ? timedTotals[profile] / totals[profile] : 1);

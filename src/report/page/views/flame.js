@@ -1,21 +1,23 @@
 // The flame graph. Its canvas is only as tall as the window onto it, and redrawn as that scrolls.
-import { hottestOwnFunction } from './costs.js';
-import { ORIGINS } from './data.js';
-import { byId, element, freshCanvas, showTooltip, swatch, themeColour } from './dom.js';
-import { searchMatcher } from './selection.js';
-import { lastResult, state, stateOf, update } from './state.js';
-import { CallTree } from './tree.js';
-import { percentText, placeText, pluralText, weightText } from './words.js';
+import { hottestOwnFunction } from '../data/costs.js';
+import { ORIGINS } from '../data/recording.js';
+import { matchedWeight, searchMatches } from '../data/search.js';
+import { callTreeOf } from '../data/tree.js';
+import { byId, element, freshCanvas, patch, showTooltip, swatch, themeColour } from '../dom.js';
+import { SELECTING, lastResult, state, stateOf, update } from '../state.js';
+import { isHandful, percentText, placeText, pluralText, shareText, weightText } from '../words.js';
 
 /**
- * @typedef {import('./tree.js').Box} Box
+ * @typedef {import('../data/recording.js').Fn} Fn
+ * @typedef {import('../data/selection.js').Selection} Selection
+ * @typedef {import('../data/tree.js').Box} Box
  * @typedef {{box: Box, left: number, width: number}} Placed
  */
 
 const ROW = 19;
 const NARROWEST_BOX = 1;
 
-/** @type {{selection: import('./selection.js').Selection, tree: CallTree, root: Box}} */
+/** @type {{selection: Selection, tree: import('../data/tree.js').CallTree, root: Box}} */
 let flame;
 /** @type {Placed[][]} */
 let flameRows = [];
@@ -23,7 +25,7 @@ let flameRows = [];
 let zoomedBox;
 /** @type {Box} */
 let cursorBox;
-const [lastTree, lastRoot, lastLayout, lastScroll, lastSearch] = [0, 0, 0, 0, 0].map(lastResult);
+const [lastRoot, lastLayout, lastScroll, lastSearch] = [0, 0, 0, 0].map(lastResult);
 
 /** @param {Box} box */
 function pathOf(box) {
@@ -32,10 +34,13 @@ function pathOf(box) {
   return keys.join('.');
 }
 
-/** As far along the path as the filters leave it. */
-function findZoomedBox() {
+/**
+ * As far along the path as the filters leave it.
+ * @param {string} path
+ */
+function findBox(path) {
   let box = flame.root;
-  for (const key of state.zoom.split('.')) {
+  for (const key of path.split('.')) {
     const child = flame.tree.childrenOf(box).find(({ fn }) => fn.key === key);
     if (!child) break;
     box = child;
@@ -85,16 +90,16 @@ function drawLabel(pen, { box: { fn }, left, width }, top) {
 function drawFlame() {
   const scroller = byId('flame-scroll');
   const { scrollTop, clientHeight } = scroller;
-  const { pen } = freshCanvas('flame', Math.min(clientHeight, flameRows.length * ROW));
+  const pen = freshCanvas('flame', Math.min(clientHeight, flameRows.length * ROW));
   const colours = ORIGINS.map((_, origin) => themeColour(`origin${origin}`));
   const [boxInk, ink] = [themeColour('box-ink'), themeColour('ink')];
-  const matches = searchMatcher();
+  const matches = searchMatches(flame.selection);
   byId('flame-above').textContent = scrollTop >= ROW ? `↑ ${pluralText(Math.floor(scrollTop / ROW), 'more row')}` : '';
   const hasKeyboard = scroller.matches(':focus-visible');
   for (const placed of flameRows.slice(scrollTop / ROW, (scrollTop + clientHeight) / ROW + 1).flat()) {
     const { box, left, width } = placed;
     const top = box.depth * ROW - scrollTop;
-    const isFaded = state.search ? !matches(box.fn) : box.depth < zoomedBox.depth;
+    const isFaded = state.search ? !matches.has(box.fn) : box.depth < zoomedBox.depth;
     pen.globalAlpha = isFaded ? 0.25 : 1;
     pen.fillStyle = colours[box.origin];
     pen.fillRect(left, top, width > 3 ? width - 1 : width, ROW - 1);
@@ -120,7 +125,7 @@ function scrollToRow(depth, position) {
 
 /**
  * Scrolls to the widest box that passes `test`, the deepest of about equals.
- * @param {(fn: import('./data.js').Fn) => boolean} test
+ * @param {(fn: Fn) => boolean} test
  */
 function scrollToWidest(test) {
   const found = flameRows.slice(zoomedBox.depth).flat().filter(({ box }) => test(box.fn));
@@ -130,14 +135,15 @@ function scrollToWidest(test) {
   return best;
 }
 
-/** @param {import('./data.js').Fn} wanted */
+/** @param {Fn} wanted */
 export const revealFunction = (wanted) => scrollToWidest((fn) => fn === wanted);
 
 /** @param {Box} box */
 function boxText({ fn, total }) {
   const { profile, total: all } = flame.selection;
   const place = fn.file ? `${placeText(fn)}\n` : '';
-  return `${fn.name}\n${place}${percentText(total / all)} (${weightText(total, profile)})`;
+  const weight = weightText(total, profile);
+  return `${fn.name}\n${place}${isHandful(all, profile) ? weight : `${percentText(total / all)} (${weight})`}`;
 }
 
 /** @param {Box} box */
@@ -188,54 +194,51 @@ export function listenToFlame() {
   for (const type of ['scroll', 'focus', 'blur']) byId('flame-scroll').addEventListener(type, drawFlame);
   byId('flame-scroll').addEventListener('keydown', onFlameKey);
   byId('flame-above').addEventListener('click', () => scrollToRow(0, 0));
-  const legend = ORIGINS.slice(0, -1).map((name, origin) => element('span', swatch(origin), name));
+  const legend = ORIGINS.slice(0, -1).map((name, origin) => element('span', swatch(`origin${origin}`), name));
   byId('legend').replaceChildren(...legend);
 }
 
-/**
- * Of the stacks that hold a match anywhere, hidden frames included.
- * @param {import('./selection.js').Selection} selection
- */
-function matchedShare({ recording: { fns, fnOf, callerOf }, stackWeights, total }) {
-  const matching = fns.map(searchMatcher());
-  const holdsMatch = new Uint8Array(fnOf.length);
-  let sum = 0;
-  for (let stack = 1; stack < fnOf.length; stack++) {
-    holdsMatch[stack] = holdsMatch[callerOf[stack]] || Number(matching[fnOf[stack]]);
-    if (holdsMatch[stack]) sum += stackWeights[stack];
-  }
-  return sum / total;
+/** The share of what is drawn that is in or below a match. */
+function matchedText() {
+  if (!state.search) return '';
+  const { selection } = flame;
+  const share = shareText(matchedWeight(selection, zoomedBox), zoomedBox.total, selection.profile);
+  return `${share}${zoomedBox.parent ? ' of this zoom' : ''} matched`;
 }
 
 /** Servers' stacks are deep, and the reader's own code is far down them. */
 function scrollToWhatMatters() {
-  if (state.search && scrollToWidest(searchMatcher())) return;
+  if (scrollToWidest((fn) => searchMatches(flame.selection).has(fn))) return;
   if (state.zoom || state.inverted) return scrollToRow(zoomedBox.depth, 0.2);
   const hottest = hottestOwnFunction(flame.selection);
   if (!scrollToWidest((fn) => fn.key === state.fn) && !scrollToWidest((fn) => fn === hottest)) scrollToRow(0, 0);
 }
 
-/** @param {import('./selection.js').Selection} selection */
+/** @param {Selection} selection */
 export function renderFlame(selection) {
   byId('flame-section').hidden = !selection.total;
   if (!selection.total) return;
-  const tree = /** @type {CallTree} */ (lastTree([selection, stateOf('frames', 'folded')], () => new CallTree(selection)));
+  const tree = callTreeOf(selection);
   lastRoot([tree, state.inverted], () => (flame = { selection, tree, root: tree.rootBox() }));
   const scroller = byId('flame-scroll');
   // Once more if the scroll bar came or went.
   for (let pass = 0; pass < 2; pass++) {
     lastLayout([flame, state.zoom, scroller.clientWidth], () => {
-      moveCursor((zoomedBox = findZoomedBox()));
+      // New data leaves the keyboard's cursor on the same function.
+      const keepsCursor = cursorBox && pathOf(zoomedBox) === state.zoom;
+      zoomedBox = findBox(state.zoom);
+      moveCursor(keepsCursor ? findBox(pathOf(cursorBox)) : zoomedBox);
       flameRows = layOutFlame(scroller.clientWidth);
       byId('flame-space').style.height = `${flameRows.length * ROW}px`;
     });
   }
-  const view = stateOf('event', 'pid', 'thread', 'route', 'from', 'to', 'frames', 'folded', 'inverted', 'zoom', 'search');
+  const view = stateOf(...SELECTING, 'frames', 'folded', 'inverted', 'zoom', 'search');
   lastScroll([view], scrollToWhatMatters);
-  lastSearch([selection, state.search], () => {
-    byId('matched').textContent = state.search ? `${percentText(matchedShare(selection))} matched` : '';
-  });
+  lastSearch([zoomedBox, state.search], () => (byId('matched').textContent = matchedText()));
   byId('unzoom').hidden = !zoomedBox.parent;
-  byId('flame-hint').textContent = `Wider is costlier. Below each function is ${state.inverted ? 'what called it' : 'what it called'}. Click to zoom.`;
+  const below = state.inverted ? 'what called it' : 'what it called';
+  patch(byId('flame-hint'), isHandful(selection.total, selection.profile)
+    ? `Only ${pluralText(selection.total, 'sample')}: they show what ran, but not in what proportion.`
+    : `Wider is costlier. Below each function is ${below}. Click to zoom.`);
   drawFlame();
 }
