@@ -25,7 +25,8 @@ test-vm:
 test-vm-brief:
 	@tools/setup.sh build test
 	@$(MAKE) all $(TEST_PROGRAMS)
-	@TESTS='tests/vm/events.js tests/vm/hotplug.js' tests/vm/test.sh newest:lazy
+	@TESTS='$(addprefix tests/vm/,private_stacks.js https_under_load.js hotplug.js)' tests/vm/test.sh newest:lazy
+	@TESTS=tests/vm/https_under_load.js tests/vm/test.sh newest:full
 
 # An emulated CPU starts too few processes in half an hour for the fleet's usual size.
 loop-fleet: LOOP = IDLE=$(or $(IDLE),25) SHORT_LIVED=$(or $(SHORT_LIVED),24) tests/vm/fleet-loop.sh

@@ -32,10 +32,11 @@ async function main([guest, logPath, ...command]) {
     GUEST_OPTIONS: `${KERNEL_OPTIONS} ${process.env.GUEST_OPTIONS ?? ''}`,
   };
   fs.mkdirSync(path.dirname(logPath), { recursive: true });
-  const log = fs.openSync(logPath, 'w');
+  // Straight to a file: the kernel does not wait for a full pipe, and a panic would lose its text.
   const run = spawn(path.join(__dirname, 'run.sh'), [guest, 'tests/vm/heartbeat.sh', ...command], {
-    env, stdio: ['ignore', 'pipe', 'inherit'],
+    env, stdio: ['ignore', fs.openSync(logPath, 'w'), 'inherit'],
   });
+  const follower = spawn('tail', ['--lines=+1', '--follow', `--pid=${run.pid}`, logPath]);
   const closed = once(run, 'close');
 
   const faults = [];
@@ -44,8 +45,7 @@ async function main([guest, logPath, ...command]) {
     faults.push(`no heartbeat for ${SILENCE_MS / 1000} s`);
     interrupt(env.GUEST_MONITOR);
   };
-  for await (const line of readline.createInterface({ input: run.stdout })) {
-    fs.writeSync(log, `${line}\n`);
+  for await (const line of readline.createInterface({ input: follower.stdout })) {
     if (HEARTBEAT.test(line)) {
       if (beats++) longestSilence = Math.max(longestSilence, performance.now() - lastBeat);
       lastBeat = performance.now();
