@@ -28,6 +28,24 @@ PORTABLE_INLINE uint64_t bounded(uint64_t index, uint64_t size)
 	return index & (size - 1);
 }
 
+/* The same for a limit that is no power of two. */
+PORTABLE_INLINE uint64_t at_most(uint64_t index, uint64_t limit)
+{
+	__asm__ volatile("" : "+r"(index));
+	if (index > limit)
+		index = limit;
+	__asm__ volatile("" : "+r"(index));
+	return index;
+}
+
+/* BPF has no instruction for it. */
+PORTABLE_INLINE uint64_t count_bits(uint64_t word)
+{
+	word -= word >> 1 & 0x5555555555555555;
+	word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
+	return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
 /* Eight bytes at any address, the first in the lowest bits. One instruction, unlike memcpy(). */
 #ifdef __bpf__
 typedef uint64_t unaligned_word __attribute__((may_alias));
@@ -36,3 +54,4 @@ typedef uint64_t unaligned_word __attribute__((may_alias, aligned(1)));
 #endif
 
 #define WORD_AT(address) (*(unaligned_word *)(address))
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))

@@ -6,7 +6,7 @@
 
 #define ROUTE_PATH_SIZE 256 /* a path must be shorter */
 #define MAX_ROUTE_SEGMENTS 32
-#define MAX_SEGMENT_VALUES 100 /* at one position; further ones become :id */
+#define MAX_SEGMENT_VALUES 100 /* at one position, which is then :id */
 #define MAX_ROUTES 1000	       /* templates of one process */
 #define MAX_ROUTE_NODES 32768  /* of all processes */
 
@@ -62,6 +62,17 @@ struct pattern_set {
 #define PATTERNS_WITH_REST(position) (0x200ULL | (position))
 #define PATTERNS_ENDING(position) (0x300ULL | (position))
 
+/* How far route_name_reader.h has come in a segment. */
+struct name_reader {
+	uint32_t word_hash;
+	int16_t cost, saved; /* of this part */
+	int16_t debt;	     /* of the short parts just before it */
+	uint8_t word[3];     /* the latest symbols */
+	uint8_t length, classes, previous;
+	uint8_t digits; /* in the whole segment */
+	bool is_mixed;
+};
+
 /* Scratch memory for finding one path's template. */
 struct route_search {
 	uint64_t seed;
@@ -70,8 +81,17 @@ struct route_search {
 	bool is_cut, is_full;
 	uint32_t count;		     /* of segments */
 	uint32_t variables, empties; /* a bit for each */
-	uint32_t length, kinds;	     /* of the segment being read */
-	uint64_t hash, prefix;
+	uint64_t prefix;
+	/* Of the segment being read. A hex id may have dashes. */
+	uint32_t start, length;
+	uint64_t hash, not_digits, not_hex;
 	uint64_t hashes[MAX_ROUTE_SEGMENTS];
+	uint8_t starts[MAX_ROUTE_SEGMENTS]; /* offsets in the path */
 	struct pattern_set candidates, matches;
+
+	/* On the way down the tree. */
+	uint32_t position;
+	struct route_node node; /* a copy of that of `prefix` */
+	uint32_t next_byte;	/* of a new segment while it is judged, else 0 */
+	struct name_reader reader;
 };

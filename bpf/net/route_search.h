@@ -2,10 +2,14 @@
  * From a path to the id of its template. This runs in the kernel, so that any number of distinct
  * URLs makes only a bounded number of tallies and records.
  *
+ * The tree holds only segments that read as names, so ids can neither show in a route nor crowd
+ * one out. A path that has only known names, numbers, UUIDs and long hex ids takes one lookup.
+ *
  * The includer defines the four functions below, on whatever holds its tree and its patterns.
  */
 #pragma once
 
+#include "net/route_name_reader.h"
 #include "portable.h"
 #include "route.h"
 
@@ -21,16 +25,8 @@ static const struct pattern_set *route_patterns_at(struct route_walk *walk, uint
 /* Makes a new template's text known. False if that failed. */
 static bool route_announce(struct route_walk *walk, uint64_t id);
 
-#define UUID_LENGTH 36
-#define UUID_DASHES (1ULL << 8 | 1ULL << 13 | 1ULL << 18 | 1ULL << 23)
 #define MIN_HEX_ID_LENGTH 16
 #define VARIABLE_HASH 1
-
-enum segment_kind {
-	SEGMENT_NOT_NUMBER = 1 << 0,
-	SEGMENT_NOT_HEX = 1 << 1,
-	SEGMENT_NOT_UUID = 1 << 2,
-};
 
 /* The hash of a prefix that is one segment longer. */
 PORTABLE_INLINE uint64_t route_extend(uint64_t prefix, uint64_t segment)
@@ -38,52 +34,66 @@ PORTABLE_INLINE uint64_t route_extend(uint64_t prefix, uint64_t segment)
 	return (route_mix(prefix * 3, segment) | TEMPLATE_IS_LEARNED) & ~ROUTE_METHOD_MASK;
 }
 
-PORTABLE_INLINE uint32_t route_byte_kinds(uint8_t byte, uint32_t offset)
+PORTABLE_INLINE uint64_t lowest_bit_index(uint64_t word)
 {
-	bool wants_dash = UUID_DASHES >> (offset & 63) & 1;
-	uint8_t letter = byte | 0x20;
-
-	if (byte >= '0' && byte <= '9')
-		return wants_dash * SEGMENT_NOT_UUID;
-	if (letter >= 'a' && letter <= 'f')
-		return SEGMENT_NOT_NUMBER | wants_dash * SEGMENT_NOT_UUID;
-	return SEGMENT_NOT_NUMBER | SEGMENT_NOT_HEX |
-	       (wants_dash && byte == '-' ? 0 : SEGMENT_NOT_UUID);
+	return count_bits((word - 1) & ~word);
 }
 
-PORTABLE_INLINE bool route_segment_is_id(uint32_t kinds, uint32_t length)
+/* The top bit of each byte of `word` that is an ASCII character from `first` to `last`. */
+PORTABLE_INLINE uint64_t bytes_between(uint64_t word, uint8_t first, uint8_t last)
 {
-	return (length && !(kinds & SEGMENT_NOT_NUMBER)) ||
-	       (length >= MIN_HEX_ID_LENGTH && !(kinds & SEGMENT_NOT_HEX)) ||
-	       (length == UUID_LENGTH && !(kinds & SEGMENT_NOT_UUID));
+	uint64_t low = word & EACH_BYTE(0x7f);
+
+	return (low + EACH_BYTE(0x80 - first)) & ~(low + EACH_BYTE(0x7f - last)) & ~word &
+	       EACH_BYTE(0x80);
 }
 
-/* Reads the byte after `index`; the first is the leading slash. */
-static long route_split(uint32_t index, struct route_walk *walk)
+/* Numbers, UUIDs and long hex ids are the commonest ids by far, and are found with no judging. */
+PORTABLE_INLINE void route_end_segment(struct route_search *search)
 {
-	struct route_search *search = walk->search;
-	uint8_t byte = walk->path->text[bounded(index + 1, ROUTE_PATH_SIZE)];
-	uint32_t position = search->count;
-	bool is_id;
+	uint64_t position = bounded(search->count++, MAX_ROUTE_SEGMENTS);
+	bool is_id = search->length >= MIN_HEX_ID_LENGTH ? !search->not_hex
+							 : search->length && !search->not_digits;
 
-	if (index + 1 < walk->path->length && byte != '/') {
-		search->hash = route_mix(search->hash, byte);
-		search->kinds |= route_byte_kinds(byte, search->length++);
-		return 0;
-	}
-	if (position >= MAX_ROUTE_SEGMENTS) {
-		search->is_cut = true;
-		return 1;
-	}
-	is_id = route_segment_is_id(search->kinds, search->length);
-	search->hashes[bounded(position, MAX_ROUTE_SEGMENTS)] = search->hash;
+	search->hashes[position] = search->hash;
+	search->starts[position] = search->start;
 	search->variables |= (uint32_t)is_id << position;
 	search->empties |= (uint32_t)!search->length << position;
 	search->prefix = route_extend(search->prefix, is_id ? VARIABLE_HASH : search->hash);
-	search->count++;
+	search->start += search->length + 1;
 	search->hash = search->seed;
-	search->length = search->kinds = 0;
-	return 0;
+	search->length = search->not_digits = search->not_hex = 0;
+}
+
+/* Reads up to eight more bytes of a segment. One that ends after fewer is padded with zeroes. */
+static long route_split(uint32_t step, struct route_walk *walk)
+{
+	struct route_search *search = walk->search;
+	uint64_t at = search->start + search->length, end = walk->path->length;
+	uint64_t word = WORD_AT(walk->path->text + bounded(at, ROUTE_PATH_SIZE));
+	uint64_t size = lowest_bit_index(bytes_between(word, '/', '/')) / 8, mask, digits;
+
+	(void)step;
+	if (size > end - at)
+		size = end - at;
+	if (at + size >= ROUTE_PATH_SIZE)
+		return 1;
+	if (search->count >= MAX_ROUTE_SEGMENTS) {
+		search->is_cut = true;
+		return 1;
+	}
+	mask = size < 8 ? (1ULL << 8 * size) - 1 : ~0ULL;
+	digits = bytes_between(word, '0', '9');
+	search->hash = route_mix(search->hash, word & mask);
+	search->length += size;
+	mask &= EACH_BYTE(0x80);
+	search->not_digits |= mask & ~digits;
+	search->not_hex |= mask & ~(digits | bytes_between(word | EACH_BYTE(0x20), 'a', 'f') |
+				    bytes_between(word, '-', '-'));
+	if (size == 8)
+		return 0;
+	route_end_segment(search);
+	return at + size == end;
 }
 
 /* Adds to `into` those candidates that are in the set at `key`. */
@@ -119,15 +129,6 @@ static long route_match(uint32_t position, struct route_walk *walk)
 	return !any;
 }
 
-PORTABLE_INLINE uint64_t lowest_bit_index(uint64_t word)
-{
-	uint64_t below = (word - 1) & ~word;
-
-	below -= below >> 1 & 0x5555555555555555;
-	below = (below & 0x3333333333333333) + (below >> 2 & 0x3333333333333333);
-	return ((below + (below >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
-}
-
 /* The template of the first pattern that matches, or 0. */
 PORTABLE_INLINE uint64_t route_first_pattern(struct route_walk *walk)
 {
@@ -146,35 +147,99 @@ PORTABLE_INLINE uint64_t route_first_pattern(struct route_walk *walk)
 	return 0;
 }
 
-/* Moves search->prefix one segment down the tree, which grows if it may. Failure leaves 0 there. */
-static long route_descend(uint32_t position, struct route_walk *walk)
+/* Whether the first segment is a date, which is how Twilio and AWS write an API's version. */
+PORTABLE_INLINE bool route_starts_with_date(const struct route_path *path)
+{
+	const char *date = path->text + 1;
+	const uint64_t digit_bits = 0xfff0f0fff0f0ffff, like = 0x2d30302d30303032; /* "20..-..-" */
+
+	return (WORD_AT(date) & digit_bits) == like && name_class_of(date[8]) == NAME_DIGIT &&
+	       name_class_of(date[9]) == NAME_DIGIT &&
+	       (path->length == 11 || (path->length > 11 && date[10] == '/'));
+}
+
+PORTABLE_INLINE uint64_t route_child(const struct route_search *search)
+{
+	uint64_t position = bounded(search->position, MAX_ROUTE_SEGMENTS);
+
+	return route_extend(search->prefix, search->variables >> position & 1
+						    ? VARIABLE_HASH
+						    : search->hashes[position]);
+}
+
+/* These return non-zero at the path's end, and where the tree has no room: then prefix is 0. */
+PORTABLE_INLINE long route_enter(struct route_search *search, uint64_t child,
+				 const struct route_node *node)
+{
+	search->prefix = node ? child : 0;
+	if (!node)
+		return 1;
+	search->node = *node;
+	return ++search->position == search->count;
+}
+
+PORTABLE_INLINE long route_grow(struct route_walk *walk, bool is_value)
 {
 	struct route_search *search = walk->search;
-	uint64_t parent_prefix = search->prefix;
+	uint64_t child = route_child(search);
+	struct route_node *parent;
 
-	if (!(search->variables >> position & 1)) {
-		struct route_node *parent;
+	if (search->is_full)
+		return route_enter(search, child, NULL);
+	parent = is_value ? route_node_find(walk, search->prefix) : NULL;
+	if (parent)
+		parent->values++;
+	return route_enter(search, child, route_node_add(walk, child));
+}
 
-		search->prefix = route_extend(
-			parent_prefix, search->hashes[bounded(position, MAX_ROUTE_SEGMENTS)]);
-		if (route_node_find(walk, search->prefix))
-			return 0;
-		parent = route_node_find(walk, parent_prefix);
-		/* Nothing is no value: "/" must not become "/:id". */
-		if (parent && parent->values >= MAX_SEGMENT_VALUES &&
-		    !(search->empties >> position & 1))
-			search->variables |= 1U << position;
-		else if (parent && !search->is_full && !(search->empties >> position & 1))
-			parent->values++;
+/* Reads one byte of a segment that is not in the tree. Only a name gets in. */
+PORTABLE_INLINE long route_judge(struct route_walk *walk)
+{
+	struct route_search *search = walk->search;
+	uint32_t at = search->next_byte++;
+	uint8_t byte =
+		at < walk->path->length ? walk->path->text[bounded(at, ROUTE_PATH_SIZE)] : '/';
+	bool may_be_name = name_read(&search->reader, byte);
+
+	if (may_be_name && byte != '/')
+		return 0;
+	search->next_byte = 0;
+	if (may_be_name)
+		return route_grow(walk, true);
+	search->variables |= 1U << search->position;
+	return 0;
+}
+
+/*
+ * One step down the tree, or one byte of judging where to go. It is one loop and not two nested
+ * ones, since BPF allows only so many frames and so much stack.
+ */
+static long route_descend(uint32_t step, struct route_walk *walk)
+{
+	struct route_search *search = walk->search;
+	uint32_t position = search->position;
+	const struct route_node *node;
+	uint64_t child;
+
+	(void)step;
+	if (search->next_byte)
+		return route_judge(walk);
+	child = route_child(search);
+	node = route_node_find(walk, child);
+	if (node)
+		return route_enter(search, child, node);
+	/* Nothing is no value: "/" must not become "/:id". */
+	if ((search->variables | search->empties) >> position & 1)
+		return route_grow(walk, false);
+	if (search->node.values >= MAX_SEGMENT_VALUES) {
+		search->variables |= 1U << position;
+		return 0;
 	}
-	if (search->variables >> position & 1) {
-		search->prefix = route_extend(parent_prefix, VARIABLE_HASH);
-		if (route_node_find(walk, search->prefix))
-			return 0;
-	}
-	if (search->is_full || !route_node_add(walk, search->prefix))
-		search->prefix = 0;
-	return !search->prefix;
+	if (!position && route_starts_with_date(walk->path))
+		return route_grow(walk, true);
+	search->reader = (struct name_reader){};
+	search->next_byte = search->starts[bounded(position, MAX_ROUTE_SEGMENTS)];
+	return 0;
 }
 
 PORTABLE_INLINE uint64_t route_learn(struct route_walk *walk)
@@ -185,11 +250,13 @@ PORTABLE_INLINE uint64_t route_learn(struct route_walk *walk)
 	if (!node)
 		return TEMPLATE_OTHER;
 	search->is_full = node->templates >= MAX_ROUTES;
-	search->prefix = 0;
-	repeat(search->count, route_descend, walk);
-	node = search->prefix ? route_node_find(walk, search->prefix) : NULL;
-	if (node && node->templates)
-		return search->prefix;
+	search->node = *node;
+	search->prefix = search->position = search->next_byte = 0;
+	/* A segment takes a step for each byte and its slash, and two more. */
+	repeat(ROUTE_PATH_SIZE + 2 * MAX_ROUTE_SEGMENTS, route_descend, walk);
+	if (!search->prefix || search->node.templates)
+		return search->prefix ?: TEMPLATE_OTHER;
+	node = route_node_find(walk, search->prefix);
 	if (!node || search->is_full || !route_announce(walk, search->prefix))
 		return TEMPLATE_OTHER;
 	node->templates = 1;
@@ -210,10 +277,12 @@ PORTABLE_INLINE uint64_t route_template(struct route_walk *walk, bool has_patter
 	if (!path->length || path->text[0] != '/')
 		return TEMPLATE_OTHER;
 	search->is_cut = path->length >= ROUTE_PATH_SIZE;
-	search->count = search->variables = search->empties = search->length = search->kinds = 0;
+	search->count = search->variables = search->empties = 0;
+	search->start = 1;
+	search->length = search->not_digits = search->not_hex = 0;
 	search->hash = search->seed;
 	search->prefix = 0;
-	repeat(search->is_cut ? ROUTE_PATH_SIZE - 1 : path->length, route_split, walk);
+	repeat(ROUTE_PATH_SIZE / 8 + MAX_ROUTE_SEGMENTS + 1, route_split, walk);
 
 	id = has_patterns ? route_first_pattern(walk) : 0;
 	if (id || search->is_cut)

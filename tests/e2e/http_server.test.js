@@ -10,6 +10,7 @@ const { LOOKALIKE, connect, drops, head, served, startApp, untilOpen } = require
 const { attach } = require('./lib/nodeprof');
 const { assertNear, total } = require('./lib/parse');
 const { sleep } = require('./lib/process');
+const { nameOf } = require('./lib/route_words');
 
 const ONLY_SERVER = ['-e', 'http.server'];
 const LAST_CHUNK = '\r\n0\r\n\r\n';
@@ -179,20 +180,21 @@ test('100,000 distinct URLs are all counted, in a bounded number of series', asy
       await socket.ask(heads.join(''), 'hello', 500);
     }
   }
-  await request(90_000, (i) => `/users/name${i}/posts`);
+  await request(89_000, (i) => `/users/name${i + 1000}/posts`);
+  await request(1000, (i) => `/tags/${nameOf(i % 400)}`);
   await request(500, (i) => `/files/name${i}/a/${'b'.repeat(i)}`);
   await request(500, (i) => `/v/2/thing${i}`);
   await request(500, (i) => `/keys/${String(i).padStart(8, 'a')}-0000-4000-8000-0123456789ab/${'f'.repeat(16)}${i}`);
-  await request(8500, (i) => `/grid/x${i % 90}/y${Math.floor(i / 90)}`);
+  await request(8500, (i) => `/grid/${nameOf(i % 90)}/${nameOf(Math.floor(i / 90))}`);
   await app.command('settle');
   const { metrics, file } = await nodeprof.stop();
 
   const counts = served(metrics);
   assert.equal(total(Object.values(counts)), 100_000);
-  assert.equal(counts['GET /users/name99/posts 200'], 1);
-  assert.equal(counts['GET /users/:id/posts 200'], 89_900);
+  assert.equal(counts['GET /users/:id/posts 200'], 89_000);
+  assert.equal(counts['GET /tags/:id 200'], 1000);
   for (const route of ['/files/:owner/*', '/v/2/{thing}', '/keys/:id/:id']) assert.equal(counts[`GET ${route} 200`], 500);
-  assert.equal(Object.keys(counts).length, 1000 + ['two', 'patterns', '_OTHER'].length);
+  assert.equal(Object.keys(counts).length, 1000 - 100 + ['two', 'patterns', '_OTHER'].length, '100 tags were folded');
   assert.deepEqual(drops(metrics), { http_route_overflow: counts['GET _OTHER 200'] });
   assert.doesNotMatch(fs.readFileSync(file('prom'), 'utf8'), /secret/);
 });

@@ -1,5 +1,7 @@
-/* The first line is a --route pattern and the others are paths. Each keeps the name that it got. */
-#include "events/socket/routes.h"
+/*
+ * The first line is a --route pattern and the others are paths. Each keeps the name that it got,
+ * until a fold.
+ */
 #include "unit/route_driver.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -19,6 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		const char *path = strsep(&rest, "\n"), *template = template_of(&router, path);
 
 		if (!template || template != template_of(&router, path))
+			abort();
+		if (!answer(&router, path, strlen(path) % 4 ? 200 : 404) &&
+		    template != template_of(&router, path))
 			abort();
 	}
 	router_close(&router);

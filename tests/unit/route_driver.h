@@ -13,6 +13,7 @@ struct node_entry {
 
 struct router {
 	struct route_patterns patterns;
+	struct route_folds folds;
 	struct route_names names;
 	struct table nodes;
 };
@@ -54,7 +55,8 @@ static void router_open(struct router *router, const char *const *patterns, size
 {
 	if (route_patterns_compile(&router->patterns, patterns, count))
 		abort();
-	route_names_init(&router->names, &router->patterns);
+	route_folds_init(&router->folds);
+	route_names_init(&router->names, &router->patterns, &router->folds);
 	router->nodes = TABLE_OF(struct node_entry, prefix);
 }
 
@@ -62,15 +64,35 @@ static void router_close(struct router *router)
 {
 	route_patterns_free(&router->patterns);
 	route_names_free(&router->names);
+	route_folds_free(&router->folds);
 	table_free(&router->nodes);
 }
 
-static const char *template_of(struct router *router, const char *text)
+static inline uint64_t template_id_of(struct router *router, const char *text)
 {
 	struct route_search search = { .seed = route_seed() };
 	struct route_path path = { .length = strnlen(text, ROUTE_PATH_SIZE) };
 	struct route_walk walk = { &search, &path, router };
 
 	memcpy(path.text, text, path.length);
-	return route_names_find(&router->names, route_template(&walk, router->patterns.count));
+	return route_template(&walk, router->patterns.count);
+}
+
+static inline const char *template_of(struct router *router, const char *text)
+{
+	return route_names_find(&router->names, template_id_of(router, text));
+}
+
+/* Answers a request and folds what is due, as a flush does. Returns how many routes were folded. */
+static inline size_t answer(struct router *router, const char *text, unsigned status)
+{
+	route_fold_list made = {};
+	size_t count;
+
+	route_names_note_answer(&router->names, template_id_of(router, text), status);
+	if (route_folds_update(&router->folds, &made))
+		abort();
+	count = made.count;
+	vec_free(&made);
+	return count;
 }

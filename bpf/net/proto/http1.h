@@ -99,8 +99,6 @@ PORTABLE_INLINE void http1_omit_body(struct http1_stream *stream)
 	stream->length = 0;
 }
 
-#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
-
 /* These mark bytes by their top bit. Only the lowest mark is sure to be right. */
 PORTABLE_INLINE uint64_t bytes_below(uint64_t word, uint8_t limit)
 {

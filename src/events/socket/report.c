@@ -23,6 +23,7 @@ static const char *template_of(struct tracee *tracee, uint64_t id)
 void socket_report_tally(struct tracee *tracee, const struct tally_key *key,
 			 const struct tally *tally)
 {
+	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 	union outcome outcome = { key->labels[2] };
 	struct peer peer = { { key->labels[0], key->labels[1] }, outcome.port };
 	const char *method = http_method_name(outcome.method), *service = tracee->service;
@@ -30,6 +31,9 @@ void socket_report_tally(struct tracee *tracee, const struct tally_key *key,
 	struct peer_name name;
 	char status[8] = "";
 
+	if (key->type == TALLY_SERVED)
+		route_names_note_answer(&state->routes, key->labels[0] & ~ROUTE_METHOD_MASK,
+					outcome.status);
 	if (outcome.status)
 		snprintf(status, sizeof(status), "%u", outcome.status);
 	if (key->type == TALLY_REQUESTED || key->type == TALLY_PEER_WAIT)

@@ -26,3 +26,18 @@ bool routes_name(struct tracee *tracee, uint64_t id, char *name, size_t size)
 	snprintf(name, size, "%s %s", route.method, route.template);
 	return true;
 }
+
+void routes_fold(struct tracee *tracee)
+{
+	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
+	route_fold_list made = {};
+	int err = route_folds_update(state->routes.folds, &made);
+
+	if (made.count)
+		err = metrics_fold_routes(&tracee->session->recording->metrics, tracee->service,
+					  made.items, made.count)
+			      ?: err;
+	if (err)
+		tracee_count_drops(tracee, DROP_NO_MEMORY, 1);
+	vec_free(&made);
+}

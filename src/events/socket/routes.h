@@ -1,6 +1,7 @@
 /* The names of the routes that BPF knows by id. An id covers the method and the path. */
 #pragma once
 
+#include "events/socket/route_patterns.h"
 #include "family/family.h"
 
 struct route {
@@ -12,5 +13,5 @@ bool routes_find(struct tracee *tracee, uint64_t id, struct route *route);
 /* The same as one text, for tracee.name_route. */
 bool routes_name(struct tracee *tracee, uint64_t id, char *name, size_t size);
 
-/* Whether `pattern` will do for --route. */
-int route_pattern_check(const char *pattern, struct error *error);
+/* Folds the routes that have proved to be variables, in the series so far too. */
+void routes_fold(struct tracee *tracee);

@@ -19,6 +19,7 @@ _Static_assert(MAX_SOCKET_PROCESSES >= MAX_TARGETS, "every process needs its tot
 struct socket_state {
 	struct socket_bpf *skeleton;
 	struct route_patterns patterns;
+	struct route_service *services;
 };
 
 static struct socket_bpf *skeleton_of(const struct tracee *tracee)
@@ -106,6 +107,7 @@ static void close_socket_family(struct session *session)
 
 	socket_bpf__destroy(state->skeleton);
 	route_patterns_free(&state->patterns);
+	route_services_free(&state->services);
 }
 
 int socket_read_totals(const struct tracee *tracee, struct socket_totals *totals)
@@ -136,12 +138,15 @@ static int take_census(const struct tracee *tracee)
 static int attach_socket_family(struct tracee *tracee, struct error *error)
 {
 	static const enum event_id events[] = { EVENT_HTTP_SERVER, EVENT_HTTP_CLIENT, EVENT_NET };
-	const struct socket_state *shared = tracee->session->states[FAMILY_SOCKET];
+	struct socket_state *shared = tracee->session->states[FAMILY_SOCKET];
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 	int result;
 
+	state->service = route_services_join(&shared->services, tracee->service);
+	if (!state->service)
+		return fail_no_memory(error);
 	tracee->name_route = routes_name;
-	route_names_init(&state->routes, &shared->patterns);
+	route_names_init(&state->routes, &shared->patterns, &state->service->folds);
 	socket_peers_init(state);
 	if (bpf_map_update_elem(bpf_map__fd(shared->skeleton->maps.socket_totals), &tracee->pid,
 				&(struct socket_totals){}, BPF_ANY))
@@ -208,6 +213,8 @@ static void detach_socket_family(struct tracee *tracee)
 
 	forget_process(tracee);
 	route_names_free(&state->routes);
+	if (state->service)
+		route_services_leave(state->service);
 	socket_peers_free(state);
 }
 
@@ -231,6 +238,7 @@ static void flush_socket_family(struct tracee *tracee, uint64_t now)
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 
 	(void)now;
+	routes_fold(tracee);
 	if (!socket_read_totals(tracee, &state->flushed))
 		socket_report_totals(tracee, &state->flushed);
 }

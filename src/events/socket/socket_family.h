@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include "events/socket/route_names.h"
+#include "events/socket/route_services.h"
 #include "family/family.h"
 #include "socket.h"
 
@@ -11,6 +12,7 @@
 #define MAX_PEERS 1000
 
 struct socket_tracee {
+	struct route_service *service;
 	struct route_names routes;
 	struct table peers, socket_paths;
 	struct socket_totals reported;
