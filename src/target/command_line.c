@@ -1,17 +1,49 @@
 #include "target/command_line.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define MAX_COMMAND_LINE (8 * MIB)
 
+/* A title such as pm2's "node /srv/app.js" is one word. This makes it the two that it stands for.
+ */
+static void split_title(struct command_line *line)
+{
+	char *script;
+
+	if (!line->words || !text_starts_with(line->words, "node /"))
+		return;
+	script = line->words + strlen("node ");
+	script[-1] = '\0';
+	script[strcspn(script, " ")] = '\0';
+	line->size = script + strlen(script) - line->words;
+}
+
 int command_line_read(const struct target *target, struct command_line *line)
 {
+	int err;
+
 	*line = (struct command_line){ 0 };
-	return target_read_file(target, ACCESS_PROC_FILE, "cmdline", MAX_COMMAND_LINE, &line->words,
-				&line->size);
+	err = target_read_file(target, ACCESS_PROC_FILE, "cmdline", MAX_COMMAND_LINE, &line->words,
+			       &line->size);
+	split_title(line);
+	return err;
+}
+
+int command_line_read_public(pid_t pid, struct command_line *line)
+{
+	char path[32];
+	int err;
+
+	*line = (struct command_line){ 0 };
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	err = file_read_path(path, MAX_COMMAND_LINE, &line->words, &line->size);
+	split_title(line);
+	return err;
 }
 
 void command_line_free(struct command_line *line)

@@ -10,6 +10,8 @@ struct command_line {
 
 /* `line` may be freed whatever the result. */
 int command_line_read(const struct target *target, struct command_line *line);
+/* The same for a process that has not been opened. */
+int command_line_read_public(pid_t pid, struct command_line *line);
 void command_line_free(struct command_line *line);
 
 /* The value of "--name=VALUE", or NULL. */

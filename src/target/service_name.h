@@ -1,8 +1,6 @@
 #pragma once
 
-#include "target/target.h"
+#include "target/application.h"
 
-#define MAX_SERVICE_NAME 128
-
-/* Its systemd unit, else its package's name, else its script's. The caller frees it. */
+/* Its name in pm2, else its systemd unit's, else its package's or script's. The caller frees it. */
 char *service_name_find(const struct target *target);
