@@ -16,16 +16,66 @@ groups:
           summary: "The event loop of {{ $labels.service }} keeps stalling."
           next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
 
-      # The pauses are summed over a service's processes, so they are divided among them.
       - alert: NodeTimeInGC
-        expr: |
-          sum without (kind) (rate(nodejs_gc_duration_seconds_sum[5m]))
-            / count without (pid) (nodeprof_target_up == 1) > 0.15
+        expr: rate(nodeprof_gc_pause_seconds_total[5m]) > 0.15
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.service }} spends over 15% of its time collecting garbage."
-          next: "sudo nodeprof -p PID -e alloc"
+          summary: "{{ $labels.thread }} of {{ $labels.service }} ({{ $labels.pid }}) spends over 15% of its time collecting garbage."
+          next: "sudo nodeprof -p {{ $labels.pid }} -e alloc"
+
+      - alert: NodeProcessFailed
+        expr: increase(nodeprof_process_exits_total{reason=~"error|signal|out_of_memory"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A process of {{ $labels.service }} failed ({{ $labels.reason }})."
+          next: "sudo nodeprof report --last 15m --service {{ $labels.service }}"
+
+      # A deployment restarts each process once, so this asks for more restarts than processes.
+      - alert: NodeCrashLoop
+        expr: |
+          increase(nodeprof_process_restarts_total[10m])
+            > 2 * (count without (pid) (nodeprof_target_up == 1) or 0 * nodeprof_process_restarts_total + 1)
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.service }} keeps being restarted."
+          next: "journalctl -u nodeprof -g 'exit|restart'"
+
+      - alert: NodeRouteFails
+        expr: |
+          sum without (http_response_status_code, url_scheme)
+              (rate(http_server_request_duration_seconds_count{http_response_status_code=~"5.."}[5m]))
+            / sum without (http_response_status_code, url_scheme)
+              (rate(http_server_request_duration_seconds_count[5m])) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of {{ $labels.http_route }} in {{ $labels.service }} fail."
+          next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
+
+      - alert: NodeCpuThrottled
+        expr: rate(nodeprof_cpu_throttled_periods_total[5m]) / rate(nodeprof_cpu_periods_total[5m]) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} ({{ $labels.pid }}) is held back by its CPU quota."
+          next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
+
+      - alert: NodeDescriptorsRunOut
+        expr: process_open_fds / process_max_fds > 0.8 and nodeprof_target_up == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} ({{ $labels.pid }}) has used over 80% of its file descriptors."
+          next: "sudo ls -l /proc/{{ $labels.pid }}/fd"
+
+      - alert: NodeOutputBacksUp
+        expr: rate(nodeprof_output_full_seconds_total[5m]) > 0.25
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.stream }} of {{ $labels.service }} ({{ $labels.pid }}) is not read fast enough."
+          next: "Look at the program that reads it."
 
   - name: nodeprof
     rules:

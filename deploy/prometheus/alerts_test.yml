@@ -10,8 +10,28 @@ tests:
       - {series: 'nodeprof_eventloop_stalls_total{service="bad",thread="main",cause="cpu"}', values: 0+4x20}
       - {series: 'nodeprof_eventloop_stalls_total{service="bad",thread="main",cause="gc"}', values: 0+4x20}
       - {series: 'nodeprof_eventloop_stalls_total{service="good",thread="main",cause="cpu"}', values: 0+4x20}
-      - {series: 'nodejs_gc_duration_seconds_sum{service="bad",kind="major"}', values: 0+12x20}
-      - {series: 'nodejs_gc_duration_seconds_sum{service="good",kind="major"}', values: 0+12x20}
+      - {series: 'nodeprof_gc_pause_seconds_total{service="bad",pid="7",thread="main"}', values: 0+12x20}
+      - {series: 'nodeprof_gc_pause_seconds_total{service="good",pid="8",thread="main"}', values: 0+6x20}
+      - {series: 'nodeprof_gc_pause_seconds_total{service="good",pid="8",thread="worker-1"}', values: 0+6x20}
+      - {series: 'nodeprof_process_exits_total{service="bad",reason="error"}', values: 0+1x20}
+      - {series: 'nodeprof_process_exits_total{service="good",reason="terminated"}', values: 0+1x20}
+      - {series: 'nodeprof_process_restarts_total{service="bad"}', values: 0+1x20}
+      - {series: 'nodeprof_process_restarts_total{service="never-up"}', values: 0+1x20}
+      - {series: 'nodeprof_process_restarts_total{service="good"}', values: 0x15 2x5}
+      - {series: 'http_server_request_duration_seconds_count{service="bad",http_route="/pay",http_response_status_code="500"}', values: 0+5x20}
+      - {series: 'http_server_request_duration_seconds_count{service="bad",http_route="/",http_response_status_code="200"}', values: 0+9000x20}
+      - {series: 'http_server_request_duration_seconds_count{service="good",http_route="/pay",http_response_status_code="500"}', values: 0+1x20}
+      - {series: 'http_server_request_duration_seconds_count{service="good",http_route="/pay",http_response_status_code="200"}', values: 0+900x20}
+      - {series: 'nodeprof_cpu_periods_total{service="bad",pid="7"}', values: 0+600x20}
+      - {series: 'nodeprof_cpu_throttled_periods_total{service="bad",pid="7"}', values: 0+300x20}
+      - {series: 'process_max_fds{service="bad",pid="7"}', values: 1024+0x20}
+      - {series: 'process_open_fds{service="bad",pid="7"}', values: 1000+0x20}
+      - {series: 'nodeprof_output_full_seconds_total{service="bad",pid="7",stream="stdout"}', values: 0+40x20}
+      - {series: 'nodeprof_cpu_periods_total{service="good",pid="8"}', values: 0+600x20}
+      - {series: 'nodeprof_cpu_throttled_periods_total{service="good",pid="8"}', values: 0+6x20}
+      - {series: 'process_max_fds{service="good",pid="8"}', values: 1024+0x20}
+      - {series: 'process_open_fds{service="good",pid="8"}', values: 100+0x20}
+      - {series: 'nodeprof_output_full_seconds_total{service="good",pid="8",stream="stdout"}', values: 0+1x20}
       - {series: 'nodeprof_target_up{service="bad",pid="7"}', values: 1+0x20}
       - {series: 'nodeprof_target_up{service="good",pid="8"}', values: 1+0x20}
       - {series: 'nodeprof_target_up{service="good",pid="9"}', values: 1+0x20}
@@ -31,7 +51,14 @@ tests:
         exp_samples:
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeEventLoopStuck",severity="critical",service="bad",pid="7",thread="main"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeEventLoopStalls",severity="warning",service="bad",thread="main"}'}
-          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeTimeInGC",severity="warning",service="bad"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeTimeInGC",severity="warning",service="bad",pid="7",thread="main"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeProcessFailed",severity="warning",service="bad",reason="error"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="bad"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="never-up"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRouteFails",severity="warning",service="bad",http_route="/pay"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCpuThrottled",severity="warning",service="bad",pid="7"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeDescriptorsRunOut",severity="warning",service="bad",pid="7"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeOutputBacksUp",severity="warning",service="bad",pid="7",stream="stdout"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeprofDown",severity="warning",job="nodeprof",instance="bad"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeprofProbeDown",severity="info",service="bad",event="gc"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeprofLosesSamples",severity="info",service="bad"}'}

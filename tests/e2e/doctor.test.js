@@ -3,13 +3,18 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const os = require('node:os');
+const path = require('node:path');
 const { test } = require('node:test');
 const { defaultNode } = require('./lib/nodes');
 const { NODEPROF, run } = require('./lib/nodeprof');
-const { scratch, start, startWorkload } = require('./lib/process');
+const { ROOT, scratch, start, startWorkload } = require('./lib/process');
 
-const DEFAULT_EVENTS = ['cpu', 'gc', 'stall', 'http.server', 'http.client', 'net'];
-const OTHER_EVENTS = ['offcpu', 'fs', 'dns', 'pool', 'alloc', 'deopt', 'syscall', 'func', 'usdt'];
+// As the reference promises them to users.
+const reference = fs.readFileSync(path.join(ROOT, 'docs/reference.md'), 'utf8');
+const eventCells = [...reference.split('## Events')[1].split('\n## ')[0].matchAll(/^\| (.*`.*?) \|.*\|.*\|$/gm)].map(([, cell]) => cell);
+const namesIn = (cells) => cells.flatMap((cell) => [...cell.matchAll(/`([a-z.]+)/g)].map(([, name]) => name));
+const DEFAULT_EVENTS = namesIn(eventCells.filter((cell) => cell.endsWith('*')));
+const OTHER_EVENTS = namesIn(eventCells.filter((cell) => !cell.endsWith('*')));
 
 test('with a target, it attaches every event and names the hooks', async (t) => {
   const workload = await startWorkload(t, 'hang.js');
