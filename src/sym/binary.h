@@ -8,21 +8,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct binary;
+#include "sym/symbol.h"
 
-struct symbol {
-	const char *name; /* mangled; valid only during the visit */
-	uint64_t address, size;
-	bool is_function;
-};
+struct binary;
 
 enum symbol_scope {
 	SYMBOLS_EXPORTED, /* .dynsym only: quick */
 	SYMBOLS_ALL,	  /* .symtab and the debug file too */
 };
 
-/* A longer name is as if it were not there. */
-#define MAX_SYMBOL_NAME_SIZE 4096
 #define MAX_BUILD_ID_SIZE 64
 #define MAX_SECTION_SIZE (256UL << 20)
 
@@ -68,6 +62,3 @@ bool binary_address_to_offset(const struct binary *binary, uint64_t address, uin
 /* The caller frees `*data`. `address` gets the section's own, and may be NULL; so may `data`. */
 int binary_read_section(const struct binary *binary, const char *name, void **data, size_t *size,
 			uint64_t *address);
-
-/* As frames show it: "node::Start", with no parameters or clone suffix. The caller frees it. */
-char *symbol_demangle(const char *name);

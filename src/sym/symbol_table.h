@@ -6,7 +6,7 @@
 
 #include "base/table.h"
 #include "base/vec.h"
-#include "sym/binary.h"
+#include "sym/symbol.h"
 
 #define MAX_SYMBOLS (4U << 20)
 #define MAX_SYMBOL_NAMES_SIZE (512U << 20)

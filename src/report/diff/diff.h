@@ -3,12 +3,7 @@
 
 #include "base/error.h"
 #include "model/recording.h"
-
-enum diff_side {
-	DIFF_BEFORE,
-	DIFF_AFTER,
-	DIFF_SIDES,
-};
+#include "report/diff/match.h"
 
 /* What makes the weights of two recordings comparable. */
 enum diff_basis {

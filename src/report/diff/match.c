@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "report/diff/diff.h"
 
 #define MAX_PATH_PARTS 32
 #define MAX_TRIES_ON_A_LINE 64
