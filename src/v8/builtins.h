@@ -2,20 +2,8 @@
  */
 #pragma once
 
-#include "base/vec.h"
 #include "sym/modules.h"
-
-struct v8_builtin {
-	uint64_t start;
-	uint32_t size;
-	char *name; /* as a symbol table has it */
-};
-
-struct v8_builtins {
-	uint64_t start, end;
-	int32_t c_entry_fp;	       /* from the root register; 0 where unknown */
-	VEC(struct v8_builtin) listed; /* by address; only where the binary is stripped */
-};
+#include "v8/builtin_list.h"
 
 /*
  * From the symbol table or, failing that, from V8's own tables in the running process. Those exist
