@@ -3,6 +3,7 @@
 
 #include "report/html/parts.h"
 #include "report/summary.h"
+#include "report/trends.h"
 
 static bool is_shown(enum metric_id metric)
 {
@@ -28,7 +29,7 @@ static void write_histogram(struct json_writer *json, const struct histogram *hi
 }
 
 static void write_one(struct json_writer *json, const struct metrics *metrics,
-		      const struct series *series)
+		      const struct trends *trends, const struct series *series)
 {
 	struct series_name name = metrics_name(metrics, series);
 	const struct metric *metric = &metric_catalog[name.metric];
@@ -43,7 +44,7 @@ static void write_one(struct json_writer *json, const struct metrics *metrics,
 	if (series->histogram)
 		write_histogram(json, series->histogram);
 	else if (name.metric == METRIC_LOOP_UTILIZATION)
-		json_write_double(json, "value", loop_utilization(metrics, series));
+		json_write_double(json, "value", trend_of(trends, series)->mean);
 	else
 		json_write_double(json, "value", series->value);
 	json_end_object(json);
@@ -107,19 +108,23 @@ int html_write_series(struct json_writer *json, const struct recording *recordin
 {
 	const struct metrics *metrics = &recording->metrics;
 	uint32_t *numbers = calloc(metrics->series.count + 1, sizeof(*numbers)), written = 0;
+	struct trends trends;
 	int err;
 
-	if (!numbers)
+	if (!numbers || trends_compute(&trends, metrics)) {
+		free(numbers);
 		return -ENOMEM;
+	}
 	COLUMN(json, "bounds", json_write_double, HISTOGRAM_BUCKETS, to_ms(histogram_bounds()[i]));
 	json_begin_array(json, "series");
 	table_for_each(const struct series, series, &metrics->series) {
 		if (!is_shown(series->key.metric))
 			continue;
-		write_one(json, metrics, series);
+		write_one(json, metrics, &trends, series);
 		numbers[table_index(&metrics->series, series)] = ++written;
 	}
 	json_end_array(json);
+	trends_free(&trends);
 	err = write_points(json, recording, numbers, limit);
 	free(numbers);
 	return err;
