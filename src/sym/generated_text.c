@@ -5,16 +5,27 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "sym/js_tokens.h"
 
-/* No scan from a mapping goes further, so that time stays linear on any text. */
-#define MAX_WORD_LENGTH 256
-#define MAX_BLANKS 8
+/*
+ * The right map can have positions inside words: Next's have up to 3%, and up to 20% in a stretch.
+ * In the map of another build, from the first change on, about 40% are.
+ */
+#define OUTSIDE_TEXT_ALLOWED_PERCENT 2
+#define INSIDE_WORDS_ALLOWED_PERCENT 10
+#define INSIDE_WORDS_ALWAYS_ALLOWED 2
+#define STRETCH_LENGTH 512
+#define MISFITS_IN_STRETCH_ALLOWED_PERCENT 30
 
 /* Invalid UTF-8 decodes to one replacement character a byte. */
 static size_t next_character(const char *at, uint32_t *c)
 {
-	size_t length = utf8_decode(at, c);
+	size_t length;
 
+	*c = (unsigned char)*at;
+	if (*c < 0x80)
+		return 1;
+	length = utf8_decode(at, c);
 	if (!length)
 		*c = 0xfffd;
 	return length ? length : 1;
@@ -61,47 +72,25 @@ static bool advance(struct generated_text *text, struct source_position to)
 	return now->line == to.line && now->column >= to.column;
 }
 
-static bool is_word_byte(char byte)
-{
-	return isalnum((unsigned char)byte) || byte == '_' || byte == '$' || (byte & 0x80);
-}
-
-static const char *skip_word(const char *start)
-{
-	const char *at = start + (*start == '#');
-
-	while (is_word_byte(*at) && at - start < MAX_WORD_LENGTH)
-		at++;
-	return at;
-}
-
-static const char *skip_blanks(const char *at)
-{
-	for (int count = 0; *at == ' ' && count < MAX_BLANKS; count++)
-		at++;
-	return at;
-}
-
-/* What follows `keyword` and its blanks, or NULL. */
-static const char *after_keyword(const char *at, const char *keyword)
-{
-	if (!text_starts_with(at, keyword) || is_word_byte(at[strlen(keyword)]))
-		return NULL;
-	return skip_blanks(at + strlen(keyword));
-}
-
 /* For V8 a function starts at its parameters, and an arrow function or a class at its beginning. */
 static const char *start_of_function_value(const char *value)
 {
-	const char *after_async = after_keyword(value, "async");
-	const char *rest = after_keyword(after_async ? after_async : value, "function");
+	const char *rest = js_after_function_keyword(value);
 
 	if (rest)
-		return skip_blanks(rest + (*rest == '*'));
-	if (after_async || *value == '(' || after_keyword(value, "class") ||
-	    text_starts_with(skip_blanks(skip_word(value)), "=>"))
+		return rest;
+	if (js_after_keyword(value, "async") || *value == '(' || js_after_keyword(value, "class") ||
+	    js_is_arrow_function(value))
 		return value;
 	return NULL;
+}
+
+/* NULL when memory ran out. */
+static const char *keep_name(struct generated_text *text, const char *name)
+{
+	uint32_t id = strings_intern_n(&text->map->strings, name, MAX_WORD_LENGTH);
+
+	return id == STRING_FAILED ? NULL : strings_text(&text->map->strings, id);
 }
 
 /* `start` is on the line of `text->at`, and only ASCII lies between where it is before it. */
@@ -116,7 +105,8 @@ static int add_renamed(struct generated_text *text, struct renamed_function func
 		function.key.start.column -= text->at - start;
 	for (const char *at = text->at; at < start; function.key.start.column += code_units(c))
 		at += next_character(at, &c);
-	entry = table_get(text->renamed, &function.key);
+	function.original_name = keep_name(text, function.original_name);
+	entry = function.original_name ? table_get(&text->map->renamed, &function.key) : NULL;
 	if (entry)
 		*entry = function;
 	return entry ? 0 : -ENOMEM;
@@ -134,22 +124,22 @@ static const char *class_keyword_before(const struct generated_text *text)
 
 static int visit_name(struct generated_text *text, const char *original_name)
 {
-	const char *end = skip_word(text->at), *next = skip_blanks(end);
-	const char *start = class_keyword_before(text);
+	const char *end = js_skip_word(text->at), *next = js_skip_blanks(end);
+	const char *start = class_keyword_before(text), *outer_name = text->class.original_name;
 	struct renamed_function function = { .key.name_hash = hash_bytes(text->at, end - text->at),
 					     .original_name = original_name };
 
 	/* A bundler writes "Foo = class _Foo". */
-	if (start && text->class.original_name && *original_name == '_' &&
-	    strcmp(original_name + 1, text->class.original_name) == 0)
-		function.original_name = text->class.original_name;
+	if (start && outer_name && *original_name == '_' &&
+	    strcmp(original_name + 1, outer_name) == 0)
+		function.original_name = outer_name;
 	if (!start && *next == '(')
 		start = next;
 	else if (!start && (*next == '=' || *next == ':'))
-		start = start_of_function_value(skip_blanks(next + 1));
+		start = start_of_function_value(js_skip_blanks(next + 1));
 	if (!start)
 		return 0;
-	if (after_keyword(start, "class"))
+	if (js_after_keyword(start, "class"))
 		text->class = function;
 	if (strncmp(function.original_name, text->at, end - text->at) == 0 &&
 	    !function.original_name[end - text->at])
@@ -157,22 +147,105 @@ static int visit_name(struct generated_text *text, const char *original_name)
 	return add_renamed(text, function, start);
 }
 
-int generated_text_visit(struct generated_text *text, struct source_position position,
-			 const char *original_name)
+/* Such a class has no name for V8 either, since nothing is assigned it. */
+static bool is_nameless_class(const struct generated_text *text)
+{
+	const char *rest = js_after_keyword(text->at, "class"), *before = text->at;
+
+	if (before > text->start && before[-1] == ' ')
+		before--;
+	return rest && (*rest == '{' || js_after_keyword(rest, "extends")) &&
+	       (before == text->start || (before[-1] != '=' && before[-1] != ':'));
+}
+
+/*
+ * Where V8 says that the function at `text->at` starts, or NULL where there is none. Minifiers also
+ * map a function's start to a parenthesis around it, and the name that they dropped to just inside
+ * its own.
+ */
+static const char *find_function(const struct generated_text *text, bool *is_arrow)
+{
+	ptrdiff_t length = strlen("function(");
+	const char *at = text->at, *name;
+
+	*is_arrow = js_is_arrow_function(at);
+	if (!*is_arrow && *at == '(')
+		*is_arrow = js_is_arrow_function(++at);
+	if (*is_arrow)
+		return at;
+	if ((name = js_after_function_keyword(at)))
+		return js_skip_blanks(js_skip_word(name));
+	if (text->at - text->start >= length && text_starts_with(text->at - length, "function("))
+		return text->at - 1;
+	return NULL;
+}
+
+/* Where a function or a nameless class starts, takes its name from the original text. */
+static int visit_definition(struct generated_text *text, const struct source_mapping *mapping)
+{
+	struct renamed_function function = { .key.name_hash = ANY_NAME,
+					     .definition = mapping->segment };
+	bool is_class = is_nameless_class(text), is_arrow = false;
+	const char *start = text->at;
+	struct definition definition;
+
+	if (!is_class && !(start = find_function(text, &is_arrow)))
+		return 0;
+	if (++text->functions > MAX_SOURCE_MAP_FUNCTIONS)
+		return -EFBIG;
+	if (original_text_definition(mapping->original_text, mapping->original, &definition))
+		return -ENOMEM;
+	/* A bundler's own arrow function may be mapped to the function that it wraps or exports. */
+	if (!definition.kind || is_class != (definition.kind == DEFINES_CLASS) ||
+	    (is_arrow && definition.kind == DEFINES_FUNCTION))
+		return 0;
+	function.original_name = keep_name(text, definition.name);
+	if (!function.original_name)
+		return -ENOMEM;
+	if (is_class) {
+		function.key.name_hash = hash_bytes("", 0);
+		text->class = function;
+	}
+	return add_renamed(text, function, start);
+}
+
+/* Walks to the mapping, and counts how it fits. */
+static bool fits(struct generated_text *text, struct source_position position)
+{
+	bool is_outside = !advance(text, position);
+	bool is_in_word = !is_outside && text->at > text->start &&
+			  isalpha((unsigned char)text->at[-1]) && isalnum((unsigned char)*text->at);
+
+	if (text->mappings++ % STRETCH_LENGTH == 0)
+		text->misfits_in_stretch = 0;
+	text->outside_text += is_outside;
+	text->inside_words += is_in_word;
+	text->misfits_in_stretch += is_outside || is_in_word;
+	text->has_misfit_stretch |= text->misfits_in_stretch * 100 >
+				    STRETCH_LENGTH * MISFITS_IN_STRETCH_ALLOWED_PERCENT;
+	return !is_outside && !is_in_word;
+}
+
+int generated_text_visit(struct generated_text *text, const struct source_mapping *mapping)
 {
 	const char *parameters;
+	int err = 0;
 
-	if (!advance(text, position) ||
-	    (text->at > text->start && isalpha((unsigned char)text->at[-1]) &&
-	     isalnum((unsigned char)*text->at))) {
-		text->misfits++;
-		return 0;
-	}
 	/* Mappings may come out of order, and the walk does not go back. */
-	if (text->position.column != position.column)
+	if (!fits(text, mapping->generated) || text->position.column != mapping->generated.column)
 		return 0;
-	parameters = after_keyword(text->at, "constructor");
+	parameters = js_after_keyword(text->at, "constructor");
 	if (parameters && *parameters == '(' && text->class.original_name)
 		return add_renamed(text, text->class, parameters);
-	return original_name && *original_name ? visit_name(text, original_name) : 0;
+	if (mapping->original_text->text && mapping->segment.source)
+		err = visit_definition(text, mapping);
+	return err || !mapping->name || !*mapping->name ? err : visit_name(text, mapping->name);
+}
+
+bool generated_text_is_other(const struct generated_text *text)
+{
+	return text->has_misfit_stretch ||
+	       text->outside_text * 100 > text->mappings * OUTSIDE_TEXT_ALLOWED_PERCENT ||
+	       (text->inside_words > INSIDE_WORDS_ALWAYS_ALLOWED &&
+		text->inside_words * 100 > text->mappings * INSIDE_WORDS_ALLOWED_PERCENT);
 }

@@ -1,31 +1,38 @@
 /*
  * The text of a generated script, walked once beside its source map, to check that the two belong
- * together and to learn which functions a minifier renamed.
+ * together and to learn which functions a minifier renamed or left without a name.
  */
 #pragma once
 
-#include "base/table.h"
-#include "sym/source_map.h"
+#include "sym/original_text.h"
+#include "sym/source_map_table.h"
 
-struct renamed_function {
-	struct {
-		struct source_position start; /* as V8 gives it */
-		uint64_t name_hash;	      /* of the generated name */
-	} key;
-	const char *original_name;
-};
+#define MAX_SOURCE_MAP_FUNCTIONS 2000000
 
 struct generated_text {
 	const char *start, *at;
 	struct source_position position; /* of `at` */
-	uint64_t misfits;		 /* mappings that fell outside the text, or inside a word */
+	struct source_map *map;		 /* gets the renamed functions */
 	struct renamed_function class;	 /* the last one seen, for its constructor */
-	struct table *renamed;		 /* of struct renamed_function */
+	uint32_t functions;		 /* that were looked for in the original text */
+
+	/* Counts of mappings. */
+	uint64_t mappings, outside_text, inside_words;
+	uint32_t misfits_in_stretch;
+	bool has_misfit_stretch;
+};
+
+struct source_mapping {
+	struct source_position generated, original;
+	struct segment segment;
+	const char *name; /* or NULL */
+	struct original_text *original_text;
 };
 
 /* In UTF-16 code units. */
 size_t generated_text_length(const char *text);
 
-/* Takes a mapping, with its name or NULL. The name is borrowed. Returns 0 or -ENOMEM. */
-int generated_text_visit(struct generated_text *text, struct source_position position,
-			 const char *original_name);
+/* Returns 0, -ENOMEM, or -EFBIG past MAX_SOURCE_MAP_FUNCTIONS. */
+int generated_text_visit(struct generated_text *text, const struct source_mapping *mapping);
+/* After the last mapping: whether they were made for another text. */
+bool generated_text_is_other(const struct generated_text *text);

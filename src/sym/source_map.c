@@ -2,22 +2,32 @@
 #include "sym/source_map.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/base64.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "sym/generated_text.h"
 #include "sym/source_map_parse.h"
+#include "sym/source_map_sharing.h"
 
 /* How many of a script's innermost directories are looked for in the directory of maps. */
 #define MAX_MATCHED_DIRECTORIES 12
+
+struct file {
+	char *text;
+	struct file_version version; /* its hash is taken only when needed */
+};
 
 struct search {
 	const struct target *target;
 	const struct generated_script *script;
 	bool has_read_script;
-	char *file;	  /* the script on disk, once needed */
+	struct file file; /* the script on disk, once needed */
 	const char *text; /* in `file`, unless that is missing or is not what V8 runs */
 	struct source_map **map;
 	int failure; /* the first, which `error` describes; -ENOENT before it */
@@ -29,20 +39,37 @@ static bool is_running(const struct search *search, const char *text)
 	return !search->script->length || generated_text_length(text) == search->script->length;
 }
 
+static int read_file(const struct target *owner, const char *path, struct file *file)
+{
+	int fd = target_open_file(owner, ACCESS_READABLE_FILE, path);
+	struct stat status = { 0 };
+	size_t size = 0;
+	int err = fd < 0 ? fd : file_read_all(fd, MAX_SOURCE_MAP_SIZE, &file->text, &size);
+
+	if (!err)
+		fstat(fd, &status);
+	file->version =
+		(struct file_version){ status.st_ino, size,
+				       status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec };
+	file_close(&fd);
+	return err;
+}
+
 static void read_script(struct search *search)
 {
+	struct file *file = &search->file;
 	size_t size;
 
 	if (search->has_read_script || *search->script->path != '/')
 		return;
 	search->has_read_script = true;
-	if (target_read_file(search->target, ACCESS_READABLE_FILE, search->script->path,
-			     MAX_SOURCE_MAP_SIZE, &search->file, &size))
+	if (read_file(search->target, search->script->path, file))
 		return;
+	size = file->version.size;
 	/* Node keeps a byte order mark in some scripts, and takes it out of others. */
-	if (is_running(search, search->file) ||
-	    (!text_decode(&search->file, &size) && is_running(search, search->file)))
-		search->text = search->file;
+	if (is_running(search, file->text) ||
+	    (!text_decode(&file->text, &size) && is_running(search, file->text)))
+		search->text = file->text;
 }
 
 static bool refuse(struct search *search, int err, const char *where, const char *why)
@@ -55,18 +82,54 @@ static bool refuse(struct search *search, int err, const char *where, const char
 	return false;
 }
 
+static struct source_map_origin origin_of(const struct search *search, const struct file *json,
+					  const char *location)
+{
+	struct source_map_origin origin = { json->version, .location_hash = hash_bytes(
+								   location, strlen(location)) };
+
+	origin.map.content_hash = hash_bytes(json->text, json->version.size);
+	if (search->text) {
+		origin.script = search->file.version;
+		origin.script.content_hash = hash_bytes(search->text, strlen(search->text));
+	}
+	if (!origin.map.inode && !origin.script.inode)
+		origin.pid = search->target->id.pid;
+	return origin;
+}
+
+static int parse_or_borrow(struct search *search, struct file *json, const char *location,
+			   struct error *why)
+{
+	struct source_map_origin origin = origin_of(search, json, location);
+	size_t size = json->version.size;
+	int err;
+
+	*search->map = source_map_borrow(&origin);
+	if (*search->map)
+		return 0;
+	if (text_decode(&json->text, &size))
+		return fail(why, -EINVAL, "it is not text");
+	err = source_map_parse(json->text, size, location, search->text, search->map, why);
+	if (err || !(err = source_map_share(*search->map, &origin)))
+		return err;
+	source_map_close(*search->map);
+	*search->map = NULL;
+	return err == -ENOMEM ? fail(why, err, "memory ran out")
+			      : fail(why, err, "the maps in use would take over %lu MB, the limit",
+				     MAX_SOURCE_MAP_MEMORY / MIB);
+}
+
 /* Frees `json`. */
-static bool use_json(struct search *search, char *json, size_t size, const char *where,
+static bool use_json(struct search *search, struct file json, const char *where,
 		     const char *location)
 {
 	struct error why;
 	int err;
 
 	read_script(search);
-	err = text_decode(&json, &size)
-		      ? fail(&why, -EINVAL, "it is not text")
-		      : source_map_parse(json, size, location, search->text, search->map, &why);
-	free(json);
+	err = parse_or_borrow(search, &json, location, &why);
+	free(json.text);
 	return !err || refuse(search, err, where, why.message);
 }
 
@@ -81,14 +144,14 @@ static bool try_inline(struct search *search, const char *url)
 	url_decode(json, json);
 	size = comma && memmem(url, comma - url, ";base64", strlen(";base64")) ? base64_decode(json)
 									       : strlen(json);
-	return use_json(search, json, size, "inline", search->script->path);
+	return use_json(search, (struct file){ json, { .size = size } }, "inline",
+			search->script->path);
 }
 
 static bool read_map(struct search *search, const struct target *owner, const char *path,
-		     char **json, size_t *size)
+		     struct file *json)
 {
-	int err = target_read_file(owner, ACCESS_READABLE_FILE, path, MAX_SOURCE_MAP_SIZE, json,
-				   size);
+	int err = read_file(owner, path, json);
 	char why[64];
 
 	if (!err || err == -ENOENT || err == -ENOTDIR || err == -ENAMETOOLONG || err == -ESRCH)
@@ -106,16 +169,15 @@ static bool read_map(struct search *search, const struct target *owner, const ch
 
 static bool try_deployed(struct search *search, const char *path)
 {
-	size_t size;
-	char *json;
+	struct file json = { 0 };
 
-	if (*path != '/' || !read_map(search, search->target, path, &json, &size))
+	if (*path != '/' || !read_map(search, search->target, path, &json))
 		return false;
 	read_script(search);
-	if (search->text || !search->file)
-		return use_json(search, json, size, path, path);
+	if (search->text || !search->file.text)
+		return use_json(search, json, path, path);
 	/* The deployment that replaced the script will have replaced its map. */
-	free(json);
+	free(json.text);
 	return refuse(search, -ESTALE, path, "the script has changed since the process loaded it");
 }
 
@@ -135,15 +197,14 @@ static bool try_in_directory(struct search *search, const char *directory, const
 	struct target self = { .id.pid = getpid() };
 	struct proc_stat stat;
 	char path[PATH_MAX];
-	size_t size;
-	char *json;
+	struct file json = { 0 };
 
 	if (snprintf(path, sizeof(path), "%s/%s%s", directory, name, extension) >= PATH_MAX ||
 	    proc_stat_read(self.id.pid, &stat))
 		return false;
 	self.id.start_ticks = stat.start_ticks;
-	return read_map(search, &self, path, &json, &size) &&
-	       use_json(search, json, size, path, search->script->path);
+	return read_map(search, &self, path, &json) &&
+	       use_json(search, json, path, search->script->path);
 }
 
 /* For /srv/dist/a.js: DIRECTORY/srv/dist/a.js.map, DIRECTORY/dist/a.js.map, DIRECTORY/a.js.map. */
@@ -200,7 +261,7 @@ int source_map_open(const struct target *target, const struct generated_script *
 	found = (is_inline && try_inline(&search, script->map_url)) ||
 		try_deployed(&search, url_path) || try_beside(&search, url_path) ||
 		(directory && try_directory(&search, directory, url_path));
-	free(search.file);
+	free(search.file.text);
 	if (found)
 		return 0;
 	if (*url_path)

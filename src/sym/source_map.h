@@ -26,6 +26,7 @@ struct source_map;
  */
 int source_map_open(const struct target *target, const struct generated_script *script,
 		    const char *directory, struct source_map **map, struct error *error);
+/* Processes that run the same files share one map, which goes when the last closes it. */
 void source_map_close(struct source_map *map);
 /* About how many bytes it holds; 0 for NULL. */
 size_t source_map_size(const struct source_map *map);

@@ -6,13 +6,9 @@
 #include "base/base64.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "sym/generated_text.h"
 #include "base/url.h"
+#include "sym/generated_text.h"
 #include "sym/source_map_table.h"
-
-#define MAX_ORIGINAL_NAME_LENGTH 256
-/* A map of another build misses in a quarter of its segments or more, the right one in none. */
-#define MISFITS_ALLOWED_PERCENT 2
 
 enum field {
 	GENERATED_COLUMN,
@@ -23,6 +19,11 @@ enum field {
 	FIELD_COUNT,
 };
 
+struct source {
+	uint32_t path; /* a string */
+	struct original_text original;
+};
+
 struct parser {
 	struct source_map *map;
 	const char *location;
@@ -30,7 +31,7 @@ struct parser {
 	struct error *error;
 	size_t source_count;
 	/* Of the section being read. */
-	VEC(uint32_t) sources;
+	VEC(struct source) sources;
 	VEC(const char *) names;
 	int64_t fields[FIELD_COUNT];
 };
@@ -73,6 +74,37 @@ bool source_map_resolve(char *out, size_t size, const char *base, const char *ur
 	return true;
 }
 
+/*
+ * webpack://PACKAGE/./src/a.js?1f2e and turbopack:///[project]/src/a.js both become ./src/a.js. The
+ * map does not say where the project was, so the path stays relative. False for any other URL.
+ */
+static bool bundler_url_to_path(const char *url, char path[PATH_MAX])
+{
+	static const char webpack[] = "webpack://", turbopack[] = "turbopack:///",
+			  project[] = "[project]";
+	const char *rest;
+
+	if (text_starts_with(url, turbopack)) {
+		url_decode(path, url + strlen(turbopack));
+		if (text_starts_with(path, project)) {
+			*path = '.';
+			memmove(path + 1, path + strlen(project),
+				strlen(path + strlen(project)) + 1);
+		}
+		return true;
+	}
+	if (!text_starts_with(url, webpack))
+		return false;
+	rest = url + strlen(webpack);
+	if (*rest == '@') /* a scope, as in @acme/shop */
+		rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : rest;
+	rest = strchr(rest, '/');
+	if (!rest || !strcspn(++rest, "?"))
+		return false;
+	text_copy(path, strcspn(rest, "?") + 1, rest);
+	return true;
+}
+
 static uint32_t intern_source(struct parser *parser, const char *root, const char *source)
 {
 	char url[PATH_MAX], path[PATH_MAX];
@@ -82,30 +114,47 @@ static uint32_t intern_source(struct parser *parser, const char *root, const cha
 	if (!root || *source == '/' || strstr(source, "://"))
 		root = "";
 	if (snprintf(url, sizeof(url), "%s%s%s", root,
-		     *root && !text_ends_with(root, "/") ? "/" : "", source) >= PATH_MAX ||
+		     *root && !text_ends_with(root, "/") ? "/" : "", source) >= PATH_MAX)
+		return 0;
+	if (!strstr(url, "://"))
+		url_decode(url, url);
+	if (!bundler_url_to_path(url, path) &&
 	    !source_map_resolve(path, sizeof(path), parser->location, url))
 		return 0;
 	return strings_intern(&parser->map->strings, path);
+}
+
+static void forget_tables(struct parser *parser)
+{
+	vec_for_each(source, &parser->sources)
+		original_text_free(&source->original);
+	vec_free(&parser->sources);
+	vec_free(&parser->names);
 }
 
 static int read_tables(struct parser *parser, const struct json *object)
 {
 	const char *root = json_string(json_get(object, "sourceRoot"));
 	const struct json *sources = json_get(object, "sources"),
-			  *names = json_get(object, "names");
+			  *names = json_get(object, "names"),
+			  *contents = json_get(object, "sourcesContent");
+	size_t index = 0;
 
 	if (root && strlen(root) >= PATH_MAX)
 		return broken(parser, "its sourceRoot is longer than any path");
-	parser->sources.count = parser->names.count = 0;
+	forget_tables(parser);
 	json_for_each(source, sources) {
 		uint32_t id;
 
 		if (++parser->source_count > MAX_SOURCE_MAP_SOURCES)
 			return too_many(parser, MAX_SOURCE_MAP_SOURCES, "sources");
 		id = intern_source(parser, root, json_string(source));
-		if (id == STRING_FAILED || !vec_push(&parser->sources, id))
+		if (id == STRING_FAILED || !vec_push(&parser->sources, (struct source){ id }))
 			return -ENOMEM;
 	}
+	json_for_each(content, contents)
+		if (index < parser->sources.count)
+			parser->sources.items[index++].original.text = json_string(content);
 	json_for_each(name, names)
 		if (!vec_push(&parser->names, json_string(name)))
 			return -ENOMEM;
@@ -189,14 +238,22 @@ static int read_segment(struct parser *parser, const char **at)
 			      parser->map->line_starts.count);
 	if (count == 1)
 		return push_segment(parser, segment);
-	segment.source = parser->sources.items[fields[SOURCE]];
+	segment.source = parser->sources.items[fields[SOURCE]].path;
 	segment.line = fields[LINE] + 1;
 	segment.column = fields[COLUMN] < MAX_KEPT_COLUMN ? fields[COLUMN] + 1 : 0;
 	err = push_segment(parser, segment);
 	if (err || !parser->text.start)
 		return err;
-	return generated_text_visit(&parser->text, last_position(parser->map),
-				    count > NAME ? parser->names.items[fields[NAME]] : NULL);
+	err = generated_text_visit(
+		&parser->text,
+		&(struct source_mapping){
+			.generated = last_position(parser->map),
+			.original = { fields[LINE] + 1, fields[COLUMN] + 1 },
+			.segment = segment,
+			.name = count > NAME ? parser->names.items[fields[NAME]] : NULL,
+			.original_text = &parser->sources.items[fields[SOURCE]].original,
+		});
+	return err == -EFBIG ? too_many(parser, MAX_SOURCE_MAP_FUNCTIONS, "functions") : err;
 }
 
 /* From the map's last line on, and there from `column`, which counts from 0. */
@@ -272,20 +329,6 @@ static void sort_lines(struct source_map *map)
 	}
 }
 
-/* Until now they point into the JSON. */
-static int keep_names(struct source_map *map)
-{
-	table_for_each(struct renamed_function, function, &map->renamed) {
-		uint32_t id = strings_intern_n(&map->strings, function->original_name,
-					       MAX_ORIGINAL_NAME_LENGTH);
-
-		if (id == STRING_FAILED)
-			return -ENOMEM;
-		function->original_name = strings_text(&map->strings, id);
-	}
-	return 0;
-}
-
 static int read_map(struct parser *parser, const struct json *root)
 {
 	const struct json *sections = json_get(root, "sections");
@@ -299,10 +342,10 @@ static int read_map(struct parser *parser, const struct json *root)
 			err = read_section(parser, section);
 	if (err)
 		return err;
-	if (parser->text.misfits * 100 > map->segments.count * MISFITS_ALLOWED_PERCENT)
+	if (generated_text_is_other(&parser->text))
 		return fail(parser->error, -ESTALE, "it was made for another build of the script");
 	sort_lines(map);
-	return keep_names(map);
+	return 0;
 }
 
 /* A map may start with a line that keeps browsers from running it. */
@@ -322,19 +365,16 @@ int source_map_parse(char *json, size_t size, const char *location, const char *
 	if (parser.map) {
 		strings_init(&parser.map->strings);
 		parser.map->renamed = TABLE_OF(struct renamed_function, key);
-		parser.text = (struct generated_text){
-			generated, generated, { 1, 1 }, .renamed = &parser.map->renamed
-		};
+		parser.text = (struct generated_text){ generated, generated, { 1, 1 }, parser.map };
 		blank_out_preamble(json);
 		err = json_parse(json, size, &root, error);
 	}
 	if (!err)
 		err = read_map(&parser, root);
 	free(root);
-	vec_free(&parser.sources);
-	vec_free(&parser.names);
+	forget_tables(&parser);
 	if (err)
-		source_map_close(parser.map);
+		source_map_free(parser.map);
 	*map = err ? NULL : parser.map;
 	return err == -ENOMEM ? fail(error, err, "memory ran out") : err;
 }

@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "sym/generated_text.h"
 
-void source_map_close(struct source_map *map)
+void source_map_free(struct source_map *map)
 {
 	if (!map)
 		return;
@@ -45,19 +44,20 @@ static const struct segment *find(const struct source_map *map, struct source_po
 								  : NULL;
 }
 
+/* NULL where it is the same. */
 static const char *original_name(const struct source_map *map, struct source_position start,
 				 const char *name)
 {
-	struct renamed_function wanted = { .key.start = start };
+	struct generated_function wanted = { start };
 	const struct renamed_function *function;
 	const char *word = name + strlen(name);
 
 	/* V8 infers names such as "exports.a" and "get a". */
 	while (word > name && word[-1] != '.' && word[-1] != ' ')
 		word--;
-	wanted.key.name_hash = hash_bytes(word, strlen(word));
-	function = table_find(&map->renamed, &wanted.key);
-	return function ? function->original_name : name;
+	wanted.name_hash = hash_bytes(word, strlen(word));
+	function = table_find(&map->renamed, &wanted);
+	return function ? function->original_name : NULL;
 }
 
 void source_map_apply(struct source_map *map, struct source_position function,
@@ -66,17 +66,26 @@ void source_map_apply(struct source_map *map, struct source_position function,
 	const struct segment *definition = find(map, function), *now = find(map, executing);
 	bool is_nameless =
 		!frame->name || !*frame->name || strcmp(frame->name, NAME_ANONYMOUS) == 0;
+	const struct renamed_function *defined =
+		table_find(&map->renamed, &(struct generated_function){ function, ANY_NAME });
 	struct segment whole_file = { .line = 1, .column = 1 };
 
 	/* A script's own code starts where it does, and in a bundle runs through every source. */
 	if (function.line == 1 && function.column == 1 && is_nameless && now) {
 		whole_file.source = now->source;
 		definition = &whole_file;
-	}
-	if (!definition)
+	} else if (defined) {
+		/* Where a function was moved to its only call, its start is mapped to both. */
+		if (!definition || definition->source != defined->definition.source ||
+		    definition->line != defined->definition.line)
+			definition = &defined->definition;
+		frame->name = defined->original_name;
+	} else if (definition) {
+		frame->name =
+			original_name(map, function, is_nameless ? "" : frame->name) ?: frame->name;
+	} else {
 		return;
-	if (!is_nameless)
-		frame->name = original_name(map, function, frame->name);
+	}
 	frame->file = strings_text(&map->strings, definition->source);
 	frame->function_line = definition->line;
 	frame->function_column = definition->column;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
+#include "base/table.h"
 #include "base/vec.h"
 #include "sym/source_map.h"
 
@@ -15,12 +16,44 @@ struct segment {
 	uint32_t column : 32 - SOURCE_BITS; /* 0 where it does not fit */
 };
 
+/* Where V8 says that a function starts, and the name that it gives it. */
+struct generated_function {
+	struct source_position start;
+	uint64_t name_hash; /* ANY_NAME where the original text says which function it is */
+};
+
+#define ANY_NAME 0
+
+struct renamed_function {
+	struct generated_function key;
+	const char *original_name;
+	struct segment definition; /* only with ANY_NAME */
+};
+
+/* It leaves out the device, which differs between containers that have one image. */
+struct file_version {
+	uint64_t inode, size, modified_ns, content_hash;
+};
+
+/* All that a parsed map depends on. What was not read from a file is 0, but for its hash. */
+struct source_map_origin {
+	struct file_version map, script;
+	uint64_t location_hash;
+	uint64_t pid; /* only where neither came from a file */
+};
+
 struct source_map {
 	struct strings strings;
 	VEC(struct segment) segments;
 	VEC(uint32_t) line_starts; /* each generated line's first segment */
 	struct table renamed;	   /* of struct renamed_function */
+
+	struct source_map_origin origin;
+	uint32_t users; /* 0 unless it is shared */
 };
+
+/* Accepts NULL. */
+void source_map_free(struct source_map *map);
 
 /* One past the last segment of a generated line, which counts from 1. */
 static inline size_t source_map_line_end(const struct source_map *map, size_t line)

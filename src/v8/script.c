@@ -3,11 +3,24 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/hash.h"
+#include "base/table.h"
 #include "base/url.h"
 #include "v8/string.h"
 
 #define LINE_SEPARATOR 0x2028
 #define PARAGRAPH_SEPARATOR 0x2029
+/* A bundle's table of lines is large, and the same in every process and thread that runs it. */
+#define FEWEST_LINES_SHARED 4096
+
+struct shared_lines {
+	uint64_t hash;
+	uint32_t *starts;
+	size_t count, users;
+};
+
+static struct table shared_lines = { .key_size = sizeof(uint64_t),
+				     .entry_size = sizeof(struct shared_lines) };
 
 uint32_t v8_script_id(struct v8_heap *heap, uint64_t object)
 {
@@ -62,6 +75,40 @@ static bool find_lines(const uint16_t *units, size_t count, void *context)
 	return true;
 }
 
+/* Where memory is short, or two tables have one hash, the script keeps its own. */
+static void share_lines(struct v8_script *script)
+{
+	size_t count = script->line_starts.count, size = count * sizeof(uint32_t);
+	uint32_t *starts = script->line_starts.items;
+	struct shared_lines *shared;
+
+	if (count < FEWEST_LINES_SHARED ||
+	    !(shared = table_get(&shared_lines, &(uint64_t){ hash_bytes(starts, size) | 1 })))
+		return;
+	if (!shared->users) {
+		shared->starts = starts;
+		shared->count = count;
+	} else if (shared->count == count && memcmp(shared->starts, starts, size) == 0) {
+		free(starts);
+		script->line_starts.items = shared->starts;
+	} else {
+		return;
+	}
+	shared->users++;
+	script->shared_lines_hash = shared->hash;
+}
+
+static void release_lines(struct v8_script *script)
+{
+	struct shared_lines *shared = table_find(&shared_lines, &script->shared_lines_hash);
+
+	if (shared && --shared->users)
+		return;
+	if (shared)
+		table_remove(&shared_lines, shared);
+	vec_free(&script->line_starts);
+}
+
 /* False where it is worth trying again. */
 static bool read_lines(struct v8_heap *heap, struct v8_script *script, uint64_t source)
 {
@@ -92,15 +139,17 @@ struct v8_script *v8_script_read(struct v8_heap *heap, uint64_t object)
 	script->column_offset = v8_smi(v8_field(heap, object, layout->script.column_offset));
 	script->length = v8_string_length(heap, source);
 	script->path = read_path(heap, object);
-	if (script->path && read_lines(heap, script, source))
+	if (script->path && read_lines(heap, script, source)) {
+		share_lines(script);
 		return script;
+	}
 	v8_script_free(script);
 	return NULL;
 }
 
 void v8_script_free(struct v8_script *script)
 {
-	vec_free(&script->line_starts);
+	release_lines(script);
 	free(script->path);
 	free(script);
 }

@@ -16,8 +16,9 @@ struct v8_script {
 	char *path;
 	uint32_t length;
 	int32_t line_offset, column_offset;
-	VEC(uint32_t) line_starts; /* empty where the source is too long, or cannot be read */
-	struct source_map *map;	   /* or NULL */
+	VEC(uint32_t) line_starts;  /* empty where the source is too long, or cannot be read */
+	uint64_t shared_lines_hash; /* 0 unless other scripts may use the same `line_starts` */
+	struct source_map *map;	    /* or NULL */
 	bool is_used;
 };
 

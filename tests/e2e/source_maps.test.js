@@ -8,12 +8,14 @@ const fs = require('node:fs');
 const { SourceMap } = require('node:module');
 const path = require('node:path');
 const { test } = require('node:test');
+const vm = require('node:vm');
 const esbuild = require('esbuild');
 const typescript = require('typescript');
 const { attach } = require('./lib/nodeprof');
 const { matrix } = require('./lib/nodes');
 const { weigh } = require('./lib/parse');
 const { ROOT, fixture, scratch, sleep, startWorkload } = require('./lib/process');
+const { encodeLine } = require('./lib/source_map');
 
 // Outermost first, each with the text that its definition starts with.
 const CALLS = [
@@ -154,6 +156,79 @@ test('a map that is missing, stale, broken or no file is refused, with the reaso
   execFileSync('mkfifo', [`${script}.map`]);
   assert.match(lookUp(script, []).warning, /not a regular file/);
   assert.equal(lookUp(`${root}/src/main.ts`, []).warning, 'it has no map');
+});
+
+// Each "|" in `generated` is mapped to where the next of `originals` starts in `source`.
+function writeMarked(t, generated, source, originals, sources = ['a.js']) {
+  const script = `${fs.realpathSync(scratch(t))}/app.js`;
+  const parts = generated.split('|');
+  let column = 0;
+  const points = originals.map((text, i) => {
+    const lines = source.slice(0, source.indexOf(text)).split('\n');
+    return [(column += parts[i].length), i % sources.length, lines.length - 1, lines.at(-1).length];
+  });
+  fs.writeFileSync(script, parts.join(''));
+  fs.writeFileSync(`${script}.map`, JSON.stringify({ version: 3, sources, sourcesContent: [source], mappings: encodeLine(points) }));
+  return script;
+}
+
+test('a name that a bundler dropped comes from the original source', (t) => {
+  const source = `// Größe 😀
+    /* é😀 */ export function rankRows(rows) { return see(); }
+    function scoreRow(row) { return see(); }
+    export default async function* pages() { see(); }
+    const buildRows = (count) => see();
+    let Typed: FC<() => Row> = async row => see();
+    function Parser() {}
+    Parser.prototype.next = function (token) { return see(); };
+    class Ledger { constructor(entries) { see(); } }
+    const sum = [1].map((item) => see());
+    rankRows(1); scoreRow(2);`;
+  // The shapes are those of Turbopack, webpack and terser.
+  const script = writeMarked(t, `0,(||function(a){see()})(),(|function(|a){see()})(),(|async function*(){see()})().next(),|(a=>see())(),(|async a=>see())(),
+    t={},t.next=|function(a){see()},t.next(),new |class{|constructor(a){see()}},[1].map(|a=>see()),(|()=>see())()`.replace(/\n */, ''),
+  source, [
+    'function rankRows', 'rankRows(1)', 'scoreRow(2)', 'scoreRow(row)', 'export default', '(count)', 'async row', 'function (token)',
+    'class Ledger', 'constructor', '(item)', 'function Parser',
+  ]);
+  const queries = [];
+  const prepare = Error.prepareStackTrace;
+  Error.prepareStackTrace = (_, [, site]) =>
+    queries.push([site.getEnclosingLineNumber(), site.getEnclosingColumnNumber(), site.getFunctionName() || '(anonymous)']);
+  vm.runInNewContext(read(script), { see: () => new Error().stack });
+  Error.prepareStackTrace = prepare;
+  // A call site gives the keyword, where a profile gives the parameters.
+  for (const query of queries) query[1] += read(script).slice(query[1] - 1).match(/^((async )?function\*?|constructor)?/)[0].length;
+  assert.deepEqual(lookUp(script, queries).answers.map(({ name, line }) => `${name}:${line}`), [
+    'rankRows:2', 'scoreRow:3', 'pages:4', 'buildRows:5', 'Typed:6', 'Parser.next:8', 'Ledger:9', '(anonymous):10', '(anonymous):7',
+  ]);
+});
+
+test('sources are paths', (t) => {
+  const paths = {
+    'app/%28shop%29/%5Bid%5D/a%20b.js': 'HERE/app/(shop)/[id]/a b.js',
+    'file:///srv/100%2525.js': '/srv/100%25.js',
+    'webpack://shop/./app/[id]/route.js?9d2a': './app/[id]/route.js',
+    'webpack://@acme/shop/./node_modules/a/index.js': './node_modules/a/index.js',
+    'webpack:///./src/a.js': './src/a.js',
+    'turbopack:///[project]/app/%5Bid%5D/page.js': './app/[id]/page.js',
+    'https://example.com/a%20b.js': 'https://example.com/a%20b.js',
+  };
+  const sources = Object.keys(paths);
+  const script = writeMarked(t, '|;'.repeat(sources.length), 'x', sources.map(() => 'x'), sources);
+  const { answers } = lookUp(script, sources.map((_, i) => [1, i + 1, 'x']));
+  assert.deepEqual(answers.map(({ file }) => file.replace(path.dirname(script), 'HERE')), Object.values(paths));
+});
+
+test('positions inside words make a map stale only where there are as many as after a change', (t) => {
+  const warningWith = (...stretches) => {
+    const marks = stretches.flatMap(([count, every]) => Array.from({ length: count }, (_, i) => (i % every ? '|word;' : 'wo|rd;')));
+    return lookUp(writeMarked(t, marks.join(''), 'x', marks.map(() => 'x')), []).warning;
+  };
+  assert.equal(warningWith([12, 6]), '');
+  assert.equal(warningWith([5000, 30], [1000, 5], [5000, 30]), '');
+  assert.match(warningWith([100, 3]), /another build/);
+  assert.match(warningWith([20_000, 1e9], [1000, 2]), /another build/);
 });
 
 const withoutSuffix = (frame) => frame.replace(/_\[[ji]\]$/, '');
