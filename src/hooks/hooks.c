@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "hooks/hook_maps.h"
+#include "hooks/link_closer.h"
 #include "hooks/uprobe.h"
 #include "hooks/uprobe_link.h"
 #include "sym/exits.h"
@@ -30,6 +32,7 @@ struct budget {
 
 struct link {
 	int fd;
+	uint64_t place; /* for link_closer_add() */
 	const struct chosen_event *event;
 	const char *label;
 	bool is_optional;
@@ -117,6 +120,14 @@ struct placement {
 	const struct usdt_spec *spec; /* NULL for a function */
 };
 
+static uint64_t place_id(const struct placement *place)
+{
+	const struct mapping *file = &place->module->mapping;
+	uint64_t words[] = { file->device, file->inode, place->sites[0].address };
+
+	return hash_bytes(words, sizeof(words));
+}
+
 static int add_link(struct tracee *tracee, const struct hook *hook, const struct placement *place)
 {
 	struct hooks *hooks = tracee->hooks;
@@ -149,8 +160,8 @@ static int add_link(struct tracee *tracee, const struct hook *hook, const struct
 	if (fd < 0)
 		return fd;
 	hooks->links.items[hooks->links.count++] =
-		(struct link){ fd, hook->event, strings_text(&hooks->labels, label),
-			       hook->is_optional };
+		(struct link){ fd, place_id(place), hook->event,
+			       strings_text(&hooks->labels, label), hook->is_optional };
 	return 0;
 }
 
@@ -355,10 +366,11 @@ bool hooks_are_over_budget(const struct tracee *tracee, const struct chosen_even
 	return tracee->hooks && is_spent(tracee->hooks->budgets[event->config.slot]);
 }
 
-/* The last link takes its place. */
+/* In a hurry, because the process pays for each hit until then. The last link takes its place. */
 static void detach_link(struct hooks *hooks, size_t index)
 {
-	uprobe_link_close_later(hooks->links.items[index].fd);
+	link_closer_add(hooks->links.items[index].fd, hooks->links.items[index].place);
+	link_closer_hurry();
 	hooks->links.items[index] = hooks->links.items[--hooks->links.count];
 }
 
@@ -455,8 +467,8 @@ void hooks_detach_all(struct tracee *tracee)
 
 	if (!hooks)
 		return;
-	while (hooks->links.count)
-		detach_link(hooks, 0);
+	vec_for_each(link, &hooks->links)
+		link_closer_add(link->fd, link->place);
 	for (size_t slot = 0; slot < MAX_SLOTS; slot++)
 		array_for_each(budget, hooks->budgets[slot])
 			if (budget->is_open)
@@ -470,5 +482,5 @@ void hooks_detach_all(struct tracee *tracee)
 
 void hooks_wait_for_detach(void)
 {
-	uprobe_links_wait_for_close();
+	link_closer_finish();
 }

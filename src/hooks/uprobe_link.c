@@ -3,8 +3,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -12,16 +10,12 @@
 
 #include "base/file.h"
 #include "base/macros.h"
-#include "base/vec.h"
 
 /* In a perf event's config: see /sys/bus/event_source/devices/uprobe/format. */
 #define PERF_SEMAPHORE_SHIFT 32
 
 /* Each claims to be a page long. */
 #define MAX_SYSFS_FILE (64 * KIB)
-
-#define MAX_CLOSING_THREADS 256
-#define CLOSING_THREAD_STACK (256 * KIB)
 
 /* BPF_LINK_CREATE's part of union bpf_attr. */
 struct multi_link_attr {
@@ -130,69 +124,4 @@ bool kernel_has_multi_uprobes(void)
 	if (known < 0)
 		known = !getenv("NODEPROF_NO_MULTI_UPROBES") && test_multi_uprobes();
 	return known;
-}
-
-static struct {
-	pthread_mutex_t lock;
-	pthread_cond_t all_closed;
-	VEC(int) waiting;
-	size_t threads;
-} closing = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
-
-static void *close_waiting(void *unused)
-{
-	pthread_mutex_lock(&closing.lock);
-	while (closing.waiting.count) {
-		int fd = closing.waiting.items[--closing.waiting.count];
-
-		pthread_mutex_unlock(&closing.lock);
-		close(fd);
-		pthread_mutex_lock(&closing.lock);
-	}
-	vec_free(&closing.waiting);
-	if (!--closing.threads)
-		pthread_cond_broadcast(&closing.all_closed);
-	pthread_mutex_unlock(&closing.lock);
-	return unused;
-}
-
-static bool start_closing_thread(void)
-{
-	sigset_t all, before;
-	pthread_attr_t attr;
-	pthread_t thread;
-	int failed;
-
-	if (pthread_attr_init(&attr))
-		return false;
-	pthread_attr_setdetachstate(&attr, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setstacksize(&attr, CLOSING_THREAD_STACK);
-	/* Signals are for the main thread, whose wait they end. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	failed = pthread_create(&thread, &attr, close_waiting, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	pthread_attr_destroy(&attr);
-	return !failed;
-}
-
-void uprobe_link_close_later(int fd)
-{
-	bool queued;
-
-	pthread_mutex_lock(&closing.lock);
-	if (closing.threads < MAX_CLOSING_THREADS && start_closing_thread())
-		closing.threads++;
-	queued = closing.threads && vec_push(&closing.waiting, fd);
-	pthread_mutex_unlock(&closing.lock);
-	if (!queued)
-		close(fd);
-}
-
-void uprobe_links_wait_for_close(void)
-{
-	pthread_mutex_lock(&closing.lock);
-	while (closing.threads)
-		pthread_cond_wait(&closing.all_closed, &closing.lock);
-	pthread_mutex_unlock(&closing.lock);
 }

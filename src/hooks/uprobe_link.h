@@ -31,7 +31,3 @@ int uprobe_link_create(const struct uprobe_places *places, int program_fd);
  * perf events one after another.
  */
 bool kernel_has_multi_uprobes(void);
-
-/* Takes `fd`, and closes it on another thread. */
-void uprobe_link_close_later(int fd);
-void uprobe_links_wait_for_close(void);
