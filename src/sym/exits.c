@@ -189,17 +189,20 @@ static bool is_copied_by_v8(const struct symbol *function)
 
 int entry_find(const struct binary *binary, const struct symbol *function, uint64_t *address)
 {
-	/* Hand-written functions may have no size. */
 	const size_t longest_instruction = 15;
 	uint8_t bytes[ENTRY_WINDOW];
 	struct function_code code = { THIS_MACHINE, bytes,
 				      MIN(function->size ?: longest_instruction, sizeof(bytes)),
 				      function->address };
+	struct instruction first;
 
 	if (is_copied_by_v8(function))
 		return -ETXTBSY;
 	if (binary_read(binary, code.address, bytes, code.size))
 		return -ENOEXEC;
+	/* Of a hand-written function with no size, only the first instruction is certain. */
+	if (!function->size && decode(&code, 0, &first))
+		code.size = first.length;
 	return entry_find_in_code(&code, address);
 }
 

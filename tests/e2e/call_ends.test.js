@@ -62,7 +62,7 @@ test('a function with no end to hook says so, and still has its count and its st
   await workload.repeat('ends_by_pointer', 9, 0);
   const { metrics, stacks, stderr } = await nodeprof.stop();
 
-  assert.match(stderr, /cannot time 1 of its 1 functions, such as ends_by_pointer/);
+  assert.match(stderr, /cannot time ends_by_pointer: no instruction is known/);
   assert.deepEqual([timedNames(metrics), unseenEnds(metrics), weigh(stacks, /^callsNative /)], [[], 9, 9]);
 });
 

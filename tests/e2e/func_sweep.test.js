@@ -14,9 +14,10 @@ const { total } = require('./lib/parse');
 const { startWorkload } = require('./lib/process');
 
 const EVENTS_PER_RUN = 30;
-const SWEEP = Number(process.env.SWEEP ?? EVENTS_PER_RUN);
+const SWEEP = Number(process.env.SWEEP ?? 100);
 const SEED = process.env.SEED ?? '1';
-const LONGEST_NAME = 200; // that fits in an event
+const LARGEST_GROUP = 16;
+const [SHORTEST_PREFIX, LONGEST_PREFIX] = [8, 200];
 // Callbacks of V8 reach these by tail calls, and they collect garbage. A changed return address is fatal there.
 const TAIL_CALLED = ['THROW_ERR_BUFFER', 'THROW_ERR_OUT_OF_RANGE'];
 const BREAKPOINT = process.arch === 'x64' ? Buffer.from([0xcc]) : Buffer.from([0xa0, 0, 0x20, 0xd4]);
@@ -24,16 +25,37 @@ const BREAKPOINT = process.arch === 'x64' ? Buffer.from([0xcc]) : Buffer.from([0
 const readelf = (option, file) => execFileSync('readelf', [option, '-W', file], { encoding: 'utf8', maxBuffer: 2 ** 29 });
 const isBuiltin = ({ name }) => name.startsWith('Builtins_');
 
-// One for each address, in an order that the seed decides. A cold part is no function: nothing calls it.
-function shuffledFunctions(file) {
-  const functions = new Map();
-  for (const [, address, size, name] of readelf('--syms', file).matchAll(/: (\w{16}) +(\w+) FUNC +\w+ +\w+ +\d+ ([^@\s]+)/g)) {
-    if (Number(size) && name.length <= LONGEST_NAME && !name.includes('.cold')) {
-      functions.set(address, { name, address: parseInt(address, 16), size: Number(size), order: crypto.createHash('md5').update(SEED + name).digest('hex') });
-    }
+// By name. A cold part is no function: nothing calls it.
+function listFunctions(file) {
+  const rows = readelf('--syms', file).matchAll(/: (\w{16}) +(\w+) FUNC +\w+ +\w+ +\d+ ([^@\s]+)/g);
+  return [...rows].map(([, address, size, name]) => ({ name, address: parseInt(address, 16), size: Number(size) }))
+    .filter(({ name }) => !name.includes('.cold'))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+// A function and those whose names begin alike, which one pattern takes together: a search for each would be slow.
+function groupAround(functions, index) {
+  const { name } = functions[index];
+  const near = functions.slice(Math.max(0, index - 2 * LARGEST_GROUP), index + 2 * LARGEST_GROUP + 1);
+  for (let length = SHORTEST_PREFIX; length <= Math.min(name.length, LONGEST_PREFIX); length++) {
+    const prefix = name.slice(0, length);
+    const members = near.filter((other) => other.name.startsWith(prefix));
+    if (members.length <= LARGEST_GROUP) return { prefix, members };
   }
-  const byName = new Map([...functions.values()].map((found) => [found.name, found]));
-  return [...byName.values()].sort((a, b) => (a.order < b.order ? -1 : 1));
+  return null;
+}
+
+// The seed's groups, with SWEEP functions or a few more. A symbol without a size has no code to check.
+function chooseGroups(functions) {
+  const [groups, addresses] = [[], new Set()];
+  for (let draw = 0; addresses.size < SWEEP; draw++) {
+    const index = crypto.createHash('sha256').update(`${SEED} ${draw}`).digest().readUInt32LE() % functions.length;
+    const group = groupAround(functions, index);
+    if (!group?.members.every((found) => found.size && !isBuiltin(found) && !addresses.has(found.address))) continue;
+    groups.push(group);
+    for (const { address } of group.members) addresses.add(address);
+  }
+  return groups;
 }
 
 // Returns a test of whether a function's first bytes in the process have a breakpoint that the file lacks.
@@ -59,11 +81,11 @@ function watchCode(t, pid, file) {
 for (const node of matrix) {
   test(`${SWEEP} functions of ${node.name} are hooked, and it runs on unchanged`, async (t) => {
     const file = fs.realpathSync(node.libnode ?? node.path);
-    const functions = shuffledFunctions(file);
-    const chosen = functions.filter((found) => !isBuiltin(found)).slice(0, SWEEP);
+    const functions = listFunctions(file);
+    const groups = chooseGroups(functions);
     const workload = await startWorkload(t, 'sweep_workload.js', { node, flags: ['--expose-gc', '--max-semi-space-size=1'] });
     const hasBreakpoint = watchCode(t, workload.pid, file);
-    const eventFor = ({ name }) => `func:${path.basename(file)}:${name}`;
+    const eventFor = (glob) => `func:${path.basename(file)}:${glob}`;
     const digest = await workload.ask('');
     const seen = { timed: 0, unended: 0, endless: 0 };
 
@@ -77,20 +99,20 @@ for (const node of matrix) {
 
       seen.timed += metrics.sumOrZero('nodeprof_event_duration_seconds_count');
       seen.unended += metrics.sumOrZero('nodeprof_dropped_total', { reason: 'func_no_return' });
-      seen.endless += total([...stderr.matchAll(/^nodeprof: .*cannot time (\d+)/gm)].map(([, count]) => Number(count)));
+      seen.endless += total([...stderr.matchAll(/^nodeprof: .*cannot time .*?(?: or (\d+) more of its functions)?: no instruction/gm)]
+        .map(([, more = 0]) => 1 + Number(more)));
     }
 
-    assert.equal(chosen.length, SWEEP);
-    for (let first = 0; first < SWEEP; first += EVENTS_PER_RUN) {
-      const batch = chosen.slice(first, first + EVENTS_PER_RUN);
-      await workUnder(batch.map(eventFor).join(), batch);
+    for (let first = 0; first < groups.length; first += EVENTS_PER_RUN) {
+      const batch = groups.slice(first, first + EVENTS_PER_RUN);
+      await workUnder(batch.map(({ prefix }) => eventFor(`${prefix}*`)).join(), batch.flatMap(({ members }) => members));
     }
-    t.diagnostic(`${seen.timed} calls timed, ${seen.unended} with no end seen; ${seen.endless} functions have no end to hook`);
+    t.diagnostic(`in ${groups.length} groups: ${seen.timed} calls timed, ${seen.unended} with no end seen; ${seen.endless} functions have no end to hook`);
 
     const present = TAIL_CALLED.filter((part) => functions.some(({ name }) => name.includes(part)));
     if (present.length) await workUnder(present.map((part) => `func:node::${part}*`).join(), []);
-    for (const builtin of functions.filter(isBuiltin).slice(0, 1)) {
-      assert.match((await run(t, ['-p', workload.pid, '-d', '1', '-e', eventFor(builtin)])).stderr, /one of V8's builtins/);
+    for (const builtin of functions.filter(({ name }) => name === 'Builtins_ArrayMap')) {
+      assert.match((await run(t, ['-p', workload.pid, '-d', '1', '-e', eventFor(builtin.name)])).stderr, /one of V8's builtins/);
     }
     assert.equal(await workload.ask(''), digest);
   });

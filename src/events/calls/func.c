@@ -83,21 +83,13 @@ static int hook_part(struct tracee *tracee, struct hook hook, const struct call_
 	return count ? hook_sites(tracee, &hook, part->module, name, sites, count, error) : 0;
 }
 
-/* A callee that cannot be hooked is no failure: the calls that end in it are counted as unseen. */
+/* Only the function itself must succeed: calls that end in another part are counted as unseen. */
 static int hook_parts(struct tracee *tracee, const struct hook *hook, const struct call_ends *ends,
 		      const char *name, uint64_t entry, struct error *error)
 {
-	int err = 0;
-
-	for (size_t i = ends->parts.count; !err && i-- > 0;) {
-		const struct call_part *part = &ends->parts.items[i];
-
-		if (part->is_callee)
-			hook_part(tracee, *hook, part, name, NULL, NULL);
-		else
-			err = hook_part(tracee, *hook, part, name, i ? NULL : &entry, error);
-	}
-	return err;
+	for (size_t i = 1; i < ends->parts.count; i++)
+		hook_part(tracee, *hook, &ends->parts.items[i], name, NULL, NULL);
+	return hook_part(tracee, *hook, ends->parts.items, name, &entry, error);
 }
 
 /* Returns whether any of its calls can be timed, or a negative errno. */
@@ -137,6 +129,19 @@ static int time_function(struct tracee *tracee, const struct chosen_event *event
 	return err ?: !cookie.is_endless;
 }
 
+static void warn_of_endless(struct tracee *tracee, const struct chosen_event *event,
+			    const char *name, size_t others)
+{
+	char more[48] = "";
+
+	if (others)
+		snprintf(more, sizeof(more), " or %zu more of its functions", others);
+	tracee_warn(
+		tracee,
+		"%s cannot time %.200s%s: no instruction is known to end a call. Such calls have stacks, and are counted as %s. To time them, trace a caller.",
+		event->text, name, more, NO_RETURN);
+}
+
 /* One that cannot be hooked is left out with a warning, unless that leaves none. */
 static int time_matches(struct tracee *tracee, const struct chosen_event *event,
 			const struct function_matches *matches, struct error *error)
@@ -172,11 +177,7 @@ static int time_matches(struct tracee *tracee, const struct chosen_event *event,
 		tracee_warn(tracee, "%s leaves out %zu of its %zu functions. The last: %s",
 			    event->text, failures, matches->all.count, error->message);
 	if (endless)
-		tracee_warn(
-			tracee,
-			"%s cannot time %zu of its %zu functions, such as %.200s, for want of a return instruction that is known to end them. Their calls have stacks, and are counted as " NO_RETURN
-			". To time one, trace its caller.",
-			event->text, endless, matches->all.count, endless_name);
+		warn_of_endless(tracee, event, endless_name, endless - 1);
 	return 0;
 }
 
