@@ -7,9 +7,11 @@
 #include "base/macros.h"
 #include "base/vec.h"
 
-#define MAX_THREADS 128
+#define MAX_THREADS 256
 #define THREAD_STACK (256 * KIB)
-/* In a hurry, another place begins while fewer links than this are being closed. */
+/* In a hurry about this many places overlap, or more while that makes fewer than this many links.
+ */
+#define HURRIED_PLACES 3
 #define HURRIED_LINKS 32
 /* Each link holds a descriptor, so a longer queue is a reason to hurry. */
 #define MAX_CALM_QUEUE 1024
@@ -24,7 +26,7 @@ static struct {
 	pthread_cond_t all_closed;
 	/* The first `ready` are of the place whose turn it is. The rest wait for theirs. */
 	VEC(struct queued_link) queue;
-	size_t ready;
+	size_t ready, last_turn; /* how many that place had */
 	size_t closing, threads; /* a thread that is not closing is about to look for a link */
 	bool is_hurried;
 } closer = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
@@ -39,14 +41,19 @@ static void give_turn_to(uint64_t place)
 			*link = other;
 		}
 	}
+	closer.last_turn = closer.ready;
+}
+
+static bool may_begin_turn(void)
+{
+	if (!closer.is_hurried && closer.queue.count <= MAX_CALM_QUEUE)
+		return !closer.closing;
+	return closer.closing < MAX(HURRIED_LINKS, (HURRIED_PLACES - 1) * closer.last_turn + 1);
 }
 
 static bool has_ready_link(void)
 {
-	bool is_hurried = closer.is_hurried || closer.queue.count > MAX_CALM_QUEUE;
-
-	if (!closer.ready && closer.queue.count &&
-	    closer.closing < (is_hurried ? HURRIED_LINKS : 1))
+	if (!closer.ready && closer.queue.count && may_begin_turn())
 		give_turn_to(closer.queue.items[0].place);
 	return closer.ready;
 }

@@ -16,7 +16,7 @@
 
 /* Takes `fd`. Links that probe the same instruction of the same file have the same `place`. */
 void link_closer_add(int fd, uint64_t place);
-/* Until none is left, places that have few links no longer wait for their turn. */
+/* Until none is left, a few places are closed at once. */
 void link_closer_hurry(void);
 /* Hurries, and returns once all are closed. */
 void link_closer_finish(void);
