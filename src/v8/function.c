@@ -64,6 +64,17 @@ static int64_t find_names(struct v8_heap *heap, uint64_t scope)
 	return 0;
 }
 
+uint64_t v8_scope_name(struct v8_heap *heap, uint64_t scope)
+{
+	int64_t names = find_names(heap, scope);
+	uint64_t name;
+
+	if (!names)
+		return 0;
+	name = v8_field(heap, scope, names);
+	return v8_string_length(heap, name) ? name : v8_field(heap, scope, names + 2 * WORD);
+}
+
 static bool read_name_and_extent(struct v8_heap *heap, struct v8_function *function)
 {
 	const struct v8_layout *layout = heap->layout;
@@ -85,9 +96,7 @@ static bool read_name_and_extent(struct v8_heap *heap, struct v8_function *funct
 	function->start = MAX(v8_smi(start), 0);
 	function->end = MAX(v8_smi(end), 0);
 
-	name = v8_field(heap, scope, names);
-	if (!v8_string_length(heap, name))
-		name = v8_field(heap, scope, names + 2 * WORD);
+	name = v8_scope_name(heap, scope);
 	function->name = v8_string_length(heap, name) ? v8_string_text(heap, name, MAX_NAME_LENGTH)
 						      : strdup(NAME_ANONYMOUS);
 	return function->name;

@@ -27,6 +27,9 @@ struct v8_function_id v8_shared_id(struct v8_heap *heap, uint64_t shared);
 /* Where that function of `script` is now, or 0. */
 uint64_t v8_shared_in_script(struct v8_heap *heap, uint64_t script, struct v8_function_id id);
 
+/* From a function's ScopeInfo: its own name, else the one that V8 inferred. May be no string. */
+uint64_t v8_scope_name(struct v8_heap *heap, uint64_t scope);
+
 static inline bool v8_same_id(struct v8_function_id a, struct v8_function_id b)
 {
 	return a.script == b.script && a.literal == b.literal;

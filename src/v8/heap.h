@@ -30,6 +30,12 @@ static inline bool v8_is_pointer(uint64_t word)
 	return (word & 7) == 1 && word >> 16 && !(word >> 56);
 }
 
+/* Whether it may be an untagged pointer, as to one of V8's C++ objects. */
+static inline bool v8_is_address(uint64_t word)
+{
+	return v8_is_pointer(word + 1);
+}
+
 static inline bool v8_is_smi(uint64_t word)
 {
 	return !(uint32_t)word;

@@ -288,3 +288,115 @@ void v8_layout_for_bpf(const struct v8_layout *layout, struct v8_bpf_layout *bpf
 	bpf->regexp_argument = layout->regexp.argument;
 	bpf->regexp_data = layout->regexp.data;
 }
+
+#define NEEDED_TYPE(class) needed(from, "type_" class "__")
+
+/* Types that are not exported are numbered next to one that is, in the order of their names. */
+static void derive_object_types(struct deriving *from, struct v8_object_layout *layout)
+{
+	int32_t function = NEEDED_TYPE("JSFunction"), context = needed(from, "FirstContextType");
+	int32_t uncompiled = NEEDED_TYPE("UncompiledDataWithoutPreparseData");
+
+	layout->type = (__typeof__(layout->type)){
+		.map = NEEDED_TYPE("Map"),
+		.symbol = NEEDED_TYPE("Symbol"),
+		.heap_number = NEEDED_TYPE("HeapNumber"),
+		.bigint = NEEDED_TYPE("Symbol") + 1,
+		.double_array = NEEDED_TYPE("FixedDoubleArray"),
+		.property_array = NEEDED_TYPE("PropertyArray"),
+		.weak_array_list = NEEDED_TYPE("WeakArrayList"),
+		.array_list = TYPE("ArrayList"),
+		.embedder_data = TYPE("EmbedderDataArray"),
+		.feedback_cells = TYPE("ClosureFeedbackCellArray"),
+		.descriptors = NEEDED_TYPE("DescriptorArray"),
+		.feedback_vector = NEEDED_TYPE("FeedbackVector"),
+		.filler = NEEDED_TYPE("FeedbackVector") + 1,
+		.free_space = NEEDED_TYPE("FeedbackVector") + 2,
+		.allocation_site = TYPE("AllocationSite"),
+		.weak_cell = NEEDED_TYPE("WeakCell"),
+		.cell = NEEDED_TYPE("Cell"),
+		.context_cell = TYPE("ContextCell"),
+		.property_cell = NEEDED_TYPE("PropertyCell"),
+		.module = NEEDED_TYPE("SourceTextModule"),
+		.first_uncompiled = NEEDED_TYPE("UncompiledDataWithPreparseData"),
+		.last_uncompiled = optional(from, "type_UncompiledDataWithoutPreparseDataWithJob__",
+					    uncompiled),
+		.first_context = context,
+		.last_context = needed(from, "LastContextType"),
+		.native_context = context + 7,
+		.proxy = NEEDED_TYPE("JSProxy"),
+		.global = NEEDED_TYPE("JSGlobalObject"),
+		.first_function = function,
+		/* After plain functions come fourteen built-in constructors, and from V8 10
+		   classes. */
+		.last_function = optional(from, "LastJSFunctionType",
+					  function + 14 + !has(from, "type_BaselineData__")),
+		.array = NEEDED_TYPE("JSArray"),
+		.array_buffer = NEEDED_TYPE("JSArrayBuffer"),
+		.js_map = NEEDED_TYPE("JSMap"),
+		.js_set = NEEDED_TYPE("JSSet"),
+		.weak_map = NEEDED_TYPE("JSWeakMap"),
+		.weak_set = NEEDED_TYPE("JSWeakSet"),
+		.weak_ref = NEEDED_TYPE("JSWeakRef"),
+		.regexp = NEEDED_TYPE("JSRegExp"),
+		.generator = NEEDED_TYPE("JSAsyncFunctionObject") - 1,
+		.async_function = NEEDED_TYPE("JSAsyncFunctionObject"),
+		.async_generator = NEEDED_TYPE("JSAsyncGeneratorObject"),
+		.promise_reaction = NEEDED_TYPE("PromiseReaction"),
+		.promise_capability = NEEDED_TYPE("PromiseCapability"),
+	};
+}
+
+/* For a mask, which can be larger than any offset. */
+static int32_t needed_mask(struct deriving *from, const char *name)
+{
+	int32_t value = 0;
+
+	if (!v8_constants_find(from->constants, name, &value) && !from->missing)
+		from->missing = name;
+	return value;
+}
+
+static void derive_properties(struct deriving *from, struct v8_object_layout *layout)
+{
+	layout->map = (__typeof__(layout->map)){
+		.first_field = needed(
+			from,
+			"class_Map__inobject_properties_start_or_constructor_function_index__"),
+		.bits2 = needed(from, "class_Map__bit_field2__"),
+		.bits3 = needed(from, "class_Map__bit_field3__"),
+		.prototype = needed(from, "class_Map__prototype__"),
+		.constructor = needed(from, "class_Map__constructor_or_back_pointer__"),
+		.descriptors = needed(from, "class_Map__instance_descriptors__"),
+		.dictionary_bit = needed(from, "bit_field3_is_dictionary_map_shift") % 32,
+		.own_count_mask = needed_mask(from, "bit_field3_number_of_own_descriptors_mask"),
+		.own_count_shift = needed(from, "bit_field3_number_of_own_descriptors_shift") % 32,
+	};
+	layout->descriptors = (__typeof__(layout->descriptors)){
+		.first = needed(from, "class_DescriptorArray__header_size__"),
+		.location_mask = needed(from, "prop_location_mask"),
+		.index_mask = needed_mask(from, "prop_index_mask"),
+		.index_shift = needed(from, "prop_index_shift") % 32,
+	};
+}
+
+int v8_object_layout_derive(const v8_constants *constants, struct v8_object_layout *layout,
+			    struct error *error)
+{
+	struct deriving from = { constants };
+
+	derive_object_types(&from, layout);
+	derive_properties(&from, layout);
+	layout->array_buffer.length = needed(&from, "class_JSArrayBuffer__byte_length__");
+	layout->array_buffer.data = needed(&from, "class_JSArrayBuffer__backing_store__");
+	layout->function_context = needed(&from, "class_JSFunction__context__");
+	layout->symbol_description = needed(&from, "class_Symbol__name__");
+	layout->inferred_name = needed(&from, "class_UncompiledData__inferred_name__");
+	/* V8 14, which brought ContextCell, put a WeakCell's holdings before its target. */
+	layout->weak_cell_target = layout->type.context_cell == V8_NO_TYPE ? 2 * WORD : 3 * WORD;
+	/* V8 13 stopped exporting FreeSpace, and measures it in words. */
+	layout->free_space_unit = has(&from, "type_FreeSpace__") ? 1 : WORD;
+	if (from.missing)
+		return fail(error, -ENOTSUP, "its binary does not export v8dbg_%s", from.missing);
+	return 0;
+}

@@ -81,3 +81,37 @@ int v8_layout_derive(const v8_constants *constants, struct v8_layout *layout, st
 
 /* Sets the members that come from the layout, and leaves the others. */
 void v8_layout_for_bpf(const struct v8_layout *layout, struct v8_bpf_layout *bpf);
+
+/* What it takes to read any object, where naming code reads only a few kinds. */
+struct v8_object_layout {
+	struct {
+		int32_t map, symbol, heap_number, bigint, double_array, property_array;
+		int32_t weak_array_list, array_list, embedder_data, feedback_cells, descriptors;
+		int32_t feedback_vector, filler, free_space, allocation_site, weak_cell;
+		int32_t cell, context_cell, property_cell, module, first_uncompiled,
+			last_uncompiled;
+		int32_t first_context, last_context, native_context;
+		int32_t proxy; /* the first of JavaScript's own objects */
+		int32_t global, first_function, last_function;
+		int32_t array, array_buffer, js_map, js_set, weak_map, weak_set, weak_ref, regexp;
+		int32_t generator, async_function, async_generator;
+		int32_t promise_reaction, promise_capability;
+	} type;
+	struct {
+		int32_t first_field, bits2, bits3, prototype, constructor, descriptors;
+		int32_t dictionary_bit, own_count_mask, own_count_shift;
+	} map;
+	struct {
+		int32_t first, location_mask, index_mask, index_shift;
+	} descriptors;
+	struct {
+		int32_t length, data;
+	} array_buffer;
+	int32_t function_context, symbol_description, inferred_name;
+	int32_t weak_cell_target; /* followed by its token, which is weak too */
+	int32_t free_space_unit;  /* in bytes */
+};
+
+/* -ENOTSUP where a constant is missing, which `error` names. */
+int v8_object_layout_derive(const v8_constants *constants, struct v8_object_layout *layout,
+			    struct error *error);

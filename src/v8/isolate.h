@@ -1,0 +1,34 @@
+/*
+ * Finds the isolates of a Node process: the main thread's and each worker's. It only reads, so it
+ * works as well in a process that is idle or stopped.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "v8/spaces.h"
+
+/* Node's platform has every isolate in a hash table. All versions export it. */
+#define NODE_PLATFORM_SYMBOL "_ZN4node11per_process11v8_platformE"
+#define MAX_ISOLATES 1024
+
+struct v8_isolate {
+	uint64_t address;
+	uint64_t heap;		 /* embedded in it, after the roots */
+	uint64_t stack_limit;	 /* where JavaScript overflows its thread's stack */
+	uint64_t global_handles; /* their NodeSpace; 0 where it was not recognised */
+};
+
+typedef VEC(struct v8_isolate) v8_isolates;
+
+/* Appends, in no order. An isolate whose heap is not set up yet is left out. */
+int v8_isolates_find(struct v8_heap *reader, uint64_t platform, v8_isolates *isolates);
+
+typedef VEC(uint64_t) v8_words;
+
+/* Replaces `words` with those at [start, end). */
+int v8_words_read(struct memory *memory, uint64_t start, uint64_t end, v8_words *words);
+
+/* Appends the objects that native code keeps alive. -EAGAIN where their list changed meanwhile. */
+int v8_isolate_strong_handles(struct memory *memory, const struct v8_isolate *isolate,
+			      v8_words *objects);
