@@ -17,5 +17,5 @@ struct command {
 	int (*run)(void *settings, const struct operands *operands, struct error *error);
 };
 
-extern const struct command record_command, top_command, trace_command, serve_command,
+extern const struct command record_command, top_command, trace_command, serve_command, heap_command,
 	report_command, diff_command, list_command, doctor_command;

@@ -121,6 +121,10 @@ static bool parse_line(struct v8_recording *recording, char *rest)
 		return block && *rest &&
 		       parse_hex(rest + 1, block->bytes, V8_BLOCK_SIZE) == V8_BLOCK_SIZE;
 	}
+	if (strcmp(kind, "platform") == 0) {
+		recording->platform = strtoull(rest, &rest, 16);
+		return !*rest;
+	}
 	if (strcmp(kind, "expect") == 0)
 		return vec_push(&recording->expected, strdup(rest));
 	return strcmp(kind, "site") == 0 && parse_site(recording, rest);
@@ -162,6 +166,8 @@ bool v8_recording_save(const struct v8_recording *recording, const char *path)
 	gzputs(file, "operands ");
 	write_hex_line(file, recording->tables.translation_operands,
 		       recording->tables.translation_count);
+	if (recording->platform)
+		gzprintf(file, "platform %" PRIx64 "\n", recording->platform);
 	vec_for_each(site, &recording->sites) {
 		gzprintf(file, "site %" PRIx64 " %" PRIx64 " %d", site->pc, site->fp,
 			 site->is_generated);

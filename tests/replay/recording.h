@@ -5,6 +5,7 @@
  *   constant NAME VALUE          a v8dbg_* integer
  *   sizes HEX                    V8's table of bytecode sizes
  *   operands HEX                 and of the translation opcodes' operand counts
+ *   platform ADDRESS             of Node's platform; only in recordings of a heap
  *   site PC FP GENERATED WORD*5  a frame, innermost first
  *   expect TEXT                  a frame as V8 itself reported it
  *   block ADDRESS HEX            V8_BLOCK_SIZE bytes
@@ -32,6 +33,7 @@ struct v8_recording {
 	struct memory *live; /* while recording: where missing blocks come from */
 	v8_constants constants;
 	struct v8_tables tables;
+	uint64_t platform;
 	VEC(struct recorded_site) sites;
 	VEC(char *) expected;
 	struct table blocks;

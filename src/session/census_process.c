@@ -1,0 +1,179 @@
+#include "session/census_process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/free_memory.h"
+#include "base/log.h"
+#include "format/census/heapsnapshot.h"
+#include "format/census/transfer.h"
+#include "v8/census/census.h"
+
+#define LOCK_PATH "/run/nodeprof-census.lock"
+/* A copy has to fit between two scavenges, which it cannot at the lowest priority on a busy host.
+ */
+#define NICE_WHILE_READING 10
+#define NICE_WHILE_COUNTING 19
+#define COPY_TRIES 3
+/* The child's exit status for a copy that was made but is not whole. Others are an errno. */
+#define EXIT_TORN EBADMSG
+
+struct job {
+	const struct v8_source *source;
+	bool copies;
+	uint64_t memory_limit;
+	FILE *snapshot;
+};
+
+int census_wait_for_turn(void)
+{
+	int fd = open(LOCK_PATH, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600), err = 0;
+
+	/* Without root, runs of one binary still take turns. */
+	if (fd < 0)
+		fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	if (flock(fd, LOCK_EX | LOCK_NB)) {
+		log_info("waiting for another census on this host to finish.");
+		err = flock(fd, LOCK_EX) ? -errno : 0;
+	}
+	if (err)
+		close(fd);
+	return err ?: fd;
+}
+
+static void lower_priority(int nice)
+{
+	if (getpriority(PRIO_PROCESS, 0) < nice)
+		setpriority(PRIO_PROCESS, 0, nice);
+}
+
+static void step_back(const struct job *job)
+{
+	FILE *score = fopen("/proc/self/oom_score_adj", "we");
+	struct rlimit limit;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "nodeprof-census");
+	lower_priority(NICE_WHILE_READING);
+	if (score) {
+		fputs("1000", score);
+		fclose(score);
+	}
+	/* A core dump would hold the target's data. */
+	prctl(PR_SET_DUMPABLE, 0);
+	if (job->copies && !getrlimit(RLIMIT_DATA, &limit)) {
+		limit.rlim_cur = MIN(limit.rlim_cur, job->memory_limit);
+		setrlimit(RLIMIT_DATA, &limit);
+	}
+}
+
+static int write_snapshot(void *stream, struct heap_graph *graph)
+{
+	heapsnapshot_write(stream, graph);
+	return fflush(stream) || ferror(stream) ? -(errno ?: EIO) : 0;
+}
+
+static int copy_and_count(const struct job *job, struct census *census)
+{
+	struct v8_copy *copy;
+	int err = v8_copy_take(job->source, &copy);
+
+	if (err)
+		return err;
+	log_debug("copied the heap in %u rounds", copy->round);
+	lower_priority(NICE_WHILE_COUNTING);
+	err = v8_census_of_copy(copy, census, job->snapshot ? write_snapshot : NULL, job->snapshot);
+	log_debug("%llu references of the copy led to no object",
+		  (unsigned long long)census->broken_references);
+	v8_copy_free(copy);
+	return err == -EAGAIN ? -EXIT_TORN : err;
+}
+
+static int run_child(const struct job *job, int fd, struct census *census)
+{
+	FILE *out = fdopen(fd, "w");
+	int err;
+
+	if (!out)
+		return -ENOMEM;
+	step_back(job);
+	err = job->copies ? copy_and_count(job, census) : v8_census_by_walk(job->source, census);
+	if (!err)
+		census_transfer_write(out, census);
+	return fclose(out) ? -EPIPE : err;
+}
+
+static int collect(pid_t child, int fd, struct census *census)
+{
+	FILE *in = fdopen(fd, "r");
+	int err = in ? census_transfer_read(in, census) : -ENOMEM, status = 0;
+
+	/* Only a signal makes reading a pipe fail. */
+	if (in && ferror(in))
+		err = -EINTR;
+	if (err == -EINTR || err == -ENOMEM)
+		kill(child, SIGKILL);
+	in ? fclose(in) : close(fd);
+	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	if (err != -EBADMSG)
+		return err;
+	if (WIFSIGNALED(status)) {
+		log_warning("the process that took the census died: %s.",
+			    strsignal(WTERMSIG(status)));
+		return WTERMSIG(status) == SIGKILL ? -ENOMEM : -ECHILD;
+	}
+	return -WEXITSTATUS(status) ?: -ECHILD;
+}
+
+static int run_job(const struct job *job, struct census *census)
+{
+	int ends[2], err;
+	pid_t child;
+
+	census_clear(census);
+	if (pipe2(ends, O_CLOEXEC))
+		return -errno;
+	child = fork();
+	if (!child) {
+		close(ends[0]);
+		_exit(-run_child(job, ends[1], census));
+	}
+	err = child < 0 ? -errno : 0;
+	close(ends[1]);
+	if (err)
+		close(ends[0]);
+	return err ?: collect(child, ends[0], census);
+}
+
+int census_take(const struct v8_source *source, const v8_pages *pages, FILE *snapshot,
+		struct census *census)
+{
+	/* A quarter of what is free is left to everything else. */
+	struct job job = { source, true, free_memory_bytes("") / 4 * 3, snapshot };
+	enum census_method method = CENSUS_WALKED_FOR_MEMORY;
+	int err = -EXIT_TORN;
+
+	if (!source->isolate.global_handles) {
+		method = CENSUS_WALKED_FOR_LAYOUT;
+	} else if (v8_census_memory_needed(pages) <= job.memory_limit) {
+		for (int tries = 0; err == -EXIT_TORN && tries < COPY_TRIES; tries++)
+			err = run_job(&job, census);
+		if (err == -EAGAIN || err == -EXIT_TORN)
+			method = CENSUS_WALKED_FOR_COLLECTIONS;
+		else if (err != -ENOMEM)
+			return err;
+	}
+	job.copies = false;
+	err = run_job(&job, census);
+	census->method = method;
+	return err;
+}
