@@ -25,7 +25,7 @@ test-vm:
 test-vm-brief:
 	@tools/setup.sh build test
 	@$(MAKE) all $(TEST_PROGRAMS)
-	@TESTS='$(addprefix tests/vm/,private_stacks.js https_under_load.js hotplug.js)' tests/vm/test.sh newest:lazy
+	@TESTS='tests/vm/private_stacks.js tests/vm/hotplug.js' tests/vm/test.sh newest:lazy
 	@TESTS=tests/vm/https_under_load.js tests/vm/test.sh newest:full
 
 # An emulated CPU starts too few processes in half an hour for the fleet's usual size.
