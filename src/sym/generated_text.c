@@ -1,9 +1,11 @@
 #include "sym/generated_text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/macros.h"
 #include "base/text.h"
 #include "sym/js_tokens.h"
 

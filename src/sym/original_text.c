@@ -1,7 +1,9 @@
 #include "sym/original_text.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "base/text.h"
 
 /* From "const" to the value, with any type between. */

@@ -5,7 +5,7 @@
 
 #include "base/vec.h"
 #include "sym/js_tokens.h"
-#include "sym/source_map.h"
+#include "sym/source_position.h"
 
 /* In a source that is not all ASCII, a column is found by walking there, up to this one. */
 #define MAX_WALKED_COLUMN 1024

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "sym/generated_text.h"
-#include "sym/source_map_table.h"
 
 enum field {
 	GENERATED_COLUMN,

@@ -1,7 +1,9 @@
 /* The contents of a source map, as ECMA-426 defines them. */
 #pragma once
 
-#include "sym/source_map.h"
+#include "base/error.h"
+#include "base/macros.h"
+#include "sym/source_map_table.h"
 
 #define MAX_SOURCE_MAP_SIZE (128 * MIB)
 #define MAX_SOURCE_MAP_SEGMENTS 16000000

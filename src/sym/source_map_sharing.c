@@ -1,5 +1,9 @@
 #include "sym/source_map_sharing.h"
 
+#include <errno.h>
+
+#include "base/macros.h"
+
 struct shared_map {
 	struct source_map_origin origin;
 	struct source_map *map;

@@ -16,3 +16,5 @@ struct source_map *source_map_borrow(const struct source_map_origin *origin);
 /* Offers a new map to others, until its last user closes it. -ENOBUFS past the limit, or -ENOMEM.
  */
 int source_map_share(struct source_map *map, const struct source_map_origin *origin);
+/* Frees it, unless others still use it. Accepts NULL. */
+void source_map_close(struct source_map *map);

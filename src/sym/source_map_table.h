@@ -4,7 +4,8 @@
 #include "base/strings.h"
 #include "base/table.h"
 #include "base/vec.h"
-#include "sym/source_map.h"
+#include "model/frame.h"
+#include "sym/source_position.h"
 
 #define SOURCE_BITS 17 /* sources are the first strings */
 #define MAX_KEPT_COLUMN ((1U << (32 - SOURCE_BITS)) - 1)
@@ -54,6 +55,16 @@ struct source_map {
 
 /* Accepts NULL. */
 void source_map_free(struct source_map *map);
+/* About how many bytes it holds; 0 for NULL. */
+size_t source_map_size(const struct source_map *map);
+
+/*
+ * Rewrites `frame` to the original name, file and lines, from where V8 says that its function
+ * starts and where it is executing (line 0 where unknown). Leaves it where the map does not cover
+ * it. The new texts hold as long as the map.
+ */
+void source_map_apply(struct source_map *map, struct source_position function,
+		      struct source_position executing, struct frame *frame);
 
 /* One past the last segment of a generated line, which counts from 1. */
 static inline size_t source_map_line_end(const struct source_map *map, size_t line)

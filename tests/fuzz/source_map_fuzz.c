@@ -1,4 +1,5 @@
 /* The input is a map, and after a form feed the script that it is for. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (source_map_parse(json, strlen(json), "/srv/dist/a.js.map", script, &map, NULL) == 0) {
 		free(json);
 		look_everywhere(map);
-		source_map_close(map);
+		source_map_free(map);
 	} else {
 		free(json);
 	}
