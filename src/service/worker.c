@@ -41,7 +41,7 @@ struct worker {
 
 	/* Monotonic times. */
 	uint64_t taken_at, sealed_at, sealed_early_at, heartbeat_at, had_targets_at;
-	bool segment_has_news;
+	bool segment_has_journal_line;
 };
 
 static volatile sig_atomic_t ending_signal;
@@ -109,7 +109,7 @@ static int start(struct worker *worker, const struct worker_brief *brief, struct
 	return http_start(worker->listener.fd, &worker->handler, &worker->server, error);
 }
 
-static bool has_news(const struct worker *worker, const struct recording *recording)
+static bool has_journal_line(const struct worker *worker, const struct recording *recording)
 {
 	vec_for_each(event, &recording->events)
 		if (journal_wants(&worker->journal, event))
@@ -128,24 +128,24 @@ static void publish(struct worker *worker, struct recording *taken)
 
 static void take(struct worker *worker)
 {
-	struct recording *news = recorder_take(worker->recorder);
+	struct recording *taken = recorder_take(worker->recorder);
 
-	if (news) {
-		worker->segment_has_news |= has_news(worker, news);
-		journal_write(&worker->journal, news);
+	if (taken) {
+		worker->segment_has_journal_line |= has_journal_line(worker, taken);
+		journal_write(&worker->journal, taken);
 	}
-	publish(worker, news);
+	publish(worker, taken);
 }
 
 static void step(struct worker *worker, uint64_t now)
 {
-	bool ends_early =
-		worker->segment_has_news && now - worker->sealed_early_at >= EARLY_SEGMENT_INTERVAL;
+	bool ends_early = worker->segment_has_journal_line &&
+			  now - worker->sealed_early_at >= EARLY_SEGMENT_INTERVAL;
 	bool ends_segment = ends_early || now - worker->sealed_at >= SEGMENT_LENGTH;
 
 	if (hub_poll(worker->hub) || ends_segment ||
 	    (now - worker->taken_at >= JOURNAL_INTERVAL &&
-	     has_news(worker, recorder_peek(worker->recorder)))) {
+	     has_journal_line(worker, recorder_peek(worker->recorder)))) {
 		take(worker);
 		worker->taken_at = now;
 	}
@@ -154,7 +154,7 @@ static void step(struct worker *worker, uint64_t now)
 	hub_seal(worker->hub);
 	worker->sealed_at = now;
 	worker->sealed_early_at = ends_early ? now : worker->sealed_early_at;
-	worker->segment_has_news = false;
+	worker->segment_has_journal_line = false;
 }
 
 static void serve(struct worker *worker)

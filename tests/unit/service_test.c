@@ -74,16 +74,16 @@ static void a_mistake_is_given_with_its_line(void **state)
 static void update(struct totals *totals, uint64_t seconds, const char *service, int up,
 		   int requests)
 {
-	struct metrics news;
+	struct metrics taken;
 
-	metrics_init(&news);
+	metrics_init(&taken);
 	if (service) {
-		metrics_set(&news, SERIES(METRIC_TARGET_UP, service, service), up);
-		metrics_set(&news, SERIES(METRIC_PROCESS_OPEN_FDS, service, service), 9);
-		metrics_add(&news, SERIES(METRIC_HTTP_SERVER_REQUESTS, service), requests);
+		metrics_set(&taken, SERIES(METRIC_TARGET_UP, service, service), up);
+		metrics_set(&taken, SERIES(METRIC_PROCESS_OPEN_FDS, service, service), 9);
+		metrics_add(&taken, SERIES(METRIC_HTTP_SERVER_REQUESTS, service), requests);
 	}
-	assert_int_equal(totals_update(totals, &news, (1 + seconds) * SECOND), 0);
-	metrics_free(&news);
+	assert_int_equal(totals_update(totals, &taken, (1 + seconds) * SECOND), 0);
+	metrics_free(&taken);
 }
 
 static void totals_keep_a_server_through_a_restart_and_forget_a_script(void **state)
