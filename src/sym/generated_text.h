@@ -24,7 +24,7 @@ struct generated_text {
 
 struct source_mapping {
 	struct source_position generated, original;
-	struct segment segment;
+	struct map_segment segment;
 	const char *name; /* or NULL */
 	struct original_text *original_text;
 };

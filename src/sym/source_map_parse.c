@@ -219,7 +219,7 @@ static int take_fields(struct parser *parser, const char **at)
 	return count > NAME && (size_t)fields[NAME] >= parser->names.count ? 0 : count;
 }
 
-static int push_segment(struct parser *parser, struct segment segment)
+static int push_segment(struct parser *parser, struct map_segment segment)
 {
 	if (parser->map->segments.count >= MAX_SOURCE_MAP_SEGMENTS)
 		return too_many(parser, MAX_SOURCE_MAP_SEGMENTS, "segments");
@@ -230,7 +230,7 @@ static int read_segment(struct parser *parser, const char **at)
 {
 	const int64_t *fields = parser->fields;
 	int count = take_fields(parser, at), err;
-	struct segment segment = { .generated_column = fields[GENERATED_COLUMN] + 1 };
+	struct map_segment segment = { .generated_column = fields[GENERATED_COLUMN] + 1 };
 
 	if (!count)
 		return broken(parser, "its mappings are broken for line %zu",
@@ -298,13 +298,13 @@ static int read_section(struct parser *parser, const struct json *section)
 	err = go_to_line(parser, line + 1);
 	/* The last segment of the section before must not reach into this one. */
 	if (!err && last_position(map).column)
-		err = push_segment(parser, (struct segment){ .generated_column = column + 1 });
+		err = push_segment(parser, (struct map_segment){ .generated_column = column + 1 });
 	return err ? err : read_mappings(parser, json_get(section, "map"), column);
 }
 
 static int compare_segments(const void *left, const void *right)
 {
-	const struct segment *a = left, *b = right;
+	const struct map_segment *a = left, *b = right;
 
 	/* Of two in one place, the one with a source is found. */
 	return a->generated_column != b->generated_column
@@ -314,7 +314,7 @@ static int compare_segments(const void *left, const void *right)
 
 static void sort_lines(struct source_map *map)
 {
-	struct segment *segments = map->segments.items;
+	struct map_segment *segments = map->segments.items;
 
 	for (size_t line = 1; line <= map->line_starts.count; line++) {
 		size_t start = map->line_starts.items[line - 1],

@@ -19,13 +19,13 @@ size_t source_map_size(const struct source_map *map)
 {
 	if (!map)
 		return 0;
-	return map->segments.count * sizeof(struct segment) +
+	return map->segments.count * sizeof(struct map_segment) +
 	       map->line_starts.count * sizeof(uint32_t) +
 	       map->renamed.count * sizeof(struct renamed_function);
 }
 
 /* The last segment of the line that starts at or before `position`, if that has a source. */
-static const struct segment *find(const struct source_map *map, struct source_position position)
+static const struct map_segment *find(const struct source_map *map, struct source_position position)
 {
 	size_t start, low, high;
 
@@ -63,12 +63,12 @@ static const char *original_name(const struct source_map *map, struct source_pos
 void source_map_apply(struct source_map *map, struct source_position function,
 		      struct source_position executing, struct frame *frame)
 {
-	const struct segment *definition = find(map, function), *now = find(map, executing);
+	const struct map_segment *definition = find(map, function), *now = find(map, executing);
 	bool is_nameless =
 		!frame->name || !*frame->name || strcmp(frame->name, NAME_ANONYMOUS) == 0;
 	const struct renamed_function *defined =
 		table_find(&map->renamed, &(struct generated_function){ function, ANY_NAME });
-	struct segment whole_file = { .line = 1, .column = 1 };
+	struct map_segment whole_file = { .line = 1, .column = 1 };
 
 	/* A script's own code starts where it does, and in a bundle runs through every source. */
 	if (function.line == 1 && function.column == 1 && is_nameless && now) {

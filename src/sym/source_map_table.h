@@ -10,7 +10,7 @@
 #define SOURCE_BITS 17 /* sources are the first strings */
 #define MAX_KEPT_COLUMN ((1U << (32 - SOURCE_BITS)) - 1)
 
-struct segment {
+struct map_segment {
 	uint32_t generated_column;
 	uint32_t line;
 	uint32_t source : SOURCE_BITS;	    /* a string; 0 where the code has no source */
@@ -28,7 +28,7 @@ struct generated_function {
 struct renamed_function {
 	struct generated_function key;
 	const char *original_name;
-	struct segment definition; /* only with ANY_NAME */
+	struct map_segment definition; /* only with ANY_NAME */
 };
 
 /* It leaves out the device, which differs between containers that have one image. */
@@ -45,7 +45,7 @@ struct source_map_origin {
 
 struct source_map {
 	struct strings strings;
-	VEC(struct segment) segments;
+	VEC(struct map_segment) segments;
 	VEC(uint32_t) line_starts; /* each generated line's first segment */
 	struct table renamed;	   /* of struct renamed_function */
 
