@@ -28,7 +28,8 @@ enum weight_unit {
 struct profile {
 	const char *event; /* as the user spells it: "cpu", "func:uv_run" */
 	enum weight_unit unit;
-	uint64_t period_ns; /* what one of UNIT_SAMPLES stands for; 0 where unknown */
+	/* What one of UNIT_SAMPLES stands for, or the mean interval of sampled time; 0 if unknown. */
+	uint64_t period_ns;
 };
 
 struct process {

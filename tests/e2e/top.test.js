@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const { test } = require('node:test');
 const { NODEPROF, run, startNodeprof } = require('./lib/nodeprof');
 const { scratch, start, startWorkload, until } = require('./lib/process');
+const { request } = require('./lib/service');
 
 /** Runs a shell command in a terminal of 80 by 24, on a tmux server that ends with the test. */
 async function openTerminal(t, command, locale) {
@@ -57,7 +58,7 @@ test('without UTF-8 it draws in ASCII, and it ends with its target', async (t) =
   const { shows } = await openTerminal(t, `'${NODEPROF}' top -p ${workload.pid} </dev/null; echo "status $?"`, 'C');
   assert.match(await shows(/^CPU .*[_.:=+*#-]$/m), /^[ -~\n]*$/);
   await workload.kill();
-  await shows(/target has ended\.\nstatus 0/);
+  await shows(/was ended by SIGTERM\.\nnodeprof: the target has ended\.\nstatus 0/);
 });
 
 test('piped, it prints plain lines, and ends quietly when the reader does', async (t) => {
@@ -75,4 +76,13 @@ test('it asks for a target', async (t) => {
   const { status, stderr } = await run(t, ['top']);
   assert.equal(status, 2);
   assert.match(stderr, /which process\?/);
+});
+
+test('piped, it prints a finding once', async (t) => {
+  const app = await startWorkload(t, 'scenarios.js', { args: ['failingServer'] });
+  const top = startNodeprof(t, ['top', '-p', app.pid]);
+  await top.waitFor(/attached/, 'stderr');
+  await request({ port: app.ready.port, path: '/pay' });
+  await top.waitFor(/GET \/pay failed 1 of 1 time, with 500\n[^]*CPU[^]*CPU/);
+  assert.equal(top.stdout.match(/failed/g).length, 1);
 });

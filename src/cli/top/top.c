@@ -131,12 +131,10 @@ static int watch(struct console *console, uint64_t duration_ns)
 
 static void tell_of_end(const struct recording *latest)
 {
-	struct words how = { "" };
-
 	vec_for_each(event, &latest->events)
 		if (strcmp(event->name, "exit") == 0)
-			how = words_of(" It %s.", exit_words(event).text);
-	log_info("the target has ended.%s", how.text);
+			log_info("process %u %s.", event->pid, exit_words(event).text);
+	log_info("the target has ended.");
 }
 
 static int run(void *argument, const struct operands *operands, struct error *error)
