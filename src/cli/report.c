@@ -217,9 +217,9 @@ const struct command report_command = {
 	.usage = "FILE... [-o FILE]...\n       nodeprof report --last DURATION [-o FILE]...",
 	.summary = "read, merge and convert files, or what the service kept",
 	.details =
-		"Reads .nodeprof, folded stacks, pprof, .cpuprofile and .jsonl files, other tools' too,\n"
-		"gzipped or not; - is standard input. Merges them, prints the report, and writes each -o\n"
-		"file. Without files it reads the service's history.",
+		"Reads .nodeprof, folded stacks, pprof, .cpuprofile, .heapprofile and .jsonl files,\n"
+		"DevTools traces and 'perf script' text, gzipped or not; - is standard input. Merges them,\n"
+		"prints the report, and writes each -o file. Without files it reads the service's history.",
 	.groups = groups,
 	.settings_size = sizeof(struct report_settings),
 	.run = run,

@@ -6,6 +6,8 @@
 
 /* Restarts in a row, where no exit was a failure, for a warning; with one more it is critical. */
 #define SUSPICIOUS_ROW 2
+/* Over less time, memory shows only how a process starts. */
+#define SHORTEST_MEMORY_TREND (5 * SECOND)
 
 struct ends {
 	const char *service; /* interned, so that the pointer is a key */
@@ -50,7 +52,7 @@ static void add_memory_trend(const struct inquiry *inquiry, struct finding *find
 		process_series(inquiry, METRIC_PROCESS_RESIDENT_MEMORY, &finding->subject);
 	const struct trend *trend = memory ? trend_of(&inquiry->trends, memory) : NULL;
 
-	if (!trend || trend->first_time == trend->last_time)
+	if (!trend || trend->last_time - trend->first_time < SHORTEST_MEMORY_TREND)
 		return;
 	finding->earlier = to_uint64(trend->first);
 	finding->latest = to_uint64(trend->last);
