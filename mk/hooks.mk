@@ -15,8 +15,8 @@ test-sweep:
 $(BUILD)/bench/fork_timer: tools/bench/fork_timer.c
 	$(call step,CC) $(CC) $(SOURCE_FLAGS) -O2 -static $< -o $@
 
-$(BUILD)/bench/clones.node: tools/bench/clones.c
-	$(call step,CC) $(CC) -O2 -shared -fPIC -isystem "$$(node -p 'path.resolve(process.execPath, "../../include/node")')" $< -o $@
+$(BUILD)/bench/clones.node: tools/bench/clones.cc
+	$(call step,CC) $(CXX) -O2 -shared -fPIC -isystem "$$(node -p 'path.resolve(process.execPath, "../../include/node")')" $< -o $@
 
 # BESIDE=OTHER/nodeprof measures another build in the same run.
 bench-forks:

@@ -3,12 +3,11 @@
 #include <node_api.h>
 #include <unistd.h>
 
-static napi_value clone_process(napi_env env, napi_callback_info info)
+static napi_value clone_process(napi_env env, napi_callback_info)
 {
 	pid_t child = fork();
 	napi_value pid;
 
-	(void)info;
 	while (!child)
 		pause();
 	napi_create_int32(env, child, &pid);
@@ -17,6 +16,6 @@ static napi_value clone_process(napi_env env, napi_callback_info info)
 
 NAPI_MODULE_INIT()
 {
-	napi_create_function(env, NULL, 0, clone_process, NULL, &exports);
+	napi_create_function(env, nullptr, 0, clone_process, nullptr, &exports);
 	return exports;
 }
