@@ -1,5 +1,5 @@
 #!/bin/bash
-# Fails where a layer of src/ includes one that it may not.
+# Fails where a layer of src/ includes one that it may not, and where imports form a circle.
 set -u
 
 declare -A MAY_INCLUDE=(
@@ -30,5 +30,11 @@ while IFS=: read -r file line text; do
 		status=1
 	fi
 done < <(grep -rnE --include='*.[ch]' '^#include "[^"]+/' src)
+
+# A source file and its header are one module. tsort names the members of any circle.
+if ! grep -rE --include='*.[ch]' '^#include "[^"]+/' src bpf |
+	sed -E 's|^(src\|bpf)/(.*)\.[ch]:#include "(.*)\.h".*|\1/\2 \1/\3|' | tsort >/dev/null; then
+	status=1
+fi
 tools/check-page-imports.sh || status=1
 exit $status
