@@ -8,8 +8,8 @@ const path = require('node:path');
 const { describe, test } = require('node:test');
 const zlib = require('node:zlib');
 const { NODEPROF, attach, run } = require('./lib/nodeprof');
-const { assertNear, parseMetrics, weigh } = require('./lib/parse');
-const { ROOT, scratch, start, until } = require('./lib/process');
+const { assertNear, parseEvents, parseMetrics, weigh } = require('./lib/parse');
+const { ROOT, scratch, sleep, start, until } = require('./lib/process');
 const { connect, readHistory, serve, serveArguments, startApp } = require('./lib/service');
 
 const SERVED = 'http_server_request_duration_seconds_count';
@@ -114,6 +114,7 @@ describe('history', { concurrency: true }, () => {
     fs.rmSync(`${inside}/filler`);
     await app.get('/stall/100');
     await service.waitFor(/history is being written again/, 'stderr');
+    assert.match((await readHistory(t, inside)).text, /segments? of history could not be written/);
   });
 
   test('summarising loses nothing to SIGKILL or a full disk', async (t) => {
@@ -170,6 +171,27 @@ describe('history', { concurrency: true }, () => {
     assert.equal((await later.getWithToken('/api/recording?from=1&to=2')).status, 200);
     assert.equal((await later.getWithToken('/api/download?from=1&to=2&format=folded')).status, 404);
     assert.match((await later.getWithToken('/api/recording?from=2&to=1')).text, /ends before it starts/);
+  });
+
+  test('a stall is in every range that it overlaps, and is not ongoing after a restart', async (t) => {
+    const release = path.join(scratch(t), 'release');
+    const app = await startApp(t, { env: { RELEASE: release } });
+    const args = ['-p', app.pid, '--max-overhead', '0'];
+    const stallsOf = async (service, range = '') =>
+      parseEvents((await service.getWithToken(`/api/download?format=jsonl&${range}`)).text).filter((event) => event.duration_seconds > 1);
+    const service = await serve(t, args);
+    const began = Date.now();
+    const answered = app.get('/stuck');
+    await sleep(7000);
+    const [stall, ...others] = await stallsOf(service, `from=${began + 3000}&to=${began + 3500}`);
+    assert.deepEqual(others, []);
+    assert.ok(stall.ongoing && stall.duration_seconds > 5, JSON.stringify(stall));
+
+    await service.kill();
+    fs.writeFileSync(release, '');
+    await answered;
+    const after = await stallsOf(await serve(t, args, { state: service.state }));
+    assert.deepEqual(after.map((event) => [Boolean(event.ongoing), event.duration_seconds > 5]), [[false, true]]);
   });
 
   test('a .nodeprof file gives the report and the files of the run that wrote it', async (t) => {

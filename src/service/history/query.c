@@ -131,13 +131,13 @@ static int choose_runs(struct reading *reading, span_list *live_runs)
 	return 0;
 }
 
-static int finish(struct reading *reading, const span_list *live_runs)
+static int finish(struct reading *reading, const span_list *live_runs, uint64_t listed_at)
 {
 	struct recording *recording = reading->into;
 	struct error note;
 
 	repeats_remove(recording, reading->has_two_witnesses);
-	repeats_mark_unseen_ends(recording, clock_unix(), live_runs);
+	repeats_mark_unseen_ends(recording, listed_at, live_runs);
 	recording->coverage.asked = (struct span){ reading->range.start, reading->range.end };
 	if (reading->range.end == UINT64_MAX)
 		recording->coverage.asked.end = 0;
@@ -153,13 +153,14 @@ static int finish(struct reading *reading, const span_list *live_runs)
 static int attempt(struct reading *reading, const struct history_place *place,
 		   const struct recording *unwritten)
 {
+	uint64_t listed_at = clock_unix();
 	span_list live_runs = { 0 };
 	int err = runs_find(&reading->runs, place->history_fd, place->store, unwritten);
 
 	reading->into = recording_new();
 	err = err ?: reading->into ? choose_runs(reading, &live_runs) : -ENOMEM;
 	err = err ?: read_runs(reading);
-	err = err ?: finish(reading, &live_runs);
+	err = err ?: finish(reading, &live_runs, listed_at);
 	vec_free(&live_runs);
 	runs_free(&reading->runs);
 	if (err) {
