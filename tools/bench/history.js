@@ -53,8 +53,10 @@ const sizesIn = (directory) => fs.readdirSync(directory).filter((name) => /^\d+-
 
 /** @param {string} build @param {string} state @param {string} last @param {number} runs */
 function measure(build, state, last, runs) {
+  const end = fs.readdirSync(at(state, 'history/1')).reduce((latest, name) => Math.max(latest, Number(name.split(/\D/)[1]) || 0), 0);
+  const range = ['--last', last, '--until', new Date(end).toISOString()];
   const results = Array.from({ length: runs }, () => {
-    execFileSync('time', ['-f', '%U %S %M', '-o', at('usage'), build, 'report', '--state-dir', at(state), '--last', last]);
+    execFileSync('time', ['-f', '%U %S %M', '-o', at('usage'), build, 'report', '--state-dir', at(state), ...range]);
     return fs.readFileSync(at('usage'), 'utf8').split(' ').map(Number);
   });
   return { seconds: median(results.map(([user, system]) => user + system)), megabytes: Math.max(...results.map((row) => row[2])) / 1024 };
