@@ -63,7 +63,7 @@ int coverage_add_loss(struct coverage *coverage, const struct loss *loss)
 	size_t count = coverage->losses.count;
 	struct loss *last = count ? &coverage->losses.items[count - 1] : NULL;
 
-	if (!last || last->kind != loss->kind || !spans_touch(last->span, loss->span))
+	if (!count || last->kind != loss->kind || !spans_touch(last->span, loss->span))
 		return vec_push(&coverage->losses, *loss) ? 0 : -ENOMEM;
 	last->span = span_around(last->span, loss->span);
 	last->segments += loss->segments;

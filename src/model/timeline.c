@@ -87,9 +87,11 @@ int timeline_coarsen(struct timeline *timeline, uint64_t step, uint32_t bucket_w
 {
 	struct timeline coarser;
 
+	if (!timeline->step)
+		return 0;
 	timeline_init(&coarser);
 	coarser.step = timeline->step;
-	while (coarser.step && coarser.step < MIN(step, LONGEST_STEP))
+	while (coarser.step < MIN(step, LONGEST_STEP))
 		coarser.step = next_step(coarser.step);
 	while (coarser.bucket_width <
 	       MIN(MAX(bucket_width, timeline->bucket_width), MAX_BUCKET_WIDTH))
