@@ -11,6 +11,7 @@
 #include "format/pprof/pprof.h"
 #include "format/prometheus/prometheus.h"
 #include "report/findings/json.h"
+#include "format/v8_profile/v8_profile.h"
 #include "report/html/html.h"
 #include "report/svg.h"
 
@@ -35,7 +36,7 @@ static const struct format formats[] = {
 	  jsonl_write, jsonl_read, jsonl_recognises },
 	/* After .jsonl, since it takes any other JSON for its own. */
 	{ { ".cpuprofile" }, "a Chrome DevTools profile", HOLDS_FIRST_PROFILE,
-	  cpuprofile_write, cpuprofile_read, cpuprofile_recognises },
+	  cpuprofile_write, v8_profile_read, v8_profile_recognises },
 };
 /* clang-format on */
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "files/formats.h"
 #include "format/gzip.h"
+#include "format/perf_script/perf_script.h"
 
 static int unpack(struct input *input)
 {
@@ -31,21 +32,31 @@ static int decode_text(struct input *input)
 	return err == -EILSEQ ? input_invalid(input, "its UTF-16 is damaged or cut short") : err;
 }
 
+/* Files that Node's users hold, and that need another tool first. */
+static const struct {
+	const char *start, *what, *remedy;
+} unreadable[] = {
+	{ "v8-version,", "an isolate log of node --prof",
+	  "Convert it with the Node that wrote it: node --prof-process --preprocess FILE > ticks.json" },
+	{ "PERFILE2", "perf's own data", "Convert it: perf script -F +pid -i FILE > perf.txt" },
+	{ "{\"snapshot\":", "a heap snapshot, which holds objects and no stacks",
+	  "Open it in the Memory panel of Chrome DevTools, or give a .heapprofile of node --heap-prof." },
+};
+
 /* Folded stacks have no mark to know them by, and come first in the table. */
-static const struct format *recognise(const struct input *input)
+static int read_by_content(struct input *input)
 {
 	const struct format *format;
 
 	for (size_t i = 0; (format = format_at(i)); i++)
 		if (format->recognises && format->recognises(input))
-			return format;
-	return format_at(0);
+			return format->read(input);
+	return perf_script_recognises(input) ? perf_script_read(input) : format_at(0)->read(input);
 }
 
 static int read_input(const char *name, struct input *input)
 {
-	const char *remedy =
-		"Give folded stacks, pprof, a .cpuprofile, a .nodeprof or nodeprof's .jsonl, whole.";
+	const char *remedy = "Give a whole file of a kind that 'nodeprof report --help' names.";
 	int err = input->recording && input->bytes ? unpack(input) : -ENOMEM;
 
 	if (!err)
@@ -55,8 +66,12 @@ static int read_input(const char *name, struct input *input)
 			input->error, -ENODATA,
 			"%s is empty. A process that is idle gives no samples: record it under load.",
 			name);
+	array_for_each(kind, unreadable)
+		if (!err && text_starts_with(input->bytes, kind->start))
+			return fail(input->error, -EINVAL, "cannot read %s: it is %s. %s", name,
+				    kind->what, kind->remedy);
 	if (!err)
-		err = recognise(input)->read(input);
+		err = read_by_content(input);
 	if (err == -ENOMEM)
 		return fail_no_memory(input->error);
 	if (err == -EFBIG)

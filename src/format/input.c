@@ -1,10 +1,13 @@
 #include "format/input.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/url.h"
 
+#define MAX_TIME_US 9e15
 #define BLANKS " \t\v\f"
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes with text that is copied from a web page */
 
@@ -80,6 +83,42 @@ int input_check_numbers(struct input *input, const struct json *object, const ch
 					     value->text - input->bytes);
 	}
 	return 0;
+}
+
+uint32_t input_uint32(const struct json *value)
+{
+	int64_t number = json_int(value, 0);
+
+	return number > 0 && number <= UINT32_MAX ? number : 0;
+}
+
+uint64_t input_microseconds(double us)
+{
+	return (uint64_t)fmin(fmax(us, 0), MAX_TIME_US);
+}
+
+void input_cover(struct input *input, uint64_t start, uint64_t end)
+{
+	struct recording *recording = input->recording;
+
+	recording->start = recording->end ? MIN(recording->start, start) : start;
+	recording->end = MAX(recording->end, MAX(start, end));
+}
+
+int input_note_idle(struct input *input, uint32_t profile, uint64_t weight)
+{
+	const struct profile *of = &input->recording->profiles.items[profile];
+	char note[160];
+
+	if (!weight)
+		return 0;
+	if (of->unit == UNIT_MICROSECONDS)
+		snprintf(note, sizeof(note), "Left out as idle: %.1f ms of '%.64s'.",
+			 (double)weight / 1000, of->event);
+	else
+		snprintf(note, sizeof(note), "Left out as idle: %" PRIu64 "%s of '%.64s'.", weight,
+			 of->unit == UNIT_SAMPLES ? " samples" : "", of->event);
+	return recording_add_note(input->recording, note);
 }
 
 int input_add_process(struct input *input, const struct process *process)

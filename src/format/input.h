@@ -26,6 +26,9 @@ struct input {
 	size_t line_number;
 };
 
+/* What V8, and the profilers built on it, call the time in which a thread had nothing to do. */
+#define NAME_IDLE "(idle)"
+
 #define input_invalid(input, ...) fail((input)->error, -EINVAL, __VA_ARGS__)
 
 /* The next line that is not blank, trimmed, or NULL. It may end in LF, CRLF or CR. */
@@ -38,6 +41,15 @@ void input_unescape(char *text, const char *also);
 /* Each of the keys, which end in NULL, must be missing or hold a number. */
 int input_check_numbers(struct input *input, const struct json *object, const char *const *keys);
 #define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+/* 0 unless it is a whole number that fits. */
+uint32_t input_uint32(const struct json *value);
+/* A time in whole microseconds, within what can still be counted in nanoseconds. */
+uint64_t input_microseconds(double us);
+
+/* Widens the recording's span to hold this one. */
+void input_cover(struct input *input, uint64_t start, uint64_t end);
+/* Says how much of a profile's weight was left out as idle, if any. */
+int input_note_idle(struct input *input, uint32_t profile, uint64_t weight);
 
 /* As the recording's own functions, within the limits. */
 int input_add_process(struct input *input, const struct process *process);

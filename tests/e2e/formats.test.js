@@ -2,49 +2,23 @@
 'use strict';
 
 const assert = require('node:assert/strict');
-const { execFileSync, spawnSync } = require('node:child_process');
+const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 const { pathToFileURL } = require('node:url');
 const zlib = require('node:zlib');
 const { launchBrowser, openPage } = require('./lib/browser');
-const { NODEPROF, attach } = require('./lib/nodeprof');
-const { assertNear, parseFolded, total, weigh } = require('./lib/parse');
-const { scratch, sleep, startWorkload } = require('./lib/process');
+const { attach } = require('./lib/nodeprof');
+const { assertNear, parseFolded, weigh } = require('./lib/parse');
+const { sleep, startWorkload } = require('./lib/process');
+const { pprofTop, workspace } = require('./lib/workspace');
 
 const FLAMEGRAPH = '/usr/share/perl5/Devel/NYTProf/flamegraph.pl';
 const FOLDED = `libuv-pool;worker;read_[k] 40
 main;node::Start;uv_run;handle /srv/my app/routes.js:41_[j] 48
 main;node::Start;uv_run;handle /srv/my app/routes.js:41_[j];median /srv/my app/stats.js:7_[i] 212
 `;
-
-function workspace(t) {
-  const cwd = scratch(t);
-  const attempt = (args, input) => spawnSync(NODEPROF, ['report', ...args], { cwd, input, encoding: 'utf8' });
-  return {
-    attempt,
-    path: (name) => path.join(cwd, name),
-    read: (name) => fs.readFileSync(path.join(cwd, name), 'utf8'),
-    write: (name, content) => fs.writeFileSync(path.join(cwd, name), content),
-    tool: (command, ...args) => execFileSync(command, args, { cwd, encoding: 'utf8', stdio: 'pipe', env: { ...process.env, HOME: cwd } }),
-    report(args, input) {
-      const result = attempt(args, input);
-      assert.equal(result.status, 0, result.stderr);
-      return result;
-    },
-  };
-}
-
-// From `pprof -top`: the total, and by function its own and its whole weight.
-function pprofTop(space, file, ...options) {
-  const text = space.tool('go', 'tool', 'pprof', '-top', '-nodefraction=0', '-symbolize=none', ...options, file);
-  const rows = [...text.matchAll(/^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*)$/gm)];
-  return {
-    total: Number(text.match(/of (\d+)\w* total/)[1]),
-    functions: Object.fromEntries(rows.map(([, self, whole, name]) => [name, [Number(self), Number(whole)]])),
-  };
-}
 
 test('folded stacks are the same however they were saved, and merge', (t) => {
   const space = workspace(t);
@@ -62,6 +36,17 @@ test('folded stacks are the same however they were saved, and merge', (t) => {
   }
   const merged = space.report(['plain', '-', 'gzip', '-o', '-'], FOLDED).stdout;
   assert.equal(merged, FOLDED.replace(/\d+$/gm, (weight) => weight * 3));
+});
+
+test('events are the same however they were saved', (t) => {
+  const space = workspace(t);
+  const line = '{"time":"2026-03-01T10:15:02.000Z","event":"gc","pid":1,"tid":1,"duration_seconds":0.5,"kind":"é😀"}';
+  const saved = [`# exported\r\n\r\n  ${line}\u00a0\r\n`, `\ufeff${line}`, Buffer.from(`\ufeff${line}`, 'utf16le').swap16()];
+  for (const content of saved) {
+    space.report(['-', '-o', 'out.jsonl'], content);
+    const event = JSON.parse(space.read('out.jsonl'));
+    assert.deepEqual([event.kind, event.duration_seconds], ['é😀', 0.5]);
+  }
 });
 
 test('a broken file is refused with its line or offset, and nothing is written', (t) => {
@@ -82,9 +67,10 @@ test('a broken file is refused with its line or offset, and nothing is written',
     ['{"nodes":[{"id":1,"callFrame":{},"children":[1]}]}', /its own caller/],
     ['{"name":"a package"}', /no "nodes"/],
     [space.read('good.cpuprofile').replace('"lineNumber":6', '"lineNumber":"6"'), /"lineNumber" is not a number, at byte/],
-    [space.read('good.cpuprofile').replace('"timeDeltas":[0', '"timeDeltas":[null'), /time at byte \d+ is not a number/],
+    ['{"nodes":[{"id":1,"callFrame":{}}],"samples":[1],"timeDeltas":[null]}', /time at byte \d+ is not a number/],
     ['{"time":"2026-03-01T10:15:02Z","event":"gc","duration_seconds":"1"}', /line 1, "duration_seconds" is not a number/],
     ['{"time":"2026-03-01T10:15:02Z","event":"gc","duration_seconds":1}\n{"time":', /line 2, the JSON is cut short/],
+    ...['[\n{', '{\n', '```\n{'].map((start) => [`${start}"event":"gc","duration_seconds":1}`, /line 1 is not one whole event/]),
   ];
   for (const [content, message] of cases) {
     const { status, stderr } = space.attempt(['-', '-o', 'out.svg'], content);
@@ -126,29 +112,6 @@ test("we read Go's own profiles, with pprof's totals", (t) => {
   const bytes = parseFolded(space.report(['heap.pb.gz', '-e', 'alloc_space', '-o', '-']).stdout);
   assert.equal(weigh(bytes), pprofTop(space, 'heap.pb.gz', '-sample_index=alloc_space', '-unit=B').total);
   assert.match(space.attempt(['heap.pb.gz', '-e', 'cpu']).stderr, /no stacks of 'cpu'.*alloc_space/);
-});
-
-test('we read what node --cpu-prof writes, with its samples, time and lines', (t) => {
-  const space = workspace(t);
-  space.write('my app.js', `
-    function burn() {
-      for (let i = 0, x = 0; i < 3e7; i++) x = Math.sqrt(x + i);
-    }
-    setTimeout(burn, 50);`);
-  space.tool(process.execPath, '--cpu-prof', '--cpu-prof-name=a.cpuprofile', 'my app.js');
-  const profile = JSON.parse(space.read('a.cpuprofile'));
-  const names = new Map(profile.nodes.map((node) => [node.id, node.callFrame.functionName]));
-  const durations = [...profile.timeDeltas.slice(1), Math.max(0, profile.endTime - profile.startTime - total(profile.timeDeltas))];
-  const busy = profile.samples.map((id, i) => ({ name: names.get(id), us: durations[i] })).filter(({ name }) => name !== '(idle)');
-
-  const stacks = parseFolded(space.report(['a.cpuprofile', '-o', '-', '-o', 'a.pb.gz']).stdout);
-  const burn = `burn ${fs.realpathSync(space.path('my app.js'))}:2_[j]`;
-  assert.equal(weigh(stacks), busy.length);
-  assert.equal(weigh(stacks, ({ frames }) => frames.at(-1) === burn), busy.filter(({ name }) => name === 'burn').length);
-  const timed = pprofTop(space, 'a.pb.gz', '-sample_index=cpu', '-unit=ns', '-lines');
-  assertNear(timed.total, 1000 * total(busy.map(({ us }) => us)), busy.length, 'nanoseconds');
-  const [{ line }] = profile.nodes.find((node) => names.get(node.id) === 'burn' && node.positionTicks).positionTicks;
-  assert.ok(Object.keys(timed.functions).some((name) => name.startsWith('burn ') && name.endsWith(`my app.js:${line}`)));
 });
 
 test('a live recording has one total in every format, and real times', async (t) => {

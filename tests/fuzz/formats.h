@@ -60,13 +60,14 @@ static inline void merge_and_compare(const struct recording *recording)
 }
 
 /* Only input of the one format is worth keeping, or every target would drift to the simplest. */
-static inline int fuzz_format(const char *extension, const uint8_t *data, size_t size)
+static inline int fuzz_recognised(bool (*recognises)(const struct input *), const uint8_t *data,
+				  size_t size)
 {
-	const struct format *format = format_for_path(extension, NULL);
+	const struct format *format;
 	struct recording *recording;
 	char *text = calloc(1, size + 1);
-	bool is_other = format->recognises &&
-			!format->recognises(&(struct input){ memcpy(text, data, size), size });
+	bool is_other =
+		recognises && !recognises(&(struct input){ memcpy(text, data, size), size });
 
 	free(text);
 	if (is_other || format_parse("input", data, size, &recording, NULL))
@@ -82,4 +83,9 @@ static inline int fuzz_format(const char *extension, const uint8_t *data, size_t
 	merge_and_compare(recording);
 	recording_free(recording);
 	return 0;
+}
+
+static inline int fuzz_format(const char *extension, const uint8_t *data, size_t size)
+{
+	return fuzz_recognised(format_for_path(extension, NULL)->recognises, data, size);
 }

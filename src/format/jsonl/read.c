@@ -10,14 +10,16 @@
 #include "format/spelling.h"
 
 #define MAX_SECONDS 1e9
+#define MAX_PREAMBLE 1024 /* bytes of comments before the first event */
 
+/* By the keys of its first object, also where that is laid out in a way that cannot be read. */
 bool jsonl_recognises(const struct input *input)
 {
-	const char *line = input->bytes + strspn(input->bytes, " \t\r\n");
-	size_t length = strcspn(line, "\r\n");
+	const char *object = memchr(input->bytes, '{', strnlen(input->bytes, MAX_PREAMBLE));
+	size_t length = object ? MAX(strcspn(object, "\r\n"), strcspn(object, "}")) : 0;
 
-	return *line == '{' && memmem(line, length, "\"event\"", strlen("\"event\"")) &&
-	       memmem(line, length, "\"duration_seconds\"", strlen("\"duration_seconds\""));
+	return object && memmem(object, length, "\"event\"", strlen("\"event\"")) &&
+	       memmem(object, length, "\"duration_seconds\"", strlen("\"duration_seconds\""));
 }
 
 static const char *text_at(const struct json *object, const char *key)
@@ -27,9 +29,7 @@ static const char *text_at(const struct json *object, const char *key)
 
 static uint32_t number_at(const struct json *object, const char *key)
 {
-	int64_t number = json_int(json_get(object, key), 0);
-
-	return number > 0 && number <= UINT32_MAX ? number : 0;
+	return input_uint32(json_get(object, key));
 }
 
 static uint64_t to_nanoseconds(const struct json *seconds)
@@ -146,12 +146,6 @@ static int read_stall(struct input *input, const struct json *object, struct sta
 	return input_invalid(input, "the stall has no known \"cause\"");
 }
 
-static void cover(struct recording *recording, const struct event *event)
-{
-	recording->start = recording->end ? MIN(recording->start, event->time) : event->time;
-	recording->end = MAX(recording->end, event->time + event->duration_ns);
-}
-
 static int check_numbers(struct input *input, const struct json *object)
 {
 	const struct json *frames = json_get(object, "stack"),
@@ -197,7 +191,7 @@ static int read_event(struct input *input, const struct json *object)
 	if (!err)
 		err = recording_add_event(input->recording, &event);
 	if (!err)
-		cover(input->recording, &event);
+		input_cover(input, event.time, event.time + event.duration_ns);
 	free((void *)stall.delayed);
 	return err;
 }
@@ -217,8 +211,16 @@ int jsonl_read_event(char *line, struct recording *recording, struct error *erro
 int jsonl_read(struct input *input)
 {
 	for (char *line; (line = input_next_line(input));) {
-		int err = jsonl_read_event(line, input->recording, input->error);
+		int err;
 
+		if (*line == '#' || text_starts_with(line, "//"))
+			continue;
+		if (*line != '{' || !line[1])
+			return input_invalid(
+				input,
+				"line %zu is not one whole event, as each line of .jsonl is and as jq -c writes them",
+				input->line_number);
+		err = jsonl_read_event(line, input->recording, input->error);
 		if (err == -ENOMEM)
 			return err;
 		if (err)

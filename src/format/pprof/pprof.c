@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "format/gzip.h"
 #include "format/protobuf.h"
@@ -155,6 +156,9 @@ static void write_columns(struct writer *writer, const struct profile *profile, 
 		write_item(writer, columns, &time);
 		head.period_column = &time;
 		head.period = (int64_t)profile->period_ns;
+	} else if (is_first && profile->unit == UNIT_MICROSECONDS && profile->period_ns) {
+		head.period_column = &weight;
+		head.period = (int64_t)(profile->period_ns / MICROSECOND);
 	}
 	head.default_column = is_first ? weight.name : 0;
 	protobuf_write(writer->out, &head.base);

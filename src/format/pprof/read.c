@@ -15,6 +15,7 @@ struct column {
 	int profile;
 	uint64_t divisor; /* from a value to a weight; 0 where it only repeats another */
 	uint64_t carry;	  /* what that has left over, so that the total stays right */
+	uint64_t idle;	  /* the sum of its values that were left out */
 };
 
 /* A message by its id. */
@@ -22,6 +23,7 @@ struct indexed {
 	uint64_t id;
 	const void *message;
 	uint32_t first, count; /* of a location: its frames, in `frames` */
+	bool is_idle;	       /* likewise */
 };
 
 struct reader {
@@ -77,6 +79,20 @@ static bool is_count_times_period(const Pprof__Profile *file, int count, int tim
 	return true;
 }
 
+/* The time between two samples, where the file gives it for this column. */
+static uint64_t period_of(struct reader *reader, const Pprof__Column *column)
+{
+	const Pprof__Column *sampled = reader->file->period_column;
+	int64_t period = reader->file->period;
+
+	if (!sampled || period <= 0 || period > UINT32_MAX ||
+	    !text_is(reader, sampled->name, text(reader, column->name)))
+		return 0;
+	if (text_is(reader, sampled->unit, "microseconds"))
+		return period * MICROSECOND;
+	return text_is(reader, sampled->unit, "nanoseconds") ? period : 0;
+}
+
 static int add_profile(struct reader *reader, int index, struct profile profile)
 {
 	const Pprof__Column *column = reader->file->columns[index];
@@ -90,6 +106,8 @@ static int add_profile(struct reader *reader, int index, struct profile profile)
 			profile.unit = UNIT_MICROSECONDS;
 			reader->columns[index].divisor = MICROSECOND;
 		}
+		if (profile.unit == UNIT_MICROSECONDS)
+			profile.period_ns = period_of(reader, column);
 	}
 	if (recording_find_profile(recording, profile.event) >= 0)
 		return input_invalid(reader->input, "two of its sample types are named '%.64s'",
@@ -113,7 +131,9 @@ static int read_columns(struct reader *reader)
 	if (is_count_times_period(file, count, time)) {
 		cpu.period_ns = file->period;
 		first = first == time ? count : first;
-	} else if (find_column(reader, "cpu", NULL) >= 0) {
+	} else if (find_column(reader, "cpu", NULL) >= 0 ||
+		   (!file->nodeprof_version && find_column(reader, "wall", NULL) >= 0)) {
+		/* Its samples are not known to be of CPU time. */
 		count = time = -1;
 	}
 	for (int step = -1; step < (int)file->n_columns && !err; step++) {
@@ -197,6 +217,13 @@ static int add_address(struct reader *reader, uint64_t address, const Pprof__Map
 	return add_frame(reader, &frame);
 }
 
+/* Pyroscope's agent puts the file before a name, and the line after it. */
+static bool is_idle(const struct frame *frame)
+{
+	return !*frame->file && (strcmp(frame->name, NAME_IDLE) == 0 ||
+				 strcmp(frame->name, ":" NAME_IDLE ":0") == 0);
+}
+
 static int read_location(struct reader *reader, struct indexed *entry)
 {
 	const Pprof__Location *location = entry->message;
@@ -216,6 +243,13 @@ static int read_location(struct reader *reader, struct indexed *entry)
 		err = add_line(reader, location->lines[i],
 			       mapping ? text(reader, mapping->file) : "",
 			       i < location->n_lines - 1);
+	if (!err && !reader->file->nodeprof_version) {
+		struct frame frame =
+			stacks_location_frame(&reader->input->recording->stacks,
+					      reader->frames.items[reader->frames.count - 1]);
+
+		entry->is_idle = is_idle(&frame);
+	}
 	return err;
 }
 
@@ -316,6 +350,8 @@ static int read_ticks(struct reader *reader, const Pprof__Sample *sample, uint32
 
 static int read_sample(struct reader *reader, const Pprof__Sample *sample)
 {
+	const struct indexed *innermost =
+		sample->n_locations ? table_find(&reader->locations, sample->locations) : NULL;
 	struct sample_key key = { 0 };
 	int err = read_stack(reader, sample, &key.stack);
 
@@ -332,6 +368,10 @@ static int read_sample(struct reader *reader, const Pprof__Sample *sample)
 				"it has negative values, as a difference of two profiles has");
 		if (!column->divisor)
 			continue;
+		if (innermost && innermost->is_idle) {
+			column->idle += sample->values[i];
+			continue;
+		}
 		column->carry += sample->values[i];
 		weight = column->carry / column->divisor;
 		column->carry %= column->divisor;
@@ -379,6 +419,10 @@ static int read_profile(struct reader *reader)
 		err = read_locations(reader);
 	for (size_t i = 0; i < reader->file->n_samples && !err; i++)
 		err = read_sample(reader, reader->file->samples[i]);
+	array_for_each(column, reader->columns)
+		if (!err && column->idle)
+			err = input_note_idle(reader->input, column->profile,
+					      column->idle / column->divisor);
 	if (!err && reader->has_bad_text)
 		return input_invalid(reader->input, "it refers to a string that it lacks");
 	return err;

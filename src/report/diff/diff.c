@@ -25,8 +25,11 @@ static double unit_ns(const struct profile *profile)
 	return profile->unit == UNIT_SAMPLES ? (double)profile->period_ns : 0;
 }
 
-static bool is_count(const struct profile *profile)
+/* The weight of one sample, or 0 where that is not known. */
+static double sample_weight(const struct profile *profile)
 {
+	if (profile->unit == UNIT_MICROSECONDS)
+		return (double)profile->period_ns / MICROSECOND;
 	return profile->unit == UNIT_SAMPLES || profile->unit == UNIT_COUNT;
 }
 
@@ -35,6 +38,11 @@ static int choose_profile(struct side *side, const char *event, const char *whic
 {
 	int index = event ? recording_find_profile(side->recording, event) : -ENOENT;
 
+	if (index < 0 && side->recording->samples.count && event)
+		return fail(
+			error, -ENODATA,
+			"the %s file holds no stacks of '%s', but of '%s', which measures something else. Record both with the same tool and the same -e.",
+			which, event, side->recording->profiles.items[0].event);
 	if (index < 0 || !recording_total_weight(side->recording, index))
 		return fail(
 			error, -ENODATA,
@@ -62,7 +70,9 @@ static int choose_scales(struct diff *diff, const struct side *sides, struct err
 		return fail(
 			error, -EINVAL,
 			"the files do not both say how long and at what rate they were recorded. Use --by share, or record to .pb.gz.");
-	diff->knows_noise = is_count(before) && is_count(after);
+	diff->sample_weights[DIFF_BEFORE] = sample_weight(before);
+	diff->sample_weights[DIFF_AFTER] = sample_weight(after);
+	diff->knows_noise = sample_weight(before) > 0 && sample_weight(after) > 0;
 	scales[DIFF_BEFORE] = 1 / (double)diff->totals[DIFF_BEFORE];
 	scales[DIFF_AFTER] =
 		scales[DIFF_BEFORE] * (are_times ? unit_ns(after) / unit_ns(before) : 1);
@@ -75,19 +85,22 @@ static int choose_scales(struct diff *diff, const struct side *sides, struct err
 }
 
 /* If nothing changed, each of the samples fell on a side by chance, as the sides' sizes have it. */
-static bool is_noise(const struct diff *diff, uint64_t before, uint64_t after)
+static bool is_noise(const struct diff *diff, uint64_t before_weight, uint64_t after_weight)
 {
-	double count = (double)before + (double)after;
-	double chance =
-		diff->scales[DIFF_BEFORE] / (diff->scales[DIFF_BEFORE] + diff->scales[DIFF_AFTER]);
+	double per_before = diff->sample_weights[DIFF_BEFORE],
+	       per_after = diff->sample_weights[DIFF_AFTER];
+	double after = (double)after_weight / per_after;
+	double count = (double)before_weight / per_before + after;
+	double all = (double)diff->totals[DIFF_BEFORE] / per_before +
+		     (double)diff->totals[DIFF_AFTER] / per_after;
+	double cost_before = diff->scales[DIFF_BEFORE] * per_before;
+	double chance = cost_before / (cost_before + diff->scales[DIFF_AFTER] * per_after);
 	double variance = count * chance * (1 - chance);
 
 	/* Shares vary less as they near the whole. */
 	if (diff->basis == DIFF_BY_SHARE)
-		variance *= fmax(
-			1 - count / (double)(diff->totals[DIFF_BEFORE] + diff->totals[DIFF_AFTER]),
-			0);
-	return fabs((double)after - count * chance) - 0.5 <= NOISE_LIMIT * sqrt(variance);
+		variance *= fmax(1 - count / all, 0);
+	return fabs(after - count * chance) - 0.5 <= NOISE_LIMIT * sqrt(variance);
 }
 
 struct change diff_change(const struct diff *diff, uint64_t before, uint64_t after)

@@ -35,7 +35,8 @@ struct diff {
 	/* Its profiles are the two sides. A function that moved is where it is now in both. */
 	struct recording *both;
 	enum diff_basis basis;
-	bool knows_noise; /* only counts tell it */
+	bool knows_noise;		   /* only the number of samples tells it */
+	double sample_weights[DIFF_SIDES]; /* what one sample weighs; 0 where unknown */
 	uint64_t totals[DIFF_SIDES], durations_ns[DIFF_SIDES];
 	double scales[DIFF_SIDES];	       /* from a weight to a fraction of the cost before */
 	VEC(struct function_change) functions; /* the largest change of `self` first */
