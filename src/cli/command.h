@@ -18,4 +18,4 @@ struct command {
 };
 
 extern const struct command record_command, top_command, trace_command, serve_command, heap_command,
-	report_command, diff_command, list_command, doctor_command;
+	dump_command, report_command, diff_command, list_command, doctor_command;

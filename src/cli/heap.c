@@ -81,22 +81,13 @@ static int print(const struct heap_settings *settings, const struct heap_target 
 		 const struct process_census *before, const struct process_census *now,
 		 struct error *error)
 {
-	static bool has_printed;
-	struct heap_report report = {
-		{ target->process.target->id.pid, target->service, target->process.version },
-		before,
-		now,
-	};
+	struct heap_report report = { heap_target_process(target), before, now };
 
-	if (has_printed && !settings->json)
-		putchar('\n');
-	has_printed = true;
+	heap_targets_begin_report(settings->json);
 	if (settings->json ? heap_report_write_json(stdout, &report)
 			   : heap_report_print(stdout, &report))
 		return fail_no_memory(error);
-	if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE)
-		return fail(error, -errno, "cannot write the report: %s.", strerror(errno));
-	return 0;
+	return heap_targets_end_report(error);
 }
 
 static int check_complete(const struct heap_settings *settings, const struct heap_target *target,
@@ -172,23 +163,14 @@ static int survey_all(const struct heap_settings *settings, heap_targets *target
 static int run(void *argument, const struct operands *operands, struct error *error)
 {
 	struct heap_settings *settings = argument;
-	struct target_choice *choice = &settings->recorder.targets;
 	heap_targets targets = {};
-	int status = EXIT_FAILURE;
+	int status;
 
-	if (live_choose_targets(choice, operands, error))
-		return EXIT_USAGE;
-	if (choice->command || !live_has_targets(choice))
-		return fail(
-			error, EXIT_USAGE,
-			"which running process? Give -p PID, --unit NAME, --cgroup PATH or --all. 'nodeprof list' shows the Node.js processes that are running.");
 	if (settings->snapshot && outfile_check(settings->snapshot, error))
 		return EXIT_FAILURE;
-	if (heap_targets_open(choice, settings->recorder.service, &targets, error)) {
-		heap_targets_close(&targets);
-		return EXIT_FAILURE;
-	}
-	error->message[0] = '\0';
+	status = heap_targets_open(&settings->recorder, operands, &targets, error);
+	if (status)
+		return status;
 	catch_signals();
 	if (settings->snapshot && targets.count > 1)
 		status = fail(

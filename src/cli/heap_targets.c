@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/command.h"
+#include "cli/live.h"
 #include "session/wrong_target.h"
 #include "target/service_name.h"
 
@@ -70,7 +72,7 @@ static int add_scope(const struct target_choice *choice, const char *service, he
 	return err;
 }
 
-int heap_targets_open(const struct target_choice *choice, const char *service,
+static int add_chosen(const struct target_choice *choice, const char *service,
 		      heap_targets *targets, struct error *error)
 {
 	int err = 0;
@@ -82,9 +84,49 @@ int heap_targets_open(const struct target_choice *choice, const char *service,
 	return err;
 }
 
+int heap_targets_open(struct recorder_options *options, const struct operands *operands,
+		      heap_targets *targets, struct error *error)
+{
+	if (live_choose_targets(&options->targets, operands, error))
+		return EXIT_USAGE;
+	if (options->targets.command || !live_has_targets(&options->targets))
+		return fail(
+			error, EXIT_USAGE,
+			"which running process? Give -p PID, --unit NAME, --cgroup PATH or --all. 'nodeprof list' shows the Node.js processes that are running.");
+	if (add_chosen(&options->targets, options->service, targets, error)) {
+		heap_targets_close(targets);
+		return EXIT_FAILURE;
+	}
+	/* It may tell of a process in the scope that was not Node. */
+	error->message[0] = '\0';
+	return 0;
+}
+
 void heap_targets_close(heap_targets *targets)
 {
 	vec_for_each(opened, targets)
 		close_target(opened);
 	vec_free(targets);
+}
+
+struct process heap_target_process(const struct heap_target *target)
+{
+	return (struct process){ target->process.target->id.pid, target->service,
+				 target->process.version };
+}
+
+void heap_targets_begin_report(bool is_json)
+{
+	static bool has_printed;
+
+	if (has_printed && !is_json)
+		putchar('\n');
+	has_printed = true;
+}
+
+int heap_targets_end_report(struct error *error)
+{
+	if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE)
+		return fail(error, -errno, "cannot write the report: %s.", strerror(errno));
+	return 0;
 }

@@ -8,8 +8,8 @@
 
 /* The first is the one that runs when none is named. */
 static const struct command *const commands[] = {
-	&record_command, &top_command,	&trace_command, &heap_command,	 &serve_command,
-	&report_command, &diff_command, &list_command,	&doctor_command,
+	&record_command, &top_command,	  &trace_command, &dump_command, &heap_command,
+	&serve_command,	 &report_command, &diff_command,  &list_command, &doctor_command,
 };
 
 static void print_help(const struct command *command)

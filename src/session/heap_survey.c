@@ -9,10 +9,6 @@
 #include "base/outfile.h"
 #include "session/census_process.h"
 
-#define PATIENCE (10 * SECOND)
-/* How much of a running thread's stack counts as in use, since its stack pointer is unknown. */
-#define RUNNING_STACK (128 * KIB)
-#define MAX_STACK (64 * MIB)
 #define MAX_STATM_TEXT 256
 /* In /proc/PID/pagemap. The shared zero page, which a read of untouched memory maps, lacks it. */
 #define PAGE_IS_EXCLUSIVE (1ULL << 56)
@@ -57,38 +53,14 @@ static void measure_pages(const struct target *target, const v8_pages *pages,
 	file_close(&pagemap);
 }
 
-static void bound_stack(const struct v8_process *process, const struct v8_thread *thread,
-			struct v8_source *source)
-{
-	uint64_t pointer = v8_thread_stack_pointer(process->target, thread->tid);
-	uint64_t limit = thread->isolate.stack_limit, end = thread->stack_end;
-
-	if (end <= limit || end - limit > MAX_STACK)
-		return;
-	if (pointer <= limit || pointer >= end)
-		pointer = end - MIN(end - limit, RUNNING_STACK);
-	source->stack_start = pointer / sizeof(uint64_t) * sizeof(uint64_t);
-	source->stack_end = end;
-}
-
 static int open_source(struct v8_process *process, const struct v8_thread *thread,
 		       struct v8_source *source, v8_pages *pages, struct error *failure)
 {
 	struct v8_epoch epoch;
 
-	*source = (struct v8_source){
-		.memory = &process->target->memory,
-		.outside = &process->file_backed,
-		.layout = &process->layout,
-		.objects = &process->objects,
-		.isolate = thread->isolate,
-		.patience_ns = PATIENCE,
-	};
-	bound_stack(process, thread, source);
-	if (v8_thread_spaces(process, thread, &source->spaces, failure))
-		return -ENOTSUP;
-	failure->message[0] = '\0';
-	return v8_source_list_pages(source, clock_monotonic() + PATIENCE, &epoch, pages);
+	return v8_thread_source(process, thread, source, failure)
+		       ?: v8_source_list_pages(source, clock_monotonic() + source->patience_ns,
+					       &epoch, pages);
 }
 
 static int name_snapshot(char path[PATH_MAX], const char *main_path, const char *thread,
@@ -174,17 +146,14 @@ static int survey_to_file(struct v8_process *process, const struct v8_thread *th
 static int survey_threads(struct v8_process *process, const char *snapshot,
 			  struct process_census *census, struct error *error)
 {
-	unsigned workers = 0;
-
 	if (!vec_reserve(&census->threads, process->threads.count))
 		return fail_no_memory(error);
 	vec_for_each(thread, &process->threads) {
 		struct thread_census *next = &census->threads.items[census->threads.count];
 		int result;
 
-		*next = (struct thread_census){ "main", thread->tid, thread->isolate.address };
-		if (thread->tid != process->target->id.pid)
-			snprintf(next->thread, sizeof(next->thread), "worker-%u", ++workers);
+		*next = (struct thread_census){ "", thread->tid, thread->isolate.address };
+		v8_thread_label(process, thread, next->thread, sizeof(next->thread));
 		census_init(&next->census);
 		result = snapshot ? survey_to_file(process, thread, snapshot, next, error)
 				  : survey_thread(process, thread, NULL, next);

@@ -50,6 +50,19 @@ static unsigned find_flag_bits(struct v8_bytes table, uint32_t length)
 	return found;
 }
 
+bool v8_bytecode_shows_encoding(struct v8_heap *heap, uint64_t shared)
+{
+	uint64_t bytecode = find_bytecode(heap, shared);
+	struct v8_bytes table;
+	bool shows =
+		v8_read_byte_array(heap, v8_field(heap, bytecode, heap->layout->bytecode.positions),
+				   &table) &&
+		find_flag_bits(table, v8_array_length(heap, bytecode));
+
+	free(table.data);
+	return shows;
+}
+
 bool v8_bytecode_read_positions(struct v8_heap *heap, struct v8_function *function)
 {
 	uint64_t bytecode = find_bytecode(heap, function->address);

@@ -6,6 +6,8 @@
 
 /* Fills in the function's bytecode positions, and teaches `heap` how such tables are encoded. */
 bool v8_bytecode_read_positions(struct v8_heap *heap, struct v8_function *function);
+/* Whether this function can teach that. An async one cannot: its last bytecode has no position. */
+bool v8_bytecode_shows_encoding(struct v8_heap *heap, uint64_t shared);
 /* For the offset that an interpreted frame holds. False where that is not within the bytecode. */
 bool v8_bytecode_position(const struct v8_layout *layout, const struct v8_function *function,
 			  uint32_t frame_offset, struct v8_position *position);

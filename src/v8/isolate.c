@@ -82,10 +82,13 @@ static uint64_t find_global_handles(struct v8_heap *reader, const struct v8_isol
 	return 0;
 }
 
-/* Returns 1 where `address` is an isolate, whether new or known. */
-static int add_isolate(struct v8_heap *reader, uint64_t address, v8_isolates *isolates)
+/* Returns 1 where the entry's key is an isolate, whether new or known. */
+static int add_isolate(struct v8_heap *reader, uint64_t entry, v8_isolates *isolates)
 {
-	struct v8_isolate isolate = { address };
+	uint64_t address = v8_word_at(reader, entry + WORD);
+	/* The value is a pair: a delegate, and the data. */
+	struct v8_isolate isolate = { address,
+				      .platform_data = v8_word_at(reader, entry + 3 * WORD) };
 
 	vec_for_each(known, isolates)
 		if (known->address == address)
@@ -107,7 +110,7 @@ static int follow_entries(struct v8_heap *reader, uint64_t entry, v8_isolates *i
 {
 	for (size_t count = 0, strangers = 0;
 	     v8_is_address(entry) && count <= MAX_ISOLATES && strangers < MAX_STRANGERS; count++) {
-		int result = add_isolate(reader, v8_word_at(reader, entry + WORD), isolates);
+		int result = add_isolate(reader, entry, isolates);
 
 		if (result < 0)
 			return result;
@@ -141,6 +144,18 @@ int v8_words_read(struct memory *memory, uint64_t start, uint64_t end, v8_words 
 		return -EFAULT;
 	words->count = count;
 	return 0;
+}
+
+uint64_t v8_entry_frame(struct memory *memory, const v8_words *isolate_words, uint64_t start,
+			uint64_t end)
+{
+	uint64_t frame = 0, marker;
+
+	vec_for_each(word, isolate_words)
+		if (*word > MAX(start, frame) && *word < end && v8_is_address(*word) &&
+		    !memory_read(memory, *word - WORD, &marker, WORD) && v8_is_entry_marker(marker))
+			frame = *word;
+	return frame;
 }
 
 int v8_isolate_strong_handles(struct memory *memory, const struct v8_isolate *isolate,

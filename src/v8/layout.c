@@ -324,6 +324,7 @@ static void derive_object_types(struct deriving *from, struct v8_object_layout *
 		.first_context = context,
 		.last_context = needed(from, "LastContextType"),
 		.native_context = context + 7,
+		.script_context = context + 8,
 		.proxy = NEEDED_TYPE("JSProxy"),
 		.global = NEEDED_TYPE("JSGlobalObject"),
 		.first_function = function,
@@ -342,6 +343,7 @@ static void derive_object_types(struct deriving *from, struct v8_object_layout *
 		.generator = NEEDED_TYPE("JSAsyncFunctionObject") - 1,
 		.async_function = NEEDED_TYPE("JSAsyncFunctionObject"),
 		.async_generator = NEEDED_TYPE("JSAsyncGeneratorObject"),
+		.promise = NEEDED_TYPE("JSPromise"),
 		.promise_reaction = NEEDED_TYPE("PromiseReaction"),
 		.promise_capability = NEEDED_TYPE("PromiseCapability"),
 	};

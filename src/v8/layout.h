@@ -90,12 +90,12 @@ struct v8_object_layout {
 		int32_t feedback_vector, filler, free_space, allocation_site, weak_cell;
 		int32_t cell, context_cell, property_cell, module, first_uncompiled,
 			last_uncompiled;
-		int32_t first_context, last_context, native_context;
+		int32_t first_context, last_context, native_context, script_context;
 		int32_t proxy; /* the first of JavaScript's own objects */
 		int32_t global, first_function, last_function;
 		int32_t array, array_buffer, js_map, js_set, weak_map, weak_set, weak_ref, regexp;
 		int32_t generator, async_function, async_generator;
-		int32_t promise_reaction, promise_capability;
+		int32_t promise, promise_reaction, promise_capability;
 	} type;
 	struct {
 		int32_t first_field, bits2, bits3, prototype, constructor, descriptors;

@@ -6,10 +6,16 @@
 
 #include "base/clock.h"
 #include "sym/node_binary.h"
+#include "target/thread_sample.h"
 
 #define MAX_MAPS_SIZE (128 * MIB)
 #define MAX_SYSCALL_TEXT 512
+#define PATIENCE (10 * SECOND)
+/* How much of a running thread's stack counts as in use, since its stack pointer is unknown. */
+#define RUNNING_STACK (128 * KIB)
+#define MAX_STACK (64 * MIB)
 #define THREAD_LOOKS 20
+#define TICK_TIMEOUT_MS 200
 #define DERIVING_TRIES 200
 #define LOOK_INTERVAL (5 * MILLISECOND)
 
@@ -110,17 +116,23 @@ static void find_stack(struct v8_thread *thread, const char *maps, pid_t pid)
 	}
 }
 
-/* Returns how many isolates are still without a thread. */
-static size_t match_waiting_threads(struct v8_process *process, const pid_list *tids)
+/*
+ * Returns how many isolates are still without a thread. A thread that runs does not tell its stack
+ * pointer, so with `sample` it is taken from one tick of a timer.
+ */
+static size_t match_threads(struct v8_process *process, const pid_list *tids,
+			    struct thread_sample *sample)
 {
 	size_t unmatched = 0;
 
 	vec_for_each(tid, tids) {
 		uint64_t pointer = v8_thread_stack_pointer(process->target, *tid);
 
+		if (!pointer && sample && *tid != process->target->id.pid &&
+		    !thread_sample_take(*tid, TICK_TIMEOUT_MS, sample))
+			pointer = sample->sp;
 		vec_for_each(thread, &process->threads)
-			if (!thread->tid && pointer > thread->isolate.stack_limit &&
-			    pointer < thread->stack_end)
+			if (!thread->tid && v8_thread_has_on_stack(thread, pointer))
 				thread->tid = *tid;
 	}
 	vec_for_each(thread, &process->threads)
@@ -149,6 +161,7 @@ static int compare_threads(const void *left, const void *right, void *tids)
 static int place_isolates(struct v8_process *process, const v8_isolates *isolates)
 {
 	pid_t pid = process->target->id.pid;
+	struct thread_sample sample;
 	pid_list tids = {};
 	char *maps;
 	int err = target_read_file(process->target, ACCESS_PROC_FILE, "maps", MAX_MAPS_SIZE, &maps,
@@ -165,7 +178,8 @@ static int place_isolates(struct v8_process *process, const v8_isolates *isolate
 	}
 	free(maps);
 	err = err ?: proc_list_threads(pid, &tids);
-	for (int look = 0; !err && look < THREAD_LOOKS && match_waiting_threads(process, &tids);
+	for (int look = 0;
+	     !err && look < THREAD_LOOKS && match_threads(process, &tids, look ? &sample : NULL);
 	     look++)
 		usleep(LOOK_INTERVAL / MICROSECOND);
 	if (!err)
@@ -198,16 +212,53 @@ int v8_process_find_threads(struct v8_process *process, struct error *error)
 	return 0;
 }
 
-int v8_thread_spaces(const struct v8_process *process, const struct v8_thread *thread,
-		     struct v8_spaces *spaces, struct error *error)
+void v8_thread_label(const struct v8_process *process, const struct v8_thread *thread, char *label,
+		     size_t size)
+{
+	pid_t pid = process->target->id.pid;
+
+	if (thread->tid == pid)
+		snprintf(label, size, "main");
+	else
+		snprintf(label, size, "worker-%td",
+			 thread - process->threads.items + (process->threads.items->tid != pid));
+}
+
+static void bound_stack(const struct v8_process *process, const struct v8_thread *thread,
+			struct v8_source *source)
+{
+	uint64_t pointer = v8_thread_stack_pointer(process->target, thread->tid);
+	uint64_t limit = thread->isolate.stack_limit, end = thread->stack_end;
+
+	if (end <= limit || end - limit > MAX_STACK)
+		return;
+	if (!v8_thread_has_on_stack(thread, pointer))
+		pointer = end - MIN(end - limit, RUNNING_STACK);
+	source->stack_start = pointer / sizeof(uint64_t) * sizeof(uint64_t);
+	source->stack_end = end;
+}
+
+int v8_thread_source(struct v8_process *process, const struct v8_thread *thread,
+		     struct v8_source *source, struct error *error)
 {
 	struct v8_heap reader = { &process->target->memory, &process->layout };
-	int err = v8_spaces_derive(&reader, thread->isolate.heap, spaces, error);
+	struct error reason;
 
-	for (int tries = 1; err && tries < DERIVING_TRIES; tries++) {
+	*source = (struct v8_source){
+		.memory = &process->target->memory,
+		.outside = &process->file_backed,
+		.layout = &process->layout,
+		.objects = &process->objects,
+		.isolate = thread->isolate,
+		.patience_ns = PATIENCE,
+	};
+	bound_stack(process, thread, source);
+	for (int tries = 1;
+	     v8_spaces_derive(&reader, thread->isolate.heap, &source->spaces, &reason); tries++) {
+		if (tries == DERIVING_TRIES)
+			return fail(error, -ENOTSUP, "%s", reason.message);
 		usleep(LOOK_INTERVAL / MICROSECOND);
 		v8_heap_refresh(&reader);
-		err = v8_spaces_derive(&reader, thread->isolate.heap, spaces, error);
 	}
-	return err;
+	return 0;
 }

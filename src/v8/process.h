@@ -2,11 +2,11 @@
 #pragma once
 
 #include "sym/node_version.h"
-#include "v8/isolate.h"
+#include "v8/census/copy.h"
 
 struct v8_thread {
 	struct v8_isolate isolate;
-	pid_t tid;	    /* 0 for a worker that was running at every look */
+	pid_t tid;	    /* 0 for a worker that was neither seen waiting nor sampled */
 	uint64_t stack_end; /* 0 where unknown */
 };
 
@@ -37,6 +37,15 @@ int v8_process_find_threads(struct v8_process *process, struct error *error);
 /* The stack pointer of a thread that is waiting in the kernel; 0 while it runs. */
 uint64_t v8_thread_stack_pointer(const struct target *target, pid_t tid);
 
-/* Tries again for a while where a collection gets in the way. `error` gets a clause. */
-int v8_thread_spaces(const struct v8_process *process, const struct v8_thread *thread,
-		     struct v8_spaces *spaces, struct error *error);
+static inline bool v8_thread_has_on_stack(const struct v8_thread *thread, uint64_t pointer)
+{
+	return pointer > thread->isolate.stack_limit && pointer < thread->stack_end;
+}
+
+/* "main", or "worker-N". */
+void v8_thread_label(const struct v8_process *process, const struct v8_thread *thread, char *label,
+		     size_t size);
+
+/* All that it takes to read its heap. Waits out a collection. `error` gets a clause. */
+int v8_thread_source(struct v8_process *process, const struct v8_thread *thread,
+		     struct v8_source *source, struct error *error);

@@ -192,6 +192,12 @@ int v8_for_each_variable(struct v8_heap *heap, uint64_t context,
 	return result;
 }
 
+uint64_t v8_variable_value(struct v8_heap *heap, const struct v8_object_layout *layout,
+			   uint64_t word)
+{
+	return v8_type(heap, word) == layout->type.context_cell ? v8_field(heap, word, WORD) : word;
+}
+
 uint64_t v8_function_name(struct v8_heap *heap, const struct v8_object_layout *layout,
 			  uint64_t function)
 {

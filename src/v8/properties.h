@@ -28,6 +28,10 @@ int v8_for_each_variable(struct v8_heap *heap, uint64_t context,
 			 int (*visit)(void *argument, uint64_t name, uint32_t slot),
 			 void *argument);
 
+/* From the word that a context holds for it: V8 14 puts some variables in a box. */
+uint64_t v8_variable_value(struct v8_heap *heap, const struct v8_object_layout *layout,
+			   uint64_t word);
+
 /* The name of a JavaScript function, as a string; else 0. */
 uint64_t v8_function_name(struct v8_heap *heap, const struct v8_object_layout *layout,
 			  uint64_t function);

@@ -1,5 +1,4 @@
-/* Takes both kinds of census of a corrupted heap, writes its snapshot, and sends it through a pipe.
- */
+/* Takes a census or a dump of a corrupted heap, and writes what comes of it. */
 #include <stdio.h>
 
 #include "format/census/heapsnapshot.h"
@@ -7,6 +6,8 @@
 #include "fuzz/corruption.h"
 #include "replay/heap_replay.h"
 #include "report/heap/heap_report.h"
+#include "v8/awaiting.h"
+#include "v8/uv_handles.h"
 
 /* As in the product, where what is free decides. */
 #define FREE_MEMORY (96 * MIB)
@@ -43,6 +44,17 @@ static void transfer_and_report(const struct census *census, uint32_t damage, FI
 	free(bytes);
 }
 
+static void dump(struct heap_replay *replay)
+{
+	struct v8_heap reader = { &replay->memory, &replay->layout };
+	uint64_t handles[UV_HANDLE_TYPES] = {};
+	struct v8_awaiting awaiting;
+
+	v8_awaiting_find(&replay->source, &awaiting);
+	v8_awaiting_free(&awaiting);
+	uv_handles_count(&reader, &replay->source.isolate, handles);
+}
+
 static bool fits(const struct v8_source *source)
 {
 	v8_pages pages = {};
@@ -67,7 +79,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	out = fopen("/dev/null", "w");
 	census_init(&census);
 	if (heap_replay_open(&replay, corruption.recording)) {
-		if (data[0] >= 192 || !fits(&replay.source))
+		if (data[0] >= 192)
+			dump(&replay);
+		else if (data[0] >= 128 || !fits(&replay.source))
 			v8_census_by_walk(&replay.source, &census);
 		else
 			heap_replay_census(&replay, &census, write_snapshot, out);

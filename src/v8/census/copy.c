@@ -8,9 +8,6 @@
 #define WORD 8
 #define BLOCK_SIZE 4096UL
 #define BLOCK_WORDS (BLOCK_SIZE / WORD)
-/* The markers of the first two types of frame. */
-#define ENTRY_FRAME 2
-#define CONSTRUCT_ENTRY_FRAME 4
 #define COLLECTION_POLL (200 * MICROSECOND)
 
 /* Within this file -EAGAIN asks for another round, and -ESTALE for a fresh start. */
@@ -124,21 +121,15 @@ static int read_noted_blocks(struct v8_copy *copy)
 	return 0;
 }
 
-/*
- * While JavaScript runs, the isolate points at the frame through which it was entered. Above that,
- * and in all of an idle thread's stack, there are only leftovers, which would keep garbage alive.
- */
+/* Outside JavaScript's frames there are only leftovers, which would keep garbage alive. */
 static int read_stack(struct v8_copy *copy)
 {
 	const struct v8_source *source = copy->source;
-	uint64_t end = source->stack_start, marker;
+	uint64_t end = v8_entry_frame(source->memory, &copy->roots[V8_ROOT_ISOLATE],
+				      source->stack_start, source->stack_end);
 
-	vec_for_each(word, &copy->roots[V8_ROOT_ISOLATE])
-		if (*word > end && *word < source->stack_end && v8_is_address(*word) &&
-		    !memory_read(source->memory, *word - WORD, &marker, WORD) &&
-		    (marker == ENTRY_FRAME || marker == CONSTRUCT_ENTRY_FRAME))
-			end = *word;
-	return v8_words_read(source->memory, source->stack_start, end, &copy->roots[V8_ROOT_STACK]);
+	return v8_words_read(source->memory, source->stack_start, end ?: source->stack_start,
+			     &copy->roots[V8_ROOT_STACK]);
 }
 
 static int read_roots(struct v8_copy *copy)

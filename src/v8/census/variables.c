@@ -186,11 +186,8 @@ static int add_scope(struct search *search, const struct scope *scope)
 	err = add_exports(search, v8_object_field(&context, V8_EXTENSION_SLOT * WORD), variable);
 	for (size_t slot = V8_EXTENSION_SLOT; slot < v8_object_slots(&context) && !err; slot++) {
 		variable.name = v8_name_variable(search->names, scope->context, slot);
-		variable.value = context.words[slot];
-		/* V8 14 boxes some variables, and a box would make them seem further away. */
-		if (v8_type(search->reader, variable.value) ==
-		    search->graph->shapes.objects->type.context_cell)
-			variable.value = v8_field(search->reader, variable.value, CELL_VALUE);
+		variable.value = v8_variable_value(search->reader, search->graph->shapes.objects,
+						   context.words[slot]);
 		err = add(search, variable);
 	}
 	return err;

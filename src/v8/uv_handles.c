@@ -1,0 +1,85 @@
+#include "v8/uv_handles.h"
+
+#define WORD 8
+#define LOOP_HANDLES 16
+#define PLATFORM_DATA_WITHIN 256
+
+#define FLAG_CLOSING 3
+#define FLAG_ACTIVE 4
+#define FLAG_REFERENCED 8
+#define FLAG_INTERNAL 16
+
+struct handle {
+	uint64_t data, loop;
+	uint32_t type;
+	uint64_t close_callback, next, previous, reserved[4], next_closing;
+	uint32_t flags;
+};
+
+static const struct {
+	const char *name;
+	bool counts_when_inactive; /* a socket that is not being read is still open */
+} types[UV_HANDLE_TYPES] = {
+	[1] = { "Async" },	[2] = { "Check" },	[3] = { "FSEvent" }, [4] = { "FSPoll" },
+	[6] = { "Idle" },	[7] = { "Pipe", true }, [8] = { "Poll" },    [9] = { "Prepare" },
+	[10] = { "Process" },	[12] = { "TCP", true }, [13] = { "Timer" },  [14] = { "TTY", true },
+	[15] = { "UDP", true }, [16] = { "Signal" },
+};
+
+const char *uv_handle_name(size_t type)
+{
+	return type < UV_HANDLE_TYPES ? types[type].name : NULL;
+}
+
+/* The platform's data for an isolate has the isolate and then its loop, whose handles point back.
+ */
+static uint64_t find_loop(struct v8_heap *reader, const struct v8_isolate *isolate)
+{
+	for (uint64_t at = isolate->platform_data;
+	     at < isolate->platform_data + PLATFORM_DATA_WITHIN; at += WORD) {
+		uint64_t loop = v8_word_at(reader, at + WORD);
+		uint64_t handle =
+			v8_word_at(reader, loop + LOOP_HANDLES) - offsetof(struct handle, next);
+
+		if (v8_word_at(reader, at) == isolate->address &&
+		    v8_word_at(reader, handle + offsetof(struct handle, loop)) == loop)
+			return loop;
+	}
+	return 0;
+}
+
+static bool keeps_loop_alive(const struct handle *handle)
+{
+	return (handle->flags & (FLAG_REFERENCED | FLAG_CLOSING | FLAG_INTERNAL)) ==
+		       FLAG_REFERENCED &&
+	       (handle->flags & FLAG_ACTIVE || types[handle->type].counts_when_inactive);
+}
+
+int uv_handles_count(struct v8_heap *reader, const struct v8_isolate *isolate,
+		     uint64_t counts[UV_HANDLE_TYPES])
+{
+	uint64_t loop = find_loop(reader, isolate), head = loop + LOOP_HANDLES;
+	uint64_t found[UV_HANDLE_TYPES] = {}, previous = head;
+	struct handle handle;
+
+	if (!loop)
+		return -ENOTSUP;
+	v8_heap_refresh(reader);
+	handle.next = v8_word_at(reader, head);
+	for (size_t count = 0; handle.next != head; count++) {
+		uint64_t link = handle.next;
+
+		if (count == MAX_UV_HANDLES)
+			return -E2BIG;
+		if (memory_read(reader->memory, link - offsetof(struct handle, next), &handle,
+				sizeof(handle)) ||
+		    handle.loop != loop || handle.previous != previous ||
+		    !uv_handle_name(handle.type))
+			return -EAGAIN;
+		found[handle.type] += keeps_loop_alive(&handle);
+		previous = link;
+	}
+	for (size_t type = 0; type < UV_HANDLE_TYPES; type++)
+		counts[type] += found[type];
+	return 0;
+}
