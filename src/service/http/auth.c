@@ -25,45 +25,45 @@
 #define WRONG_TOKEN "That token is wrong or has been replaced."
 
 static bool has_token(const struct auth *auth, enum audience audience,
-		      const struct exchange *exchange)
+		      const struct web_request *request)
 {
-	const char *header = exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION);
+	const char *header = web_request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
 
 	if (header && strncasecmp(header, BEARER, strlen(BEARER)) == 0) {
 		header += strlen(BEARER);
 		return token_matches(&auth->token, header + strspn(header, " "));
 	}
 	return audience == AUDIENCE_BROWSER &&
-	       token_matches(&auth->token, exchange_argument(exchange, "token"));
+	       token_matches(&auth->token, web_request_argument(request, "token"));
 }
 
-bool auth_admits(const struct auth *auth, enum audience audience, struct exchange *exchange)
+bool auth_admits(const struct auth *auth, enum audience audience, struct web_request *request)
 {
-	const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
+	const char *host = web_request_header(request, MHD_HTTP_HEADER_HOST);
 
 	/* Or a web page could reach the service by pointing a name of its own at 127.0.0.1. */
 	if (auth->reach == LISTENER_LOOPBACK && host && !host_is_loopback(host)) {
-		exchange_refuse(
-			exchange, MHD_HTTP_FORBIDDEN,
+		web_request_refuse(
+			request, MHD_HTTP_FORBIDDEN,
 			"The service listens on loopback, so Host must be localhost or a loopback address.");
 		return false;
 	}
 	if (audience == AUDIENCE_ANYONE || auth->reach == LISTENER_UNIX ||
-	    has_token(auth, audience, exchange))
+	    has_token(auth, audience, request))
 		return true;
 
 	if (audience == AUDIENCE_BROWSER) {
-		exchange->status = MHD_HTTP_UNAUTHORIZED;
-		exchange->content_type = HTML_TYPE;
-		fprintf(exchange->body, TOKEN_PAGE,
-			exchange_argument(exchange, "token") ? "<p role=alert>" WRONG_TOKEN "</p>"
-							     : "");
+		request->status = MHD_HTTP_UNAUTHORIZED;
+		request->content_type = HTML_TYPE;
+		fprintf(request->body, TOKEN_PAGE,
+			web_request_argument(request, "token") ? "<p role=alert>" WRONG_TOKEN "</p>"
+							       : "");
 	} else {
-		exchange_refuse(
-			exchange, MHD_HTTP_UNAUTHORIZED,
+		web_request_refuse(
+			request, MHD_HTTP_UNAUTHORIZED,
 			"%sSend the token from the service's --token-file, as 'Authorization: Bearer TOKEN'.",
-			exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION) ? WRONG_TOKEN " "
-										 : "");
+			web_request_header(request, MHD_HTTP_HEADER_AUTHORIZATION) ? WRONG_TOKEN " "
+										   : "");
 	}
 	return false;
 }

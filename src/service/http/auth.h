@@ -1,7 +1,7 @@
 /* Who may ask. */
 #pragma once
 
-#include "service/http/exchange.h"
+#include "service/http/web_request.h"
 #include "service/http/listener.h"
 #include "service/token.h"
 
@@ -17,4 +17,4 @@ struct auth {
 };
 
 /* Where it is false, the refusal has been written. */
-bool auth_admits(const struct auth *auth, enum audience audience, struct exchange *exchange);
+bool auth_admits(const struct auth *auth, enum audience audience, struct web_request *request);

@@ -14,72 +14,72 @@
 
 #define DEFAULT_PROFILE_SECONDS 30 /* as in Go */
 
-static bool prefers_protobuf(const struct exchange *exchange)
+static bool prefers_protobuf(const struct web_request *request)
 {
 	double protobuf =
-		exchange_preference(exchange, "Accept", "application/vnd.google.protobuf");
+		web_request_preference(request, "Accept", "application/vnd.google.protobuf");
 
-	return protobuf > 0 && protobuf >= exchange_preference(exchange, "Accept", "text/plain");
+	return protobuf > 0 && protobuf >= web_request_preference(request, "Accept", "text/plain");
 }
 
-static int write_metrics(const struct site *site, struct exchange *exchange,
+static int write_metrics(const struct site *site, struct web_request *request,
 			 const struct metrics *totals)
 {
-	if (prefers_protobuf(exchange)) {
-		exchange->content_type = PROMETHEUS_PROTOBUF_TYPE;
-		return prometheus_write_protobuf(exchange->body, totals, &site->options);
+	if (prefers_protobuf(request)) {
+		request->content_type = PROMETHEUS_PROTOBUF_TYPE;
+		return prometheus_write_protobuf(request->body, totals, &site->options);
 	}
-	exchange->content_type = PROMETHEUS_TEXT_TYPE;
-	prometheus_write_text(exchange->body, totals, &site->options);
+	request->content_type = PROMETHEUS_TEXT_TYPE;
+	prometheus_write_text(request->body, totals, &site->options);
 	return 0;
 }
 
 /* Prometheus and the agents that imitate it send this header. Anyone else gets every count at once.
  */
-static uint64_t note_if_scraper(const struct exchange *exchange)
+static uint64_t note_if_scraper(const struct web_request *request)
 {
-	if (!exchange_header(exchange, "X-Prometheus-Scrape-Timeout-Seconds"))
+	if (!web_request_header(request, "X-Prometheus-Scrape-Timeout-Seconds"))
 		return UINT64_MAX;
 	return scrapers_note_scrape(
-		(struct scraper_id){ exchange->connection, exchange_origin(exchange) },
+		(struct scraper_id){ request->connection, web_request_origin(request) },
 		clock_monotonic());
 }
 
-static void answer_metrics(const struct site *site, struct exchange *exchange)
+static void answer_metrics(const struct site *site, struct web_request *request)
 {
 	/* However many scrape at once, the totals are copied for one at a time. */
 	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 	struct metrics totals;
 
 	hub_refresh(site->hub);
-	if (!exchange_lock(exchange, &turn))
+	if (!web_request_lock(request, &turn))
 		return;
 	metrics_init(&totals);
-	if (hub_copy_totals_for_scraper(site->hub, note_if_scraper(exchange), &totals) ||
-	    write_metrics(site, exchange, &totals))
-		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
+	if (hub_copy_totals_for_scraper(site->hub, note_if_scraper(request), &totals) ||
+	    write_metrics(site, request, &totals))
+		web_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
 	metrics_free(&totals);
 	pthread_mutex_unlock(&turn);
 }
 
-static void answer_health(const struct site *site, struct exchange *exchange)
+static void answer_health(const struct site *site, struct web_request *request)
 {
 	if (hub_is_sampling(site->hub))
-		fputs("ok\n", exchange->body);
+		fputs("ok\n", request->body);
 	else
-		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Sampling has stopped.");
+		web_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "Sampling has stopped.");
 }
 
-static bool is_cancelled(void *exchange)
+static bool is_cancelled(void *request)
 {
-	return exchange_is_cancelled(exchange);
+	return web_request_is_cancelled(request);
 }
 
-static void answer_profile(const struct site *site, struct exchange *exchange)
+static void answer_profile(const struct site *site, struct web_request *request)
 {
-	const char *seconds_text = exchange_argument(exchange, "seconds");
-	const char *service = exchange_argument(exchange, "service");
-	const char *compact_text = exchange_argument(exchange, "compact");
+	const char *seconds_text = web_request_argument(request, "seconds");
+	const char *service = web_request_argument(request, "service");
+	const char *compact_text = web_request_argument(request, "compact");
 	uint64_t seconds = DEFAULT_PROFILE_SECONDS;
 	struct recording *recording;
 	bool is_compact = false;
@@ -87,42 +87,42 @@ static void answer_profile(const struct site *site, struct exchange *exchange)
 	int err;
 
 	if (seconds_text && !text_to_u64(seconds_text, 1, MAX_PROFILE_SECONDS, &seconds)) {
-		exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
-				"seconds must be a whole number from 1 to the limit of %d.",
-				MAX_PROFILE_SECONDS);
+		web_request_refuse(request, MHD_HTTP_BAD_REQUEST,
+				   "seconds must be a whole number from 1 to the limit of %d.",
+				   MAX_PROFILE_SECONDS);
 		return;
 	}
 	if (compact_text && config_parse_flag(compact_text, &is_compact, &error)) {
-		exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "compact must be yes or no.");
+		web_request_refuse(request, MHD_HTTP_BAD_REQUEST, "compact must be yes or no.");
 		return;
 	}
-	exchange->content_type = "application/octet-stream";
-	exchange->is_compressed = true;
-	text_copy(exchange->file_name, sizeof(exchange->file_name), "profile.pb.gz");
+	request->content_type = "application/octet-stream";
+	request->is_compressed = true;
+	text_copy(request->file_name, sizeof(request->file_name), "profile.pb.gz");
 
 	err = hub_record(site->hub,
 			 &(struct profile_order){ seconds * SECOND,
 						  service && *service ? service : NULL,
-						  is_cancelled, exchange },
+						  is_cancelled, request },
 			 &recording);
 	if (!err) {
 		recording_sort(recording);
-		err = is_compact ? compact_profile_write(exchange->body, recording)
-				 : pprof_write(exchange->body, recording, &site->options, NULL);
+		err = is_compact ? compact_profile_write(request->body, recording)
+				 : pprof_write(request->body, recording, &site->options, NULL);
 		recording_free(recording);
 	}
 	if (err == -EBUSY)
-		exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
-				"The limit of %d profiles at once is reached. Try again later.",
-				MAX_WINDOWS);
+		web_request_refuse(request, MHD_HTTP_TOO_MANY_REQUESTS,
+				   "The limit of %d profiles at once is reached. Try again later.",
+				   MAX_WINDOWS);
 	else if (err)
-		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s.", strerror(-err));
+		web_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s.", strerror(-err));
 }
 
 static const struct endpoint {
 	const char *path;
 	enum audience audience;
-	void (*answer)(const struct site *site, struct exchange *exchange);
+	void (*answer)(const struct site *site, struct web_request *request);
 } table[] = {
 	{ "/metrics", AUDIENCE_ANYONE, answer_metrics },
 	{ "/healthz", AUDIENCE_ANYONE, answer_health },
@@ -133,24 +133,24 @@ static const struct endpoint {
 	{ "/api/download", AUDIENCE_TOKEN, page_api_download },
 };
 
-static void answer_unknown(const struct site *site, struct exchange *exchange)
+static void answer_unknown(const struct site *site, struct web_request *request)
 {
 	(void)site;
-	exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "No such path. These exist:");
+	web_request_refuse(request, MHD_HTTP_NOT_FOUND, "No such path. These exist:");
 	array_for_each(endpoint, table)
-		fprintf(exchange->body, "%s\n", endpoint->path);
+		fprintf(request->body, "%s\n", endpoint->path);
 }
 
-void endpoints_answer(struct exchange *exchange, void *context)
+void endpoints_answer(struct web_request *request, void *context)
 {
 	const struct endpoints *endpoints = context;
 	struct endpoint found = { .audience = AUDIENCE_ANYONE, .answer = answer_unknown };
 
 	array_for_each(endpoint, table)
-		if (strcmp(endpoint->path, exchange->path) == 0)
+		if (strcmp(endpoint->path, request->path) == 0)
 			found = *endpoint;
 	if (found.answer == answer_metrics && endpoints->metrics_need_token)
 		found.audience = AUDIENCE_TOKEN;
-	if (auth_admits(&endpoints->site.auth, found.audience, exchange))
-		found.answer(&endpoints->site, exchange);
+	if (auth_admits(&endpoints->site.auth, found.audience, request))
+		found.answer(&endpoints->site, request);
 }

@@ -11,4 +11,4 @@ struct endpoints {
 };
 
 /* `context` is a struct endpoints. */
-void endpoints_answer(struct exchange *exchange, void *context);
+void endpoints_answer(struct web_request *request, void *context);

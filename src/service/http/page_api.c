@@ -13,11 +13,11 @@
 #define JSON_TYPE "application/json"
 #define DEFAULT_RANGE (300 * SECOND)
 
-void page_api_page(const struct site *site, struct exchange *exchange)
+void page_api_page(const struct site *site, struct web_request *request)
 {
 	(void)site;
-	exchange->content_type = HTML_TYPE;
-	html_write_live_page(exchange->body);
+	request->content_type = HTML_TYPE;
+	html_write_live_page(request->body);
 }
 
 static int collect_services(const struct site *site, const struct metrics *totals, uint64_t oldest,
@@ -51,9 +51,9 @@ static int write_services(struct json_writer *json, const struct strings *servic
 	return ok ? 0 : -ENOMEM;
 }
 
-void page_api_services(const struct site *site, struct exchange *exchange)
+void page_api_services(const struct site *site, struct web_request *request)
 {
-	struct json_writer json = { .out = exchange->body };
+	struct json_writer json = { .out = request->body };
 	uint64_t oldest = history_oldest(site->history.history_fd), now;
 	struct strings services;
 	struct metrics totals;
@@ -64,7 +64,7 @@ void page_api_services(const struct site *site, struct exchange *exchange)
 	metrics_init(&totals);
 	totals.is_unlimited = true;
 	strings_init(&services);
-	exchange->content_type = JSON_TYPE;
+	request->content_type = JSON_TYPE;
 	json_begin_object(&json, NULL);
 	err = hub_copy_totals(site->hub, &totals)
 		      ?: collect_services(site, &totals, oldest, &services);
@@ -76,12 +76,12 @@ void page_api_services(const struct site *site, struct exchange *exchange)
 	strings_free(&services);
 	metrics_free(&totals);
 	if (err)
-		exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
+		web_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.");
 }
 
-static bool read_time(struct exchange *exchange, const char *name, uint64_t *time)
+static bool read_time(struct web_request *request, const char *name, uint64_t *time)
 {
-	const char *text = exchange_argument(exchange, name);
+	const char *text = web_request_argument(request, name);
 	uint64_t ms;
 
 	if (!text)
@@ -90,35 +90,35 @@ static bool read_time(struct exchange *exchange, const char *name, uint64_t *tim
 		*time = MAX(ms * MILLISECOND, 1);
 		return true;
 	}
-	exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
-			"The range cannot be read: `%s` must be a Unix time in milliseconds.",
-			name);
+	web_request_refuse(request, MHD_HTTP_BAD_REQUEST,
+			   "The range cannot be read: `%s` must be a Unix time in milliseconds.",
+			   name);
 	return false;
 }
 
-static bool is_cancelled(void *exchange)
+static bool is_cancelled(void *request)
 {
-	return exchange_is_cancelled(exchange);
+	return web_request_is_cancelled(request);
 }
 
 /* False once it has refused the request. */
-static bool read_query(struct exchange *exchange, struct history_query *query)
+static bool read_query(struct web_request *request, struct history_query *query)
 {
-	const char *service = exchange_argument(exchange, "service");
+	const char *service = web_request_argument(request, "service");
 	uint64_t end;
 
 	*query = (struct history_query){ .service = service && *service ? service : NULL,
 					 .is_cancelled = is_cancelled,
-					 .context = exchange };
-	if (!read_time(exchange, "to", &query->until))
+					 .context = request };
+	if (!read_time(request, "to", &query->until))
 		return false;
 	end = query->until ?: clock_unix();
 	query->since = end - MIN(end, DEFAULT_RANGE);
-	if (!read_time(exchange, "from", &query->since))
+	if (!read_time(request, "from", &query->since))
 		return false;
 	if (query->since >= end)
-		exchange_refuse(
-			exchange, MHD_HTTP_BAD_REQUEST,
+		web_request_refuse(
+			request, MHD_HTTP_BAD_REQUEST,
 			query->until ? "The range ends before it starts. Choose a later end."
 				     : "The range starts in the future. Choose an earlier start.");
 	return query->since < end;
@@ -140,31 +140,31 @@ static int gather(const struct site *site, const struct history_query *query,
 }
 
 /* Both return the status to answer with. */
-static unsigned write_download(const struct site *site, struct exchange *exchange,
+static unsigned write_download(const struct site *site, struct web_request *request,
 			       const struct format *format, struct recording *recording,
 			       struct error *error)
 {
-	struct excerpt excerpt = { .event = exchange_argument(exchange, "event"),
-				   .route = exchange_argument(exchange, "route"),
-				   .pid = exchange_argument(exchange, "pid"),
-				   .thread = exchange_argument(exchange, "thread") };
+	struct excerpt excerpt = { .event = web_request_argument(request, "event"),
+				   .route = web_request_argument(request, "route"),
+				   .pid = web_request_argument(request, "pid"),
+				   .thread = web_request_argument(request, "thread") };
 	int err = excerpt_cut(recording, &excerpt, format, error);
 
 	if (err == -ENODATA || err == -EINVAL)
 		return err == -ENODATA ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST;
-	err = err ?: format->write(exchange->body, recording, &site->options, error);
+	err = err ?: format->write(request->body, recording, &site->options, error);
 	return err ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_OK;
 }
 
-static unsigned write_page_data(struct exchange *exchange, const struct recording *recording,
+static unsigned write_page_data(struct web_request *request, const struct recording *recording,
 				struct error *error)
 {
-	return html_write_data(exchange->body, recording, error) ? MHD_HTTP_INTERNAL_SERVER_ERROR
-								 : MHD_HTTP_OK;
+	return html_write_data(request->body, recording, error) ? MHD_HTTP_INTERNAL_SERVER_ERROR
+								: MHD_HTTP_OK;
 }
 
 /* As a download of `format`, or where that is NULL as the page's data. */
-static void answer_with_range(const struct site *site, struct exchange *exchange,
+static void answer_with_range(const struct site *site, struct web_request *request,
 			      const struct format *format)
 {
 	/* A long range takes memory, so one is read at a time. */
@@ -174,39 +174,39 @@ static void answer_with_range(const struct site *site, struct exchange *exchange
 	struct recording *recording = NULL;
 	struct history_query query;
 
-	if (!read_query(exchange, &query) || !exchange_lock(exchange, &turn))
+	if (!read_query(request, &query) || !web_request_lock(request, &turn))
 		return;
-	if (gather(site, &query, &recording, &error) == 0 && !exchange_is_cancelled(exchange))
-		status = format ? write_download(site, exchange, format, recording, &error)
-				: write_page_data(exchange, recording, &error);
+	if (gather(site, &query, &recording, &error) == 0 && !web_request_is_cancelled(request))
+		status = format ? write_download(site, request, format, recording, &error)
+				: write_page_data(request, recording, &error);
 	if (status != MHD_HTTP_OK)
-		exchange_refuse(exchange, status, "%s", error.message);
+		web_request_refuse(request, status, "%s", error.message);
 	recording_free(recording);
 	pthread_mutex_unlock(&turn);
 }
 
-void page_api_recording(const struct site *site, struct exchange *exchange)
+void page_api_recording(const struct site *site, struct web_request *request)
 {
-	exchange->content_type = JSON_TYPE;
-	answer_with_range(site, exchange, NULL);
+	request->content_type = JSON_TYPE;
+	answer_with_range(site, request, NULL);
 }
 
-void page_api_download(const struct site *site, struct exchange *exchange)
+void page_api_download(const struct site *site, struct web_request *request)
 {
 	const struct format *format;
 	struct error error;
 	char name[32];
 
-	snprintf(name, sizeof(name), "history.%s", exchange_argument(exchange, "format") ?: "");
+	snprintf(name, sizeof(name), "history.%s", web_request_argument(request, "format") ?: "");
 	format = format_for_path(name, &error);
 	if (!format) {
-		exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "%s", error.message);
+		web_request_refuse(request, MHD_HTTP_BAD_REQUEST, "%s", error.message);
 		return;
 	}
-	exchange->content_type = "application/octet-stream";
-	exchange->is_compressed = text_ends_with(format->extensions[0], ".gz") ||
-				  strcmp(format->extensions[0], ".nodeprof") == 0;
-	snprintf(exchange->file_name, sizeof(exchange->file_name), "nodeprof-%llu%s",
+	request->content_type = "application/octet-stream";
+	request->is_compressed = text_ends_with(format->extensions[0], ".gz") ||
+				 strcmp(format->extensions[0], ".nodeprof") == 0;
+	snprintf(request->file_name, sizeof(request->file_name), "nodeprof-%llu%s",
 		 clock_unix() / SECOND, format->extensions[0]);
-	answer_with_range(site, exchange, format);
+	answer_with_range(site, request, format);
 }

@@ -6,14 +6,14 @@
 
 #include "service/http/site.h"
 
-void page_api_page(const struct site *site, struct exchange *exchange);
+void page_api_page(const struct site *site, struct web_request *request);
 
 /*
  * /api/services gives {"services": [NAME...], "running": [...], "oldest": MS, "now": MS}.
  * `services` are sorted, and include those that have ended. It reads no history, and so can be
  * polled.
  */
-void page_api_services(const struct site *site, struct exchange *exchange);
+void page_api_services(const struct site *site, struct web_request *request);
 
 /*
  * /api/recording?from=MS&to=MS&service=GLOB gives html_write_data() of that range, which is
@@ -25,11 +25,11 @@ void page_api_services(const struct site *site, struct exchange *exchange);
  *
  * Ranges of over an hour have no ticks. To narrow their stacks, ask for the narrower range.
  */
-void page_api_recording(const struct site *site, struct exchange *exchange);
+void page_api_recording(const struct site *site, struct web_request *request);
 
 /*
  * /api/download takes the same, `format` (an extension, such as pb.gz or nodeprof), and the
  * `event`, `route`, `pid` and `thread` of files/excerpt.h. A file that would be empty is refused
  * with 404.
  */
-void page_api_download(const struct site *site, struct exchange *exchange);
+void page_api_download(const struct site *site, struct web_request *request);

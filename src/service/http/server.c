@@ -68,14 +68,14 @@ static bool close_stream(FILE *stream)
 	return fclose(stream) == 0 && !has_failed;
 }
 
-static bool compress_if_wanted(const struct exchange *exchange, struct bytes *body)
+static bool compress_if_wanted(const struct web_request *request, struct bytes *body)
 {
 	struct bytes packed = { 0 };
 	FILE *out, *packer;
 	bool is_packed;
 
-	if (exchange->is_compressed || body->size < SMALLEST_WORTH_GZIP ||
-	    exchange_preference(exchange, MHD_HTTP_HEADER_ACCEPT_ENCODING, "gzip") <= 0 ||
+	if (request->is_compressed || body->size < SMALLEST_WORTH_GZIP ||
+	    web_request_preference(request, MHD_HTTP_HEADER_ACCEPT_ENCODING, "gzip") <= 0 ||
 	    !(out = open_memstream(&packed.data, &packed.size)))
 		return false;
 	packer = gzip_open(out);
@@ -89,16 +89,16 @@ static bool compress_if_wanted(const struct exchange *exchange, struct bytes *bo
 	return is_packed;
 }
 
-static void add_headers(struct MHD_Response *response, const struct exchange *exchange,
+static void add_headers(struct MHD_Response *response, const struct web_request *request,
 			bool is_gzipped)
 {
-	char disposition[sizeof(exchange->file_name) + 32];
+	char disposition[sizeof(request->file_name) + 32];
 	const char *const headers[][2] = {
-		{ "Content-Type", exchange->content_type },
+		{ "Content-Type", request->content_type },
 		{ "Content-Encoding", is_gzipped ? "gzip" : NULL },
-		{ "Content-Disposition", *exchange->file_name ? disposition : NULL },
-		{ "WWW-Authenticate", exchange->status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL },
-		{ "Allow", exchange->status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL },
+		{ "Content-Disposition", *request->file_name ? disposition : NULL },
+		{ "WWW-Authenticate", request->status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL },
+		{ "Allow", request->status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL },
 		{ "Cache-Control", "no-store" },
 		{ "Referrer-Policy", "no-referrer" },
 		{ "X-Content-Type-Options", "nosniff" },
@@ -106,7 +106,7 @@ static void add_headers(struct MHD_Response *response, const struct exchange *ex
 	};
 
 	snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"",
-		 exchange->file_name);
+		 request->file_name);
 	array_for_each(header, headers)
 		if ((*header)[1])
 			MHD_add_response_header(response, (*header)[0], (*header)[1]);
@@ -151,75 +151,76 @@ static struct MHD_Response *new_response(struct client *client, struct bytes bod
 	return response;
 }
 
-static bool refuse_for_lack_of_room(struct exchange *exchange, struct bytes *body)
+static bool refuse_for_lack_of_room(struct web_request *request, struct bytes *body)
 {
 	free(body->data);
 	*body = (struct bytes){ 0 };
-	exchange->body = open_memstream(&body->data, &body->size);
-	if (!exchange->body)
+	request->body = open_memstream(&body->data, &body->size);
+	if (!request->body)
 		return false;
-	exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-			"Other clients are still reading over %lu MB, the limit. Try again later.",
-			MAX_UNSENT_BYTES / MIB);
-	return close_stream(exchange->body);
+	web_request_refuse(
+		request, MHD_HTTP_SERVICE_UNAVAILABLE,
+		"Other clients are still reading over %lu MB, the limit. Try again later.",
+		MAX_UNSENT_BYTES / MIB);
+	return close_stream(request->body);
 }
 
 /* Takes `body`. */
-static enum MHD_Result send_answer(struct exchange *exchange, struct bytes body)
+static enum MHD_Result send_answer(struct web_request *request, struct bytes body)
 {
-	struct client *client = client_of(exchange->connection);
-	bool is_gzipped = compress_if_wanted(exchange, &body);
+	struct client *client = client_of(request->connection);
+	bool is_gzipped = compress_if_wanted(request, &body);
 	bool has_room = client_begin_answer(client, body.size, clock_monotonic());
 	struct MHD_Response *response;
 	enum MHD_Result result;
 
-	if (!has_room && !refuse_for_lack_of_room(exchange, &body)) {
+	if (!has_room && !refuse_for_lack_of_room(request, &body)) {
 		free(body.data);
 		return MHD_NO;
 	}
 	response = new_response(client, body);
 	if (!response)
 		return MHD_NO;
-	add_headers(response, exchange, is_gzipped && has_room);
-	MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+	add_headers(response, request, is_gzipped && has_room);
+	MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT,
 				  (unsigned)CLIENT_TIMEOUT_SECONDS);
-	result = MHD_queue_response(exchange->connection, exchange->status, response);
+	result = MHD_queue_response(request->connection, request->status, response);
 	MHD_destroy_response(response);
 	return result;
 }
 
-static bool has_body(const struct exchange *exchange)
+static bool has_body(const struct web_request *request)
 {
-	const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+	const char *length = web_request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
 
 	return (length && strcmp(length, "0") != 0) ||
-	       exchange_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+	       web_request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
 }
 
-static enum MHD_Result answer(const struct http_handler *handler, struct exchange *exchange)
+static enum MHD_Result answer(const struct http_handler *handler, struct web_request *request)
 {
 	struct bytes body = { 0 };
 
-	exchange->body = open_memstream(&body.data, &body.size);
-	if (!exchange->body)
+	request->body = open_memstream(&body.data, &body.size);
+	if (!request->body)
 		return MHD_NO;
-	client_begin_work(client_of(exchange->connection), clock_monotonic());
-	if (strcmp(exchange->method, "GET") != 0 && strcmp(exchange->method, "HEAD") != 0)
-		exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED,
-				"Only GET and HEAD are answered.");
-	else if (has_body(exchange))
-		exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "A request takes no body.");
+	client_begin_work(client_of(request->connection), clock_monotonic());
+	if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
+		web_request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED,
+				   "Only GET and HEAD are answered.");
+	else if (has_body(request))
+		web_request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "A request takes no body.");
 	else
-		handler->answer(exchange, handler->context);
-	if (exchange->was_cancelled)
-		exchange_refuse(
-			exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
+		handler->answer(request, handler->context);
+	if (request->was_cancelled)
+		web_request_refuse(
+			request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
 			is_stopping
 				? "The service is reloading or stopping. Try again."
 				: "Given up, since the client closed its side of the connection.");
 
-	if (close_stream(exchange->body))
-		return send_answer(exchange, body);
+	if (close_stream(request->body))
+		return send_answer(request, body);
 	free(body.data);
 	return MHD_NO;
 }
@@ -228,20 +229,19 @@ static enum MHD_Result on_request(void *handler, struct MHD_Connection *connecti
 				  const char *path, const char *method, const char *version,
 				  const char *upload, size_t *upload_size, void **request_state)
 {
-	struct exchange exchange = {
-		connection, method, path, &is_stopping, MHD_HTTP_OK, TEXT_TYPE
-	};
+	struct web_request request = { connection,   method,	  path,
+				       &is_stopping, MHD_HTTP_OK, TEXT_TYPE };
 
 	(void)version;
 	(void)upload;
 	(void)upload_size;
 	/* An answer to the first call closes the connection, as it should where a body would
 	 * follow. */
-	if (!*request_state && !has_body(&exchange)) {
+	if (!*request_state && !has_body(&request)) {
 		*request_state = connection;
 		return MHD_YES;
 	}
-	return answer(handler, &exchange);
+	return answer(handler, &request);
 }
 
 int http_start(int listener, const struct http_handler *handler, struct MHD_Daemon **server,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "service/http/exchange.h"
+#include "service/http/web_request.h"
 
 #define MAX_REQUEST_HEAD (32 * KIB)
 /*
@@ -13,7 +13,7 @@
 #define CLIENT_TIMEOUT_SECONDS 90
 
 struct http_handler {
-	void (*answer)(struct exchange *exchange, void *context);
+	void (*answer)(struct web_request *request, void *context);
 	void *context;
 };
 

@@ -12,7 +12,7 @@
 #define TEXT_TYPE "text/plain; charset=utf-8"
 #define HTML_TYPE "text/html; charset=utf-8"
 
-struct exchange {
+struct web_request {
 	struct MHD_Connection *connection;
 	const char *method, *path;
 	const atomic_bool *is_server_stopping;
@@ -26,15 +26,16 @@ struct exchange {
 };
 
 /* Both give NULL for one that is absent. An argument is from the query string, decoded. */
-const char *exchange_header(const struct exchange *exchange, const char *name);
-const char *exchange_argument(const struct exchange *exchange, const char *name);
+const char *web_request_header(const struct web_request *request, const char *name);
+const char *web_request_argument(const struct web_request *request, const char *name);
 /* A hash of the client's address, without its port, and of the headers that say what it is. */
-uint64_t exchange_origin(const struct exchange *exchange);
+uint64_t web_request_origin(const struct web_request *request);
 /* The quality, from 0 to 1, that a header such as Accept gives to the item that starts so. */
-double exchange_preference(const struct exchange *exchange, const char *header, const char *item);
+double web_request_preference(const struct web_request *request, const char *header,
+			      const char *item);
 
 /* Replaces whatever was written with one sentence. */
-void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...)
+void web_request_refuse(struct web_request *request, unsigned status, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
 /*
@@ -42,6 +43,6 @@ void exchange_refuse(struct exchange *exchange, unsigned status, const char *for
  * reloading. A slow handler asks every few milliseconds, at the cost of one system call, and then
  * just returns: the server replaces whatever it wrote.
  */
-bool exchange_is_cancelled(struct exchange *exchange);
-/* Waits for `mutex`. False, without the lock, where the exchange is cancelled first. */
-bool exchange_lock(struct exchange *exchange, pthread_mutex_t *mutex);
+bool web_request_is_cancelled(struct web_request *request);
+/* Waits for `mutex`. False, without the lock, where the request is cancelled first. */
+bool web_request_lock(struct web_request *request, pthread_mutex_t *mutex);

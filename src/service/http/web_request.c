@@ -1,4 +1,4 @@
-#include "service/http/exchange.h"
+#include "service/http/web_request.h"
 
 #include <microhttpd.h>
 #include <netdb.h>
@@ -12,23 +12,23 @@
 
 #define LOCK_CHECK_INTERVAL (50 * MILLISECOND)
 
-const char *exchange_header(const struct exchange *exchange, const char *name)
+const char *web_request_header(const struct web_request *request, const char *name)
 {
-	return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-const char *exchange_argument(const struct exchange *exchange, const char *name)
+const char *web_request_argument(const struct web_request *request, const char *name)
 {
-	return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+	return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-uint64_t exchange_origin(const struct exchange *exchange)
+uint64_t web_request_origin(const struct web_request *request)
 {
 	const struct sockaddr *address =
-		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+		MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
 			->client_addr;
-	const char *agent = exchange_header(exchange, MHD_HTTP_HEADER_USER_AGENT) ?: "";
-	const char *accept = exchange_header(exchange, MHD_HTTP_HEADER_ACCEPT) ?: "";
+	const char *agent = web_request_header(request, MHD_HTTP_HEADER_USER_AGENT) ?: "";
+	const char *accept = web_request_header(request, MHD_HTTP_HEADER_ACCEPT) ?: "";
 	char host[NI_MAXHOST] = "";
 
 	if (address && address->sa_family != AF_UNIX)
@@ -48,9 +48,10 @@ static double quality_of(const char *entry, size_t length)
 	return 1;
 }
 
-double exchange_preference(const struct exchange *exchange, const char *header, const char *item)
+double web_request_preference(const struct web_request *request, const char *header,
+			      const char *item)
 {
-	const char *entry = exchange_header(exchange, header) ?: "";
+	const char *entry = web_request_header(request, header) ?: "";
 	double best = 0;
 
 	while (*(entry += strspn(entry, ", \t"))) {
@@ -63,44 +64,43 @@ double exchange_preference(const struct exchange *exchange, const char *header, 
 	return best;
 }
 
-void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...)
+void web_request_refuse(struct web_request *request, unsigned status, const char *format, ...)
 {
 	va_list arguments;
 
-	exchange->status = status;
-	exchange->content_type = TEXT_TYPE;
-	exchange->is_compressed = false;
-	exchange->file_name[0] = '\0';
+	request->status = status;
+	request->content_type = TEXT_TYPE;
+	request->is_compressed = false;
+	request->file_name[0] = '\0';
 	/* A stream in memory ends where it was last written. */
-	rewind(exchange->body);
+	rewind(request->body);
 	va_start(arguments, format);
-	vfprintf(exchange->body, format, arguments);
+	vfprintf(request->body, format, arguments);
 	va_end(arguments);
-	fputc('\n', exchange->body);
+	fputc('\n', request->body);
 }
 
 /* As in Go and nginx, a client that has closed its sending side has left. */
-static bool has_client_left(const struct exchange *exchange)
+static bool has_client_left(const struct web_request *request)
 {
 	const union MHD_ConnectionInfo *info =
-		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+		MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
 
 	return poll(&(struct pollfd){ info->connect_fd, POLLRDHUP }, 1, 0) > 0;
 }
 
-bool exchange_is_cancelled(struct exchange *exchange)
+bool web_request_is_cancelled(struct web_request *request)
 {
-	if (!exchange->was_cancelled)
-		exchange->was_cancelled =
-			*exchange->is_server_stopping || has_client_left(exchange);
-	return exchange->was_cancelled;
+	if (!request->was_cancelled)
+		request->was_cancelled = *request->is_server_stopping || has_client_left(request);
+	return request->was_cancelled;
 }
 
-bool exchange_lock(struct exchange *exchange, pthread_mutex_t *mutex)
+bool web_request_lock(struct web_request *request, pthread_mutex_t *mutex)
 {
 	if (pthread_mutex_trylock(mutex) == 0)
 		return true;
-	while (!exchange_is_cancelled(exchange)) {
+	while (!web_request_is_cancelled(request)) {
 		uint64_t deadline = clock_monotonic() + LOCK_CHECK_INTERVAL;
 		struct timespec until = clock_timeout_at(deadline);
 
