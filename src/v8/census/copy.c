@@ -372,26 +372,26 @@ static int run_rounds(struct v8_copy *copy)
 	return err;
 }
 
-int v8_copy_take(const struct v8_source *source, struct v8_copy **taken)
+int v8_copy_take(const struct v8_source *source, struct v8_copy **copy)
 {
-	struct v8_copy *copy = calloc(1, sizeof(*copy));
+	struct v8_copy *made = calloc(1, sizeof(*made));
 	int err;
 
-	if (!copy)
+	if (!made)
 		return -ENOMEM;
-	copy->memory.read = read_copy;
-	copy->source = source;
-	copy->pages = TABLE_OF(struct v8_copied_page, address);
-	err = run_rounds(copy);
+	made->memory.read = read_copy;
+	made->source = source;
+	made->pages = TABLE_OF(struct v8_copied_page, address);
+	err = run_rounds(made);
 	if (err) {
-		v8_copy_free(copy);
+		v8_copy_free(made);
 		return err;
 	}
-	table_for_each(struct v8_copied_page, page, &copy->pages)
-		if (page->words && (page->listing != copy->round ||
-				    (page->page.is_young && page->reading != copy->round)))
+	table_for_each(struct v8_copied_page, page, &made->pages)
+		if (page->words && (page->listing != made->round ||
+				    (page->page.is_young && page->reading != made->round)))
 			empty_page(page);
-	*taken = copy;
+	*copy = made;
 	return 0;
 }
 
