@@ -37,7 +37,7 @@ bool v8_graph_object(struct v8_graph *graph, uint64_t word, struct v8_object *ob
 	uint64_t room;
 
 	*object = (struct v8_object){ word, words_at(page, word) };
-	if (!object->words)
+	if (!page || !object->words)
 		return false;
 	room = page->page.end - (word - 1);
 	return v8_object_measure(&graph->shapes, object, room / WORD, room) &&
