@@ -248,7 +248,7 @@ fleetTest("two services' routes are two rows, and rates use the time that each w
     ['GET /users/:id shop', '1,000', '100', '0'],
   ]);
   assert.match(await page.innerText('#histograms'), /GET \/users\/:id 200 shop.*GET \/users\/:id 500 cart/s);
-  assert.match(await timelineText(page, 0.275), /Requests 110\/s \(10 failed\)\nTheir p99 40 ms \(cart\)/);
+  assert.match(await timelineText(page, 0.275), /Requests 110\/s \(10 failed\)\nRequest p99 40 ms \(cart\)/);
   await page.click('#routes tr:has-text("cart") button');
   assert.equal(await page.inputValue('#service'), 'cart');
   assert.doesNotMatch(await page.innerText('#histograms'), /shop/);

@@ -177,7 +177,7 @@ class Chart {
       { title: isWider ? 'All requests' : 'Requests', top: 0, colour: 'origin1', step, format: (rate) => `${rateText(rate)}/s`,
         bars: bars.map(({ time, count, failed, seconds }) =>
           ({ time, value: count / seconds, failed: failed / seconds, note: failed ? `${countText(failed)} failed` : '' })) },
-      { title: 'Their p99', top: 0, colour: 'origin5', step, format: durationText,
+      { title: 'Request p99', top: 0, colour: 'origin5', step, format: durationText,
         bars: bars.map(({ time, value, note }) => ({ time, value, note })) },
     ];
   }

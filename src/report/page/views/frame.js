@@ -55,7 +55,9 @@ export function renderCoverage(recording) {
   if (gaps.length && !watched.length) {
     statement = `No data: ${who ? `${who} was not` : 'nothing was'} watched in this time, so nothing is known of it.`;
   } else if (gaps.length) {
-    statement = `${who ? `${who} was watched` : 'Watched'} for ${durationText(timeWithin(watched))} of these ${durationText(recording.duration)}. ` +
+    const [covered, missing] = [timeWithin(watched), timeWithin(gaps)];
+    const length = covered > 4 * missing ? `all but ${durationText(missing)}` : durationText(covered);
+    statement = `${who ? `${who} was watched` : 'Watched'} for ${length} of these ${durationText(recording.duration)}. ` +
       `No data for ${spansText(recording, gaps)}.`;
   }
   byId('coverage').classList.toggle('empty', !watched.length);

@@ -21,6 +21,7 @@ const NARROW = { gutter: 0, lane: 40, caption: 15 };
 const NARROW_BELOW = 560;
 const AXIS = 20;
 const CLICK_SLOP = 4;
+const THINNEST_STALL = 3;
 const HATCH_SPACING = 7;
 const AXIS_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400, 172800];
 
@@ -67,7 +68,7 @@ function drawLaneFrame(pen, bottom, title, scale) {
   pen.fillStyle = themeColour('ink');
   pen.fillText(title, 0, middle);
   pen.fillStyle = themeColour('faint');
-  pen.fillText(scale, (gutter ? gutter - 8 : width) - pen.measureText(scale).width, middle);
+  pen.fillText(scale, gutter ? gutter - 8 - pen.measureText(scale).width : pen.measureText(title).width + 8, middle);
 }
 
 /**
@@ -81,7 +82,8 @@ function drawStalls(pen, bottom) {
   /** @type {(stall: import('../data/recording.js').StallHead, length: number, margin: number) => void} */
   const draw = ({ time, isJob }, length, margin) => {
     pen.fillStyle = isJob ? faint : critical;
-    pen.fillRect(xOfTime(time), bottom - room + margin, Math.max(2, xOfTime(time + length) - xOfTime(time)), room - 2 * margin);
+    const left = Math.min(xOfTime(time), layout.width - THINNEST_STALL);
+    pen.fillRect(left, bottom - room + margin, Math.max(THINNEST_STALL, xOfTime(time + length) - left), room - 2 * margin);
   };
   const count = groups.reduce((sum, group) => sum + (group.isJob ? 0 : group.count), stalls.filter(({ isJob }) => !isJob).length);
   drawLaneFrame(pen, bottom, 'Stalls', countText(count));
@@ -114,7 +116,7 @@ function drawLane(pen, bottom, { title, bars, step, top, colour, format }) {
   const [usual, critical] = [themeColour(colour), themeColour('critical')];
   /** @type {(time: number, value: number, fill: string, least: number) => void} */
   const draw = (time, value, fill, least) => {
-    const left = Math.round(xOfTime(time));
+    const left = Math.min(Math.round(xOfTime(time)), layout.width - 1);
     const height = value > 0 ? Math.max(least, (value / top) * (layout.lane - layout.caption - 4)) : 0;
     pen.fillStyle = fill;
     pen.fillRect(left, bottom - height, Math.max(1, Math.round(xOfTime(time + step)) - left), height);
@@ -209,7 +211,7 @@ function drawTimeline(range) {
   if (!range) return;
   const [left, right] = [xOfTime(range.from), xOfTime(range.to)];
   pen.fillStyle = themeColour('paper');
-  pen.globalAlpha = 0.6;
+  pen.globalAlpha = 0.5;
   pen.fillRect(layout.gutter, 0, left - layout.gutter, height);
   pen.fillRect(right, 0, width - right, height);
   pen.globalAlpha = 1;
