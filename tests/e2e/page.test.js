@@ -256,7 +256,7 @@ fleetTest("two services' routes are two rows, and rates use the time that each w
 
 fleetTest('each process has its own figures, by thread, and says how it ended', async (page) => {
   const [shop, cart] = await recordsOf(page, '#processes');
-  assert.deepEqual([shop.watched, shop.CPU, shop['loop busy'], shop['in GC']], ['10 s', '50.0%', '40.0%', '–']);
+  assert.deepEqual([shop.watched, shop.CPU, shop['loop busy'], shop['in GC']], ['10 s', '50.0%', '40.0%', '0.5%']);
   assert.deepEqual([cart.state, cart.watched, cart['in GC']], ['ended SIGKILL, at 10:15:06', '2.0 s', '50.0% worker-1 90.0%']);
   assert.match(await timelineText(page, 0.275), /In GC 90% \(cart 77 worker-1\)/);
 });

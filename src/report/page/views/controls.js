@@ -74,7 +74,8 @@ export function listenToControls(currentRecording) {
 export function renderSwitches() {
   document.documentElement.dataset.theme = isDark() ? 'dark' : 'light';
   for (const key of SWITCHES) inputById(key).checked = Boolean(state[key]);
-  for (const key of /** @type {const} */ (['frames', 'search'])) {
-    if (inputById(key).value !== state[key]) inputById(key).value = state[key];
-  }
+  // Setting a field anew would move its caret, or the highlight in its open list.
+  const frames = ['own', 'all'].includes(state.frames) ? state.frames : '';
+  if (inputById('frames').value !== frames) inputById('frames').value = frames;
+  if (inputById('search').value !== state.search) inputById('search').value = state.search;
 }
