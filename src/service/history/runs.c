@@ -52,7 +52,7 @@ static int add_unwritten(struct runs *runs, unsigned store, const struct recordi
 	struct span span = { unwritten->start, unwritten->end };
 	struct run *last = runs->list.count ? &runs->list.items[runs->list.count - 1] : NULL;
 
-	if (last && last->store == store) {
+	if (runs->list.count && last->store == store) {
 		last->is_latest =
 			!is_version_1(last->files) && spans_touch(last->end[-1].span, span);
 		if (last->is_latest) {
