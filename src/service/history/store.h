@@ -13,6 +13,7 @@
 struct store {
 	int history_fd, fd; /* the first is borrowed */
 	unsigned number;
+	atomic_bool is_released;
 	struct history_limits limits;
 	struct steady_clock clock;
 
@@ -25,7 +26,6 @@ struct store {
 	uint64_t summarised_window, next_pruning; /* the upkeep's own */
 
 	pthread_mutex_t saving; /* held while the upkeep saves a file */
-	atomic_bool is_released;
 };
 
 /* Locks the first store that is free. */
