@@ -157,7 +157,7 @@ static void both_kinds_of_buckets_are_exact(void **state)
 		draw(&durations);
 		family = scrape(&durations);
 		assert_string_equal(family->name, "x_nodeprof_http_queue_seconds");
-		assert_int_equal(family->series[0]->n_labels, 4);
+		assert_int_equal(family->series[0]->n_labels, 5); /* with `workload` */
 		assert_string_equal(family->series[0]->labels[2]->name, "pod");
 		assert_string_equal(family->series[0]->labels[2]->value, "web-1");
 		histogram = family->series[0]->histogram;

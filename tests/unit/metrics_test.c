@@ -150,7 +150,7 @@ static void a_fold_reaches_what_it_is_merged_into(void **state)
 
 static void a_long_timeline_gets_coarser_and_keeps_its_total(void **state)
 {
-	const int seconds = 3 * MAX_TIMELINE_POINTS;
+	const int seconds = 3 * ROOMY_TIMELINE_POINTS;
 	struct metrics metrics;
 	double total = 0;
 
@@ -161,7 +161,7 @@ static void a_long_timeline_gets_coarser_and_keeps_its_total(void **state)
 		metrics_add(&metrics, SERIES(METRIC_SAMPLES, "shop"), 99);
 	table_for_each(const struct point, point, &metrics.timeline.points)
 		total += point->value;
-	assert_int_equal(metrics.timeline.step, 4 * SECOND);
+	assert_int_equal(metrics.timeline.step, 5 * SECOND);
 	assert_int_equal(total, 99 * seconds);
 	metrics_free(&metrics);
 }
