@@ -121,3 +121,21 @@ void json_write_null(struct json_writer *json, const char *key)
 {
 	fputs("null", begin_value(json, key));
 }
+
+void json_write_string_if_any(struct json_writer *json, const char *key, const char *text)
+{
+	if (text && *text)
+		json_write_string(json, key, text);
+}
+
+void json_write_uint_if_any(struct json_writer *json, const char *key, uint64_t number)
+{
+	if (number)
+		json_write_uint(json, key, number);
+}
+
+void json_write_flag_if_set(struct json_writer *json, const char *key, bool flag)
+{
+	if (flag)
+		json_write_bool(json, key, true);
+}

@@ -31,3 +31,8 @@ void json_write_double(struct json_writer *json, const char *key, double number)
 void json_write_seconds(struct json_writer *json, const char *key, uint64_t ns);
 void json_write_bool(struct json_writer *json, const char *key, bool value);
 void json_write_null(struct json_writer *json, const char *key);
+
+/* These leave out a text that is NULL or empty, a 0, and a flag that is not set. */
+void json_write_string_if_any(struct json_writer *json, const char *key, const char *text);
+void json_write_uint_if_any(struct json_writer *json, const char *key, uint64_t number);
+void json_write_flag_if_set(struct json_writer *json, const char *key, bool flag);

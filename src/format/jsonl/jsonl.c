@@ -4,24 +4,6 @@
 #include "base/json_writer.h"
 #include "format/spelling.h"
 
-static void write_text_if_any(struct json_writer *json, const char *key, const char *text)
-{
-	if (text && *text)
-		json_write_string(json, key, text);
-}
-
-static void write_number_if_any(struct json_writer *json, const char *key, uint32_t number)
-{
-	if (number)
-		json_write_uint(json, key, number);
-}
-
-static void write_flag_if_set(struct json_writer *json, const char *key, bool flag)
-{
-	if (flag)
-		json_write_bool(json, key, true);
-}
-
 void jsonl_write_stack(struct json_writer *json, const struct stacks *stacks, uint32_t stack)
 {
 	json_begin_array(json, "stack");
@@ -30,13 +12,13 @@ void jsonl_write_stack(struct json_writer *json, const struct stacks *stacks, ui
 
 		json_begin_object(json, NULL);
 		json_write_string(json, "function", frame.name);
-		write_text_if_any(json, "file", frame.file);
-		write_number_if_any(json, "line", frame.line);
-		write_number_if_any(json, "function_line", frame.function_line);
-		write_number_if_any(json, "function_column", frame.function_column);
+		json_write_string_if_any(json, "file", frame.file);
+		json_write_uint_if_any(json, "line", frame.line);
+		json_write_uint_if_any(json, "function_line", frame.function_line);
+		json_write_uint_if_any(json, "function_column", frame.function_column);
 		json_write_string(json, "kind", frame_kind_name(frame.kind));
-		write_text_if_any(json, "tier", tier_name(frame.tier));
-		write_flag_if_set(json, "inlined", frame.inlined);
+		json_write_string_if_any(json, "tier", tier_name(frame.tier));
+		json_write_flag_if_set(json, "inlined", frame.inlined);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -70,19 +52,19 @@ static void write_stall(struct json_writer *json, const struct stall *stall)
 {
 	json_write_uint(json, "id", stall->id);
 	json_write_string(json, "cause", stall_cause_name(stall->cause));
-	write_flag_if_set(json, "ongoing", stall->ongoing);
-	write_flag_if_set(json, "began_before_attach", stall->began_before_attach);
-	write_flag_if_set(json, "end_unseen", stall->end_unseen);
-	write_flag_if_set(json, "saturated", stall->saturated);
-	write_text_if_any(json, "thread", stall->thread);
-	write_text_if_any(json, "method", stall->method);
-	write_text_if_any(json, "route", stall->route);
+	json_write_flag_if_set(json, "ongoing", stall->ongoing);
+	json_write_flag_if_set(json, "began_before_attach", stall->began_before_attach);
+	json_write_flag_if_set(json, "end_unseen", stall->end_unseen);
+	json_write_flag_if_set(json, "saturated", stall->saturated);
+	json_write_string_if_any(json, "thread", stall->thread);
+	json_write_string_if_any(json, "method", stall->method);
+	json_write_string_if_any(json, "route", stall->route);
 	json_write_uint(json, "delayed_count", stall->delayed_count);
 	json_begin_array(json, "delayed");
 	for (size_t i = 0; i < stall->listed_count; i++) {
 		json_begin_object(json, NULL);
-		write_text_if_any(json, "method", stall->delayed[i].method);
-		write_text_if_any(json, "route", stall->delayed[i].route);
+		json_write_string_if_any(json, "method", stall->delayed[i].method);
+		json_write_string_if_any(json, "route", stall->delayed[i].route);
 		json_write_seconds(json, "queue_seconds", stall->delayed[i].queue_ns);
 		json_end_object(json);
 	}
@@ -97,7 +79,7 @@ void jsonl_write_event(FILE *out, const struct stacks *stacks, const struct even
 	json_begin_object(&json, NULL);
 	json_write_string(&json, "time", timestamp_text(event->time).text);
 	json_write_string(&json, "event", event->name);
-	write_text_if_any(&json, "service", service);
+	json_write_string_if_any(&json, "service", service);
 	json_write_uint(&json, "pid", event->pid);
 	json_write_uint(&json, "tid", event->tid);
 	json_write_seconds(&json, "duration_seconds", event->duration_ns);

@@ -10,18 +10,6 @@
 
 #define REPORT_VERSION 1
 
-static void write_text(struct json_writer *json, const char *key, const char *text)
-{
-	if (text && *text)
-		json_write_string(json, key, text);
-}
-
-static void write_count(struct json_writer *json, const char *key, uint64_t count)
-{
-	if (count)
-		json_write_uint(json, key, count);
-}
-
 static void write_duration(struct json_writer *json, const char *key, uint64_t ns)
 {
 	if (ns)
@@ -34,20 +22,19 @@ static void write_ratio(struct json_writer *json, const char *key, double ratio)
 		json_write_double(json, key, round(ratio * 1e6) / 1e6);
 }
 
-static void write_flag(struct json_writer *json, const char *key, bool flag)
-{
-	if (flag)
-		json_write_bool(json, key, true);
-}
+/* A writer for each type in FINDING_VALUES. */
+#define write_text json_write_string_if_any
+#define write_count json_write_uint_if_any
+#define write_flag json_write_flag_if_set
 
 void finding_write_heading(struct json_writer *json, const struct finding *finding)
 {
 	json_write_string(json, "rule", rule_name(finding->rule));
 	json_write_string(json, "severity", severity_name(finding->severity));
-	write_text(json, "service", finding->subject.service);
-	write_count(json, "pid", finding->subject.pid);
-	write_text(json, "thread", finding->subject.thread);
-	write_text(json, "event", finding->profile);
+	json_write_string_if_any(json, "service", finding->subject.service);
+	json_write_uint_if_any(json, "pid", finding->subject.pid);
+	json_write_string_if_any(json, "thread", finding->subject.thread);
+	json_write_string_if_any(json, "event", finding->profile);
 }
 
 static void write_lines(struct json_writer *json, const struct recording *recording,
@@ -71,8 +58,8 @@ static void write_evidence(struct json_writer *json, const struct finding *findi
 	};
 	const struct event *event = finding->event;
 
-	write_text(json, "missing", blind_spots[finding->blind_spot]);
-	write_flag(json, "ongoing", finding->ongoing);
+	json_write_string_if_any(json, "missing", blind_spots[finding->blind_spot]);
+	json_write_flag_if_set(json, "ongoing", finding->ongoing);
 	if (!event)
 		return;
 	json_write_string(json, "time", timestamp_text(event->time).text);
@@ -101,8 +88,8 @@ static void write_processes(struct json_writer *json, const struct recording *re
 	vec_for_each(process, &recording->processes) {
 		json_begin_object(json, NULL);
 		json_write_uint(json, "pid", process->pid);
-		write_text(json, "service", process->service);
-		write_text(json, "node_version", process->version);
+		json_write_string_if_any(json, "service", process->service);
+		json_write_string_if_any(json, "node_version", process->version);
 		json_write_seconds(json, "covered_seconds",
 				   recording_covered_time(recording, NULL, process->pid));
 		json_end_object(json);
