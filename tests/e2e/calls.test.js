@@ -131,7 +131,7 @@ test('over --max-overhead the dearest probe is shed, with a warning, and its cou
 
   // It may be shed in the middle of the first batch.
   assertBetween(metrics.sum('nodeprof_event_duration_seconds_count'), 1, calls, 'calls counted');
-  assert.deepEqual(metrics.find('nodeprof_probe_up', { event: 'syscall:*access*' }).map(({ value }) => value), [0]);
+  assert.equal(metrics.sum('nodeprof_probe_up', { event: 'syscall:*access*' }), 0);
   assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'major' }) >= 2);
 });
 
