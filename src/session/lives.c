@@ -49,6 +49,14 @@ void lives_forget(struct lives *lives, uint32_t pid)
 	table_remove(&lives->running, life);
 }
 
+void lives_exec(struct lives *lives, const struct record *exec)
+{
+	const struct life *life = lives_find(lives, exec->pid);
+
+	if (life && exec->time > life->known_at)
+		lives_forget(lives, exec->pid);
+}
+
 static void count(struct lives *lives, const struct series_name *name, double amount)
 {
 	metrics_add(&lives->session->recording->metrics, name, amount);
@@ -263,7 +271,7 @@ bool lives_add(struct lives *lives, const struct target *target, const char *ser
 	else
 		life->command = hash_command(target);
 	if (!life->start) {
-		uint64_t now = clock_monotonic();
+		uint64_t now = life->known_at = clock_monotonic();
 
 		life->start = now - MIN(proc_age_ns(target->id.start_ticks), now - 1);
 		life->parent = proc_stat_read(target->id.pid, &stat) ? 0 : stat.parent;

@@ -10,6 +10,7 @@ struct life {
 	uint32_t pid, parent;
 	char *service;	   /* NULL where it was gone before it could be identified */
 	uint64_t start;	   /* monotonic */
+	uint64_t known_at; /* likewise */
 	uint64_t command;  /* a hash of its arguments as it started; 0 where that was not seen */
 	uint32_t restarts; /* in a row, that led to it */
 	bool has_served, is_watched;
@@ -41,6 +42,8 @@ bool lives_add(struct lives *lives, const struct target *target, const char *ser
 /* A program that was gone before anything could be learnt of it. */
 void lives_add_unidentified(struct lives *lives, uint32_t pid);
 const struct life *lives_find(const struct lives *lives, uint32_t pid);
-/* For a process that has become another program, or is no target after all. */
+/* For a process that is no target after all. */
 void lives_forget(struct lives *lives, uint32_t pid);
+/* An exec makes it another program, unless it is the exec that made it Node. */
+void lives_exec(struct lives *lives, const struct record *exec);
 void lives_end(struct lives *lives, const struct exit_record *end);

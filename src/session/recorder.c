@@ -105,7 +105,6 @@ static int attach_found(void *recorder, struct target *target)
 
 static void on_exec(struct recorder *recorder, pid_t pid)
 {
-	lives_forget(&recorder->lives, pid);
 	finder_notice_exec(&recorder->finder, pid);
 	recorder->finder_due = 0;
 }
@@ -136,14 +135,18 @@ static void on_end(struct recorder *recorder, const struct exit_record *end)
 	lives_end(&recorder->lives, end);
 }
 
-static void on_process(void *recorder, const struct record *record)
+static void on_process(void *context, const struct record *record)
 {
-	if (record->type == RECORD_EXEC)
+	struct recorder *recorder = context;
+
+	if (record->type == RECORD_EXEC) {
+		lives_exec(&recorder->lives, record);
 		on_exec(recorder, (pid_t)record->pid);
-	else if (record->type == RECORD_THREADS)
+	} else if (record->type == RECORD_THREADS) {
 		on_threads(recorder, (pid_t)record->pid);
-	else
+	} else {
 		on_end(recorder, (const struct exit_record *)record);
+	}
 }
 
 int recorder_load(const struct recorder_options *options, struct recorder **loaded,
