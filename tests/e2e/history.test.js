@@ -171,6 +171,10 @@ describe('history', { concurrency: true }, () => {
     assert.equal((await later.getWithToken('/api/recording?from=1&to=2')).status, 200);
     assert.equal((await later.getWithToken('/api/download?from=1&to=2&format=folded')).status, 404);
     assert.match((await later.getWithToken('/api/recording?from=2&to=1')).text, /ends before it starts/);
+
+    fs.mkdirSync(path.join(poor.state, 'history/9'), { mode: 0o700 });
+    const beside = await later.getWithToken('/api/download?format=json');
+    assert.match(JSON.parse(beside.text).notes.join(), /history\/9 is left out/);
   });
 
   test('a stall is in every range that it overlaps, and is not ongoing after a restart', async (t) => {

@@ -143,6 +143,14 @@ static int finish(struct reading *reading, const span_list *live_runs, uint64_t 
 		recording->coverage.asked.end = 0;
 	if (reading->has_two_witnesses && take_latest_readings(&recording->metrics))
 		return -ENOMEM;
+	if (reading->runs.closed_store) {
+		error_describe(
+			&note,
+			"history/%u is left out, since the service may not read it. Give it the owner of history/.",
+			reading->runs.closed_store);
+		if (recording_add_note(recording, note.message))
+			return -ENOMEM;
+	}
 	if (!*reading->damage.message)
 		return 0;
 	error_describe(&note, "The first file of history that could not be read is %s.",

@@ -86,6 +86,13 @@ int runs_find(struct runs *runs, int history_fd, unsigned own, const struct reco
 			err = store_list(store->fd, &store->files);
 		else if (store->fd != -ENOENT)
 			err = store->fd;
+		/* Such as a copy that root made. `report` fails instead, since sudo is its remedy.
+		 */
+		if (err == -EACCES && own && number != own) {
+			runs->closed_store = number;
+			store->files.count = 0;
+			err = 0;
+		}
 		if (is_own)
 			drop_written_since(&store->files, unwritten);
 		err = err ?: add_runs(runs, number);

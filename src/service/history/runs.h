@@ -21,6 +21,7 @@ struct run {
 struct runs {
 	struct listed_store
 		stores[MAX_STORES + 1]; /* by number; 0 is for a service that has none */
+	unsigned closed_store;		/* one that the service may not read, and left out; or 0 */
 	VEC(struct run) list;		/* by their starts */
 };
 
