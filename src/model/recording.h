@@ -28,7 +28,7 @@ enum weight_unit {
 struct profile {
 	const char *event; /* as the user spells it: "cpu", "func:uv_run" */
 	enum weight_unit unit;
-	/* What one of UNIT_SAMPLES stands for, or the mean interval of sampled time; 0 if unknown. */
+	/* What one of UNIT_SAMPLES stands for, or sampled time's mean interval; 0 if unknown. */
 	uint64_t period_ns;
 };
 
