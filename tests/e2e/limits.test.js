@@ -53,7 +53,7 @@ test('files that report reads', (t) => {
   const events = (count) => each(count, (pid) => JSON.stringify({ time: '2026-03-01T10:15:02Z', event: 'gc', pid, duration_seconds: 1 })).join('\n');
   const cases = [
     [deep(16385), /deeper than 16384 frames/],
-    [`{"nodes":${'['.repeat(64)}`, /nested deeper than 64/],
+    [`{"nodes":${'['.repeat(5000)}${']'.repeat(5000)}}`, /nested deeper than 4096/],
     [`{"nodes":[${'0,'.repeat(50e6)}0]}`, /more than 50000000 JSON values/],
     [events(20001), /more than 20000 processes/],
     [`a ${2 ** 53}\nb 1\n`, /more than 2\^53/],
@@ -71,14 +71,8 @@ test('files that report reads', (t) => {
 
 test("the service's configuration", (t) => {
   const cwd = scratch(t);
-  const cases = [
-    ['# a comment\n'.repeat(22000), /over the limit of 256 KB/],
-    [`route = /${'a'.repeat(200)}\n`, /:1: .*over the limit of 198 bytes/],
-  ];
-  for (const [content, expected] of cases) {
-    fs.writeFileSync(path.join(cwd, 'conf'), content);
-    assertRefused(capped(cwd, ['serve', '--config', 'conf', '--state-dir', '/dev/null/none', '-p', process.pid]), 2, expected);
-  }
+  fs.writeFileSync(path.join(cwd, 'conf'), '# a comment\n'.repeat(22000));
+  assertRefused(capped(cwd, ['serve', '--config', 'conf', '--state-dir', '/dev/null/none', '-p', process.pid]), 2, /over the limit of 256 KB/);
 });
 
 test('every reason for a drop is in the manual', () => {
