@@ -32,8 +32,12 @@ test('slow work', async (t) => {
     service.child.kill('SIGHUP');
     await until(() => /reloaded$/m.test(service.stderr.slice(before)), () => `a reload in ${service.stderr}`);
   };
-  await app.ask(1000);
-  const samples = (await service.metrics()).sum('nodeprof_samples_total');
+  // Each sample adds about 32 KB to a download, which must be far more than the sockets can hold.
+  let samples = 0;
+  while (samples < 1300) {
+    await app.ask(300);
+    samples = (await service.metrics()).sum('nodeprof_samples_total');
+  }
 
   await t.test('profiles end when their clients leave', async () => {
     const statusOfOneMore = async () => (await service.getWithToken('/debug/pprof/profile?seconds=1')).status;
