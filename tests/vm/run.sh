@@ -21,7 +21,9 @@ cp "$PROJECT/tests/vm/init.sh" "$work/initramfs/init"
 echo "GUEST_ROOT=${GUEST_ROOT@Q} PROJECT=${PROJECT@Q}" >"$work/initramfs/settings"
 (cd "$work/initramfs" && find . | cpio --quiet -o -H newc) >"$work/initramfs.cpio"
 
-timeout --foreground "${GUEST_TIMEOUT:-1800}" "${QEMU[@]}" -accel tcg -smp "${GUEST_CPUS:-2}" \
+# With a thread for each CPU, QEMU may run code that another CPU has patched since. The kernel then
+# panics at a breakpoint that is no longer there, even while it boots.
+timeout --foreground "${GUEST_TIMEOUT:-1800}" "${QEMU[@]}" -accel tcg,thread=single -smp "${GUEST_CPUS:-2}" \
 	-m "${GUEST_MEGABYTES:-1536}" ${GUEST_MONITOR:+-monitor "unix:$GUEST_MONITOR,server,nowait"} \
 	-nodefaults -nic none -display none -serial stdio -no-reboot \
 	-kernel "$GUEST/vmlinuz" -initrd "$work/initramfs.cpio" \
