@@ -128,6 +128,12 @@ static int not_valid(const struct parser *parser)
 	return fail(parser->error, -EINVAL, "the JSON is not valid at byte %zu", parser->at);
 }
 
+static int too_many_values(const struct parser *parser)
+{
+	return fail(parser->error, -EFBIG, "it has more than %d JSON values, the limit",
+		    MAX_JSON_VALUES);
+}
+
 /* jsmn has matched the brackets. */
 static bool take_punctuation(struct parser *parser, char mark)
 {
@@ -191,9 +197,8 @@ static int take_token(struct parser *parser, const jsmntok_t *token)
 		parser->expected = token->type == JSMN_OBJECT ? EXPECT_KEY : EXPECT_VALUE;
 		parser->at++;
 	}
-	if (parser->values.count == MAX_JSON_VALUES)
-		return fail(parser->error, -EFBIG, "it has more than %d JSON values, the limit",
-			    MAX_JSON_VALUES);
+	if (parser->values.count == MAX_JSON_VALUES) /* in a text that jsmn could not count */
+		return too_many_values(parser);
 	return vec_push(&parser->values, value) ? 0
 						: fail(parser->error, -ENOMEM, "memory ran out");
 }
@@ -212,12 +217,24 @@ static void forget_closed_tokens(jsmn_parser *tokenizer, jsmntok_t *tokens, unsi
 	tokenizer->toksuper = -1;
 }
 
+/* Known before any takes memory. Only a huge text can have so many, since each takes a byte. */
+static bool has_too_many_values(const char *text, size_t size)
+{
+	jsmn_parser counter;
+
+	jsmn_init(&counter);
+	return size > MAX_JSON_VALUES &&
+	       jsmn_parse(&counter, text, size, NULL, 0) > MAX_JSON_VALUES;
+}
+
 static int take_tokens(struct parser *parser, size_t size)
 {
 	jsmntok_t tokens[MAX_JSON_DEPTH + 1];
 	jsmn_parser tokenizer;
 	int status, err = 0;
 
+	if (has_too_many_values(parser->text, size))
+		return too_many_values(parser);
 	jsmn_init(&tokenizer);
 	do {
 		unsigned depth = tokenizer.toknext;
