@@ -34,12 +34,13 @@ struct tracee {
 	char *service;
 	uint64_t attached_at;	    /* monotonic */
 	uint64_t cpu_ns;	    /* that it had used at the latest flush */
-	bool has_served;	    /* a request, since it was attached */
 	bool has_ended;		    /* by exit or exec */
 	void *states[FAMILY_COUNT]; /* NULL where the family is not attached */
 	struct hooks *hooks;
 	/* Set by the family that knows routes. It writes "GET /users/:id", or returns false. */
 	bool (*name_route)(struct tracee *tracee, uint64_t id, char *name, size_t size);
+	/* Likewise: whether it has read a request since it was attached. */
+	bool (*has_served)(const struct tracee *tracee);
 
 	struct thread_roles roles;
 	struct strings notes, hook_names;

@@ -120,6 +120,11 @@ static void remove_vacancy(struct lives *lives, struct vacancy *vacancy)
 	memmove(vacancy, vacancy + 1, (end - vacancy) * sizeof(*vacancy));
 }
 
+static bool has_served(const struct tracee *tracee)
+{
+	return tracee && tracee->has_served && tracee->has_served(tracee);
+}
+
 void lives_end(struct lives *lives, const struct exit_record *end)
 {
 	const struct tracee *tracee = tracee_find(lives->session, end->record.pid);
@@ -142,7 +147,7 @@ void lives_end(struct lives *lives, const struct exit_record *end)
 		vacancy.life.service = name;
 	}
 	vacancy.life.parent = end->parent;
-	vacancy.life.has_served = tracee && tracee->has_served;
+	vacancy.life.has_served = has_served(tracee);
 	/* A tool that ran for a moment and ended well is no news. */
 	report_exit(lives, &vacancy, vacancy.life.is_watched || vacancy.life.restarts);
 	if (lives->vacancies.count == MAX_VACANCIES)
@@ -167,7 +172,7 @@ static bool replaces(const struct lives *lives, const struct life *life,
 	if (vacancy->has_failed || before->has_served)
 		return life->start < ended + (vacancy->has_failed ? AFTER_FAILURE : AFTER_SERVER);
 	return life->start < ended + AFTER_OTHER && life->parent == before->parent &&
-	       !(parent && parent->has_served) &&
+	       !has_served(parent) &&
 	       (!life->command || !before->command || life->command == before->command);
 }
 

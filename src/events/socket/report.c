@@ -86,7 +86,6 @@ void socket_report_totals(struct tracee *tracee, const struct socket_totals *tot
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 	struct socket_totals *reported = &state->reported;
 
-	tracee->has_served = totals->requests[ROLE_SERVER];
 	if (session_event(tracee->session, EVENT_HTTP_SERVER))
 		add_growth(tracee, METRIC_HTTP_SERVER_REQUESTS, NULL, totals->requests[ROLE_SERVER],
 			   &reported->requests[ROLE_SERVER]);

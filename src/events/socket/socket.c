@@ -116,6 +116,13 @@ int socket_read_totals(const struct tracee *tracee, struct socket_totals *totals
 				   &tracee->pid, totals);
 }
 
+static bool has_served(const struct tracee *tracee)
+{
+	struct socket_totals totals;
+
+	return !socket_read_totals(tracee, &totals) && totals.requests[ROLE_SERVER];
+}
+
 /* Reading the iterator is what runs it. It writes nothing. */
 static int take_census(const struct tracee *tracee)
 {
@@ -146,6 +153,7 @@ static int attach_socket_family(struct tracee *tracee, struct error *error)
 	if (!state->service)
 		return fail_no_memory(error);
 	tracee->name_route = routes_name;
+	tracee->has_served = has_served;
 	route_names_init(&state->routes, &shared->patterns, &state->service->folds);
 	socket_peers_init(state);
 	if (bpf_map_update_elem(bpf_map__fd(shared->skeleton->maps.socket_totals), &tracee->pid,
