@@ -14,10 +14,12 @@ check() {
 }
 
 # tidy PATTERN FLAGS [OPTION]
-# The analyzer assumes that nothing in a system header frees memory, but libbpf does.
+# The analyzer assumes that nothing in a system header frees memory, but libbpf does. It gets the
+# budget of paths that clang calls shallow: the default takes three times as long.
 tidy() {
+	local options="--no-system-header-prefix=bpf/ -Xclang -analyzer-config -Xclang max-nodes=75000"
 	check "$1" -P "$(nproc)" -I{} bash -c \
-		"set -o pipefail; clang-tidy --quiet ${3:-} {} -- $2 --no-system-header-prefix=bpf/ 2>&1 | sed '/warnings\? generated/d'"
+		"set -o pipefail; clang-tidy --quiet ${3:-} {} -- $2 $options 2>&1 | sed '/warnings\? generated/d'"
 }
 
 check '\.(c|h|cc)$' clang-format --dry-run -Werror

@@ -128,7 +128,8 @@ static int visit_name(struct generated_text *text, const char *original_name)
 {
 	const char *end = js_skip_word(text->at), *next = js_skip_blanks(end);
 	const char *start = class_keyword_before(text), *outer_name = text->class.original_name;
-	struct renamed_function function = { .key.name_hash = hash_bytes(text->at, end - text->at),
+	size_t length = end - text->at;
+	struct renamed_function function = { .key.name_hash = hash_bytes(text->at, length),
 					     .original_name = original_name };
 
 	/* A bundler writes "Foo = class _Foo". */
@@ -143,8 +144,8 @@ static int visit_name(struct generated_text *text, const char *original_name)
 		return 0;
 	if (js_after_keyword(start, "class"))
 		text->class = function;
-	if (strncmp(function.original_name, text->at, end - text->at) == 0 &&
-	    !function.original_name[end - text->at])
+	if (strncmp(function.original_name, end - length, length) == 0 &&
+	    !function.original_name[length])
 		return 0;
 	return add_renamed(text, function, start);
 }
