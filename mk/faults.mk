@@ -1,14 +1,13 @@
 # What the tests of harm and of faults need. `sudo make test-cycles` is their long form.
 
-PRELOADED := $(BUILD)/fixtures/faults.so $(BUILD)/fixtures/unseen_switches.so
-TEST_PROGRAMS += $(BUILD)/fixtures/strict_seccomp $(PRELOADED)
+TEST_PROGRAMS += $(BUILD)/fixtures/strict_seccomp $(BUILD)/fixtures/faults.so
 
 .PHONY: test-cycles
 
 $(BUILD)/fixtures/strict_seccomp: tests/fixtures/strict_seccomp.c
 	$(call step,CC) $(CC) $(SOURCE_FLAGS) -O2 $< -lseccomp -o $@
 
-$(PRELOADED): $(BUILD)/fixtures/%.so: tests/fixtures/%.c
+$(BUILD)/fixtures/faults.so: tests/fixtures/faults.c
 	$(call step,CC) $(CC) $(SOURCE_FLAGS) -O2 -shared -fPIC $< -o $@
 
 test-cycles: all $(TEST_PROGRAMS)

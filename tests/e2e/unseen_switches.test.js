@@ -10,7 +10,7 @@ const { attach } = require('./lib/nodeprof');
 const { assertNear, weigh } = require('./lib/parse');
 const { ROOT, favour, scratch, sleep, startWorkload, until } = require('./lib/process');
 
-const env = { LD_PRELOAD: path.join(ROOT, 'build/fixtures/unseen_switches.so') };
+const env = { LD_PRELOAD: path.join(ROOT, 'build/bench/link_switch.so'), TRACEPOINTS: 'sched_switch' };
 
 // The workload sleeps, wakes unseen, and works for much longer than it slept.
 async function wakeUnseen(t, event, { seesAgain, endsWork }) {
@@ -24,12 +24,12 @@ async function wakeUnseen(t, event, { seesAgain, endsWork }) {
   workload.send('waitThenWork');
   await until(() => /partner|fifo/.test(fs.readFileSync(`/proc/${workload.pid}/wchan`, 'utf8')), 'the wait');
   await sleep(100);
-  await signal('SIGUSR1', /switches unseen/);
+  await signal('SIGUSR1', /links off/);
   fs.writeFileSync(gate, '');
   const sleptMs = await workload.next();
   const workMs = 4 * sleptMs;
   await sleep(workMs);
-  if (seesAgain) await signal('SIGUSR2', /switches seen/);
+  if (seesAgain) await signal('SIGUSR2', /links on/);
   if (endsWork) {
     fs.rmSync(gate);
     await workload.next();

@@ -10,9 +10,9 @@ const NODEPROF = path.join(ROOT, 'build/nodeprof');
 const CALIBRATE = path.join(ROOT, 'build/bench/calibrate');
 const PROGRAM_TYPES = { uprobe: 2, timer: 7 };
 
-/** @param {number} pid @param {(string | number)[]} args */
-async function attach(pid, args = []) {
-  const agent = new Child(NODEPROF, ['-p', pid, '-o', 'out.prom', '-o', 'out.folded', ...args]);
+/** @param {number} pid @param {(string | number)[]} args @param {NodeJS.ProcessEnv} [env] */
+async function attach(pid, args = [], build = NODEPROF, env = undefined) {
+  const agent = new Child(build, ['-p', pid, '-o', 'out.prom', '-o', 'out.folded', ...args], env);
   await agent.says(/^nodeprof: attached/m);
   return agent;
 }
@@ -56,22 +56,25 @@ function readsAndWrites(pid) {
 
 /**
  * Nanoseconds so far in its BPF programs, in any process, and in what led the target to them.
+ * `trapped` is the part of `programs` that timers and uprobes ran.
  * @param {number} pid
  * @param {number} target
  * @param {Traps} traps
  */
 function kernelTime(pid, target, traps) {
   let programs = 0;
+  let trapped = 0;
   let entries = 0;
   for (const { prog_type: type, run_time_ns: time, run_cnt: runs } of bpfObjects(pid, 'prog')) {
     programs += time - runs * traps.emptyRun;
+    if (Object.values(PROGRAM_TYPES).includes(type)) trapped += time - runs * traps.emptyRun;
     if (type === PROGRAM_TYPES.uprobe) entries += runs * traps.uprobe;
     if (type === PROGRAM_TYPES.timer) entries += runs * traps.timer;
   }
-  return { programs, entries, calls: hooksCalls(pid) ? readsAndWrites(target) * traps.call : 0 };
+  return { programs, trapped, entries, calls: hooksCalls(pid) ? readsAndWrites(target) * traps.call : 0 };
 }
 
 /** @param {string} mode */
 const calibrate = (mode) => new Child(CALIBRATE, [mode]);
 
-module.exports = { attach, calibrate, kernelTime, memory };
+module.exports = { NODEPROF, attach, calibrate, kernelTime, memory };

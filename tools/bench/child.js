@@ -32,7 +32,7 @@ class Child {
     this.stderr = '';
     this.process.stderr.on('data', (text) => (this.stderr += text));
     this.lines = readline.createInterface({ input: this.process.stdout })[Symbol.asyncIterator]();
-    running.add(this.pid);
+    if (this.pid) running.add(this.pid);
     this.exited = once(this.process, 'exit').then(() => running.delete(this.pid));
   }
 

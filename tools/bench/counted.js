@@ -4,6 +4,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { attach, calibrate, kernelTime, memory } = require('./agent');
+const { builds, names } = require('./beside');
 const { SCRATCH, cpuTime } = require('./child');
 const { median, printRow, startTable, sum } = require('./table');
 const { startSubject, workloads } = require('./workloads');
@@ -80,19 +81,19 @@ async function timed(action) {
 async function fixedCosts() {
   const subject = await startSubject(workloads[0]);
   startTable('Attaching, and the tax on a process that is not watched',
-    ['events', 'ms to attach', 'ms from Ctrl-C to exit', 'ns added to getppid', 'ns added to read']);
-  for (const args of [[], ['-e', 'cpu']]) {
+    ['build', 'events', 'ms to attach', 'ms from Ctrl-C to exit', 'ns added to getppid', 'ns added to read']);
+  for (const { args, build } of [[], ['-e', 'cpu']].flatMap((args) => builds.map((build) => ({ args, build })))) {
     /** @type {number[][]} */
     const runs = [];
     for (let i = 0; i < 5; i++) {
       const without = await calibrate('syscalls').next();
-      const attaching = attach(subject.pid, args);
+      const attaching = attach(subject.pid, args, build);
       const attachMs = await timed(() => attaching);
       const taxed = await calibrate('syscalls').next();
       const exitMs = await timed(async () => (await attaching).end('SIGINT'));
       runs.push([attachMs, exitMs, taxed.unwanted - without.unwanted, taxed.read - without.read]);
     }
-    printRow([args.join(' ') || 'defaults', ...runs[0].map((_, i) => Math.round(median(runs.map((run) => run[i]))))]);
+    printRow([names[builds.indexOf(build)], args.join(' ') || 'defaults', ...runs[0].map((_, i) => Math.round(median(runs.map((run) => run[i]))))]);
   }
   await subject.child.end('SIGKILL');
 }

@@ -4,6 +4,7 @@
 
 const os = require('node:os');
 const { accuracy } = require('./accuracy');
+const { defaultsBeside, hooksBeside, samplingBeside } = require('./beside');
 const { countedCost, fixedCosts } = require('./counted');
 const { besidePeers } = require('./peers');
 const { besideSamplers } = require('./samplers');
@@ -19,15 +20,22 @@ function chosen(all) {
   return named.length ? named : all;
 }
 
+/** @param {string} wanted */
+const workload = (wanted) => workloads.filter(({ name }) => name === wanted)[0];
+
 const parts = [
+  { name: 'express', run: () => defaultsBeside(workload('express-saturated')) },
+  { name: 'bare', run: () => defaultsBeside(workload('bare-saturated')) },
+  { name: 'http2', run: () => hooksBeside(workload('http2-saturated')) },
+  { name: 'sampling', run: () => samplingBeside(workload('express-saturated')) },
   { name: 'counted', run: () => countedCost(chosen(workloads)) },
   { name: 'fixed', run: fixedCosts },
-  { name: 'samplers', run: () => besideSamplers(workloads.filter(({ name }) => name === 'express-saturated')[0]) },
+  { name: 'samplers', run: () => besideSamplers(workload('express-saturated')) },
   { name: 'accuracy', run: accuracy },
   {
     name: 'peers',
     async run() {
-      for (const workload of chosen(workloads)) if (!workload.hasNoPeers) await besidePeers(workload);
+      for (const each of chosen(workloads)) if (!each.hasNoPeers) await besidePeers(each);
     },
   },
 ];

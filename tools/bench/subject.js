@@ -34,6 +34,7 @@ function shop() {
 const servers = {
   bare: () => require('node:http').createServer((request, response) => response.end('ok')),
   express: () => require('node:http').createServer(shop()),
+  http2: () => require('node:http2').createServer((request, response) => response.end('ok')),
   https: () => require('node:https').createServer({ key: fs.readFileSync('key.pem'), cert: fs.readFileSync('cert.pem') }, shop()),
 };
 

@@ -19,13 +19,34 @@ const sum = (values) => values.reduce((a, b) => a + b, 0);
 /** @param {number[]} values */
 const median = (values) => [...values].sort((a, b) => a - b)[values.length >> 1];
 
-/** @param {number[]} ratios @returns {string} their mean change, with its 95% confidence interval */
-function change(ratios) {
-  const count = ratios.length;
-  const mean = sum(ratios) / count;
-  const variance = sum(ratios.map((ratio) => (ratio - mean) ** 2)) / (count - 1);
-  const studentT = 1.96 + 2.4 / (count - 1) + 3 / (count - 1) ** 2;
-  return `${mean < 1 ? '' : '+'}${(100 * (mean - 1)).toFixed(1)}% ± ${(100 * studentT * Math.sqrt(variance / count)).toFixed(1)}`;
+/** @param {number[]} values @returns {number[]} sorted, without the highest and the lowest tenth */
+function trimmed(values) {
+  const cut = Math.floor(values.length / 10);
+  return [...values].sort((a, b) => a - b).slice(cut, values.length - cut);
 }
 
-module.exports = { change, median, printRow, startTable, sum };
+/** @param {number[]} values */
+const trimmedMean = (values) => sum(trimmed(values)) / trimmed(values).length;
+
+/**
+ * @typedef {{ mean: number, error: number }} Estimate with its 95% confidence interval
+ * @param {number[]} values
+ * @returns {Estimate} of their trimmed mean, by Yuen's method
+ */
+function estimate(values) {
+  const kept = trimmed(values);
+  const clamped = values.map((value) => Math.min(Math.max(value, kept[0]), kept[kept.length - 1]));
+  const middle = sum(clamped) / clamped.length;
+  const freedom = kept.length - 1;
+  const variance = sum(clamped.map((value) => (value - middle) ** 2)) / (kept.length * freedom);
+  const studentT = 1.96 + 2.4 / freedom + 3 / freedom ** 2;
+  return { mean: trimmedMean(values), error: studentT * Math.sqrt(variance) };
+}
+
+/** @param {number[]} ratios @returns {string} their change */
+function change(ratios) {
+  const { mean, error } = estimate(ratios);
+  return `${mean < 1 ? '' : '+'}${(100 * (mean - 1)).toFixed(1)}% ± ${(100 * error).toFixed(1)}`;
+}
+
+module.exports = { change, estimate, median, printRow, startTable, sum, trimmedMean };

@@ -8,6 +8,10 @@ const { promisify } = require('node:util');
 const { Child, SCRATCH } = require('./child');
 
 const CLIENTS = 20;
+const TARGET = '/users/42?expand=orders';
+const COOKIE = 'Cookie: session=0123456789abcdef; theme=dark';
+// With the cookie, h2load's user-agent and the four that start with a colon, these make ten.
+const HTTP2_HEADERS = ['accept: */*', 'accept-encoding: gzip', 'accept-language: en', 'x-request-id: 7'].flatMap((line) => ['-H', line]);
 
 /**
  * @typedef {{ child: Child, pid: number, port: number }} Subject
@@ -26,13 +30,13 @@ const CLIENTS = 20;
  * @param {number} [rate] requests a second; without it, as many as the server can take
  * @returns {Workload['slice']}
  */
-function requests(scheme, rate) {
+function requests(scheme, rate, protocol = ['--h1']) {
   return async ({ port }) => {
     const log = path.join(SCRATCH, 'requests.log');
     const pace = rate ? ['--rps', `${rate / CLIENTS}`, '-n', `${rate}`] : ['-D', '1'];
     fs.rmSync(log, { force: true });
-    await promisify(execFile)('h2load', ['--h1', '-c', `${CLIENTS}`, ...pace, '--log-file', log,
-      '-H', 'Cookie: session=0123456789abcdef; theme=dark', `${scheme}://127.0.0.1:${port}/users/42?expand=orders`]);
+    await promisify(execFile)('h2load', [...protocol, '-c', `${CLIENTS}`, ...pace, '--log-file', log,
+      '-H', COOKIE, `${scheme}://127.0.0.1:${port}${TARGET}`]);
     const latencies = fs.readFileSync(log, 'latin1').trim().split('\n')
       .map((line) => Number(line.split('\t')[2])).sort((a, b) => a - b);
     return { units: latencies.length, p99: latencies[Math.floor(latencies.length * 0.99)] };
@@ -48,6 +52,7 @@ const workloads = [
   { name: 'express-5000', kind: 'express', unit: 'request', slice: requests('http', 5000) },
   { name: 'express-saturated', kind: 'express', unit: 'request', slice: requests('http'), options: [['-e', 'cpu'], ['-e', 'cpu', '-F', 999]] },
   { name: 'bare-saturated', kind: 'bare', unit: 'request', slice: requests('http') },
+  { name: 'http2-saturated', kind: 'http2', unit: 'request', slice: requests('http', 0, HTTP2_HEADERS), hasNoPeers: true },
   { name: 'https-5000', kind: 'https', unit: 'request', slice: requests('https', 5000) },
   { name: 'garbage', kind: 'garbage', unit: 'round', slice: work(2) },
   { name: 'typescript', kind: 'typescript', unit: 'compile', slice: work(6) },
@@ -71,4 +76,4 @@ async function startSubject(workload, command = [process.execPath]) {
   return subject;
 }
 
-module.exports = { startSubject, workloads };
+module.exports = { COOKIE, TARGET, startSubject, workloads };
