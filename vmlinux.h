@@ -92,6 +92,7 @@ struct task_struct {
 	int pid, tgid, exit_code;
 	char comm[16];
 	__u64 start_time;
+	unsigned long nvcsw; /* how often it has slept */
 	struct sched_entity se;
 	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;

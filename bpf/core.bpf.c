@@ -4,6 +4,7 @@
  */
 #include "lib/stack.bpf.h"
 #include "lib/tally.bpf.h"
+#include "net/request.bpf.h"
 
 /* V8 alone is many megabytes of code. In pages, which may be as large as 64 KiB. */
 const volatile uint64_t least_node_pages;
@@ -28,8 +29,10 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	record.pid = record.tid = task_pid(control, task);
 	bpf_map_delete_elem(&newcomers, &record.pid);
 	process = bpf_map_lookup_elem(&processes, &record.pid);
-	if (process)
+	if (process) {
 		process->active = false;
+		bpf_task_storage_delete(&threads, task);
+	}
 	/* User space also looks at `active` and at /proc, so a full ring only delays it. */
 	if (process || (record.pid && control->reports_execs))
 		try_send(control, &record, sizeof(record));

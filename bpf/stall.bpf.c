@@ -2,25 +2,27 @@
  * Event loops. One is busy from a poll's return until it next polls the same descriptor; a poll
  * with JavaScript on the stack is a second loop, such as execSync's, and so part of the stretch.
  *
+ * No system call is hooked on entry. A stretch ends when its thread falls asleep in the poll, or
+ * else when the poll returns. The kernel may skip any of these programs, so what a thread did
+ * unseen is made up for from its CPU time and its count of sleeps.
+ *
  * BPF only measures: where each stretch's time went, and the stacks at which it left the CPU. Which
  * threads run JavaScript, and what to blame, is for src/events/stall/stall.c.
- *
- * Only the threads of a watched process have a struct loop, so all others leave each program after
- * a test of the system call's number, or one look at their task storage.
  */
+#include "lib/pieces.bpf.h"
 #include "lib/sleep.bpf.h"
-#include "stall.h"
 #include "lib/tally.bpf.h"
+#include "stall.h"
 
 #define NO_DESCRIPTOR (-1)
-
-/* libuv reads a stream from this near to its poll's frame. A read by JavaScript lies deeper. */
-#define LOOP_READ_DEPTH 1024
 
 /* libuv looks without waiting before it waits. So short a gap between the two is no stretch. */
 #define LOOK_AGAIN_NS 20000
 
-/* So a wait of a millisecond earns the next one its stack. */
+/* Waking from a poll takes far less CPU time than this. */
+#define LONGEST_WAKING_NS 2000000
+
+/* A token bucket: at most 1,000 stacks a second for each thread. */
 #define WAIT_STACK_INTERVAL_NS 1000000
 #define WAIT_STACK_BURST 32
 
@@ -45,12 +47,12 @@ enum wait_kind {
 struct loop {
 	struct stretch stretch;
 	uint64_t gc_before, queued_before; /* the thread's totals when the stretch began */
-	uint64_t piece_start;
+	uint64_t cpu_before;		   /* likewise, or when it fell asleep in its poll */
+	uint64_t sleeps_seen;
 
 	int descriptor;	       /* of its own poll */
-	uint64_t poll_frame;   /* the stack pointer there */
-	uint64_t nested_frame; /* likewise, at the latest poll of a second loop */
-	uint64_t idle_since;   /* 0 unless it is in a poll that may wait */
+	uint64_t nested_frame; /* the stack pointer at the latest poll of a second loop */
+	uint64_t idle_since;   /* 0 unless it has fallen asleep in its poll */
 	uint64_t idle_ns;      /* before that */
 	bool found_nothing;    /* in a poll that did not wait */
 	bool is_helper;	       /* it slept with no JavaScript on its stack, and has not polled */
@@ -74,22 +76,31 @@ static __always_inline struct loop *loop_of(struct task_struct *task)
 	return bpf_task_storage_get(&loops, task, NULL, 0);
 }
 
-static __always_inline struct thread_state *state_of(struct task_struct *task)
-{
-	return bpf_task_storage_get(&threads, task, NULL, 0);
-}
-
-/* Another CPU's reading of the clock may be the later one. */
-static __always_inline uint64_t elapsed(uint64_t since, uint64_t now)
-{
-	return since && since < now ? now - since : 0;
-}
-
 static __always_inline void start_stretch(struct loop *loop, struct task_struct *task, uint64_t now)
 {
+	struct thread_state *state = state_of(task);
+
+	loop->idle_ns += elapsed(loop->idle_since, now);
+	loop->idle_since = 0;
 	loop->stretch = (struct stretch){ .start = now };
-	loop->piece_start = now;
 	loop->queued_before = total_queued(task);
+	loop->cpu_before = task->se.sum_exec_runtime;
+	loop->sleeps_seen = task->nvcsw;
+	if (state) {
+		state->pieces.start = now;
+		state->pieces.longest_ns = 0;
+	}
+}
+
+/* For one that seems to be in its poll still. If it has done work since, the return went unseen. */
+static __always_inline void catch_up(struct loop *loop, struct task_struct *task, uint64_t now,
+				     bool has_left_poll)
+{
+	uint64_t used = task->se.sum_exec_runtime - loop->cpu_before;
+
+	if (loop->idle_since && loop->wait_kind == WAIT_NONE &&
+	    (has_left_poll || used > LONGEST_WAKING_NS))
+		start_stretch(loop, task, now - used > loop->idle_since ? now - used : now);
 }
 
 static __always_inline struct loop *new_loop(struct task_struct *task, const struct thread *thread)
@@ -120,12 +131,6 @@ static __always_inline void add_wait(struct stretch *stretch, enum wait_kind kin
 		stretch->held_in_gc_ns += ns;
 }
 
-static __always_inline void end_piece(struct stretch *stretch, uint64_t start, uint64_t now)
-{
-	if (elapsed(start, now) > stretch->longest_piece_ns)
-		stretch->longest_piece_ns = now - start;
-}
-
 static __always_inline uint64_t waited(const struct task_struct *task, const struct loop *loop,
 				       uint64_t now)
 {
@@ -135,20 +140,19 @@ static __always_inline uint64_t waited(const struct task_struct *task, const str
 static __noinline void end_wait(struct task_struct *task, struct loop *loop)
 {
 	struct wait_record ended = { .wait = loop->wait };
+	struct thread_state *state = state_of(task);
 	uint64_t now = bpf_ktime_get_ns();
 	THREAD(thread);
 
 	ended.wait.duration_ns = waited(task, loop, now);
 	if (loop->wait_kind == WAIT_PARKED) {
 		loop->wait_kind = WAIT_NONE;
-		loop->idle_ns += ended.wait.duration_ns;
-		loop->idle_since = 0;
 		start_stretch(loop, task, ended.wait.start + ended.wait.duration_ns);
 		return;
 	}
 	add_wait(&loop->stretch, loop->wait_kind, ended.wait.duration_ns);
-	if (!ended.wait.is_sleep)
-		loop->piece_start += ended.wait.duration_ns;
+	if (!ended.wait.is_sleep && state && state->pieces.start < ended.wait.start)
+		state->pieces.start += ended.wait.duration_ns;
 	loop->wait_kind = WAIT_NONE;
 	if (!ended.wait.stack || !watched_task(task, &thread))
 		return;
@@ -179,11 +183,12 @@ static __noinline void send_loop(const struct thread *thread, struct task_struct
 		.serves = loop->serves || (state && state->route),
 	};
 
-	if (state)
+	if (state) {
 		report.stretch.gc_ns =
 			state->gc_total_ns - loop->gc_before + elapsed(state->gc_since, now);
+		report.stretch.longest_piece_ns = longest_piece(&state->pieces, now);
+	}
 	report.stretch.queued_ns = total_queued(task) - loop->queued_before;
-	end_piece(&report.stretch, loop->piece_start, now);
 	if (loop->wait_kind != WAIT_NONE) {
 		report.wait = loop->wait;
 		report.wait.duration_ns = waited(task, loop, now);
@@ -192,137 +197,116 @@ static __noinline void send_loop(const struct thread *thread, struct task_struct
 	send(thread, &report, sizeof(report));
 }
 
+/* Whether it is in a poll of the descriptor that is known to be its own. */
+static __always_inline bool is_in_own_poll(const struct loop *loop, const struct pt_regs *regs)
+{
+	return is_poll(CALL_NUMBER(regs)) && (int)CALL_FIRST_ARGUMENT(regs) == loop->descriptor;
+}
+
+static __always_inline void adopt_poll(struct loop *loop, struct thread_state *state,
+				       const struct pt_regs *regs)
+{
+	loop->descriptor = CALL_FIRST_ARGUMENT(regs);
+	loop->is_helper = false;
+	state->pieces.poll_frame = regs->sp;
+}
+
 /*
  * For a poll that is not known to be the thread's own. Where JavaScript frames cannot be seen, a
  * second loop may pass for it, until one further out on the stack takes its place.
  */
-static __always_inline bool is_own_poll(void *ctx, struct pt_regs *regs, struct loop *loop,
-					const struct thread *thread)
+static __always_inline bool try_poll(void *ctx, struct task_struct *task, struct loop *loop,
+				     const struct thread *thread)
 {
-	if (regs->sp == loop->nested_frame ||
-	    (loop->descriptor != NO_DESCRIPTOR && regs->sp < loop->poll_frame))
+	const struct pt_regs *regs = user_regs(task);
+	struct thread_state *state = state_of(task);
+
+	if (!state || regs->sp == loop->nested_frame ||
+	    (loop->descriptor != NO_DESCRIPTOR && regs->sp < state->pieces.poll_frame))
 		return false;
 	/* This stack also tells user space the thread's role. */
-	if (!stack_has_js(capture_stack(ctx, thread, 0)))
-		return true;
-	loop->nested_frame = regs->sp;
-	return false;
+	if (stack_has_js(capture_stack(ctx, thread, 0))) {
+		loop->nested_frame = regs->sp;
+		return false;
+	}
+	adopt_poll(loop, state, regs);
+	send_loop(thread, task, loop, RECORD_LOOP_STATUS, bpf_ktime_get_ns());
+	return true;
 }
 
-static __always_inline void count_stretch(const struct thread *thread, struct task_struct *task,
-					  struct loop *loop, struct thread_state *state,
+/* When it went into the poll that it is in. If it fell asleep there unseen, that is before `now`.
+ */
+static __always_inline uint64_t polled_at(const struct loop *loop, const struct task_struct *task,
 					  uint64_t now)
 {
-	uint64_t duration = now - loop->stretch.start;
+	const struct stretch *stretch = &loop->stretch;
+	uint64_t end = stretch->start + (task->se.sum_exec_runtime - loop->cpu_before) +
+		       stretch->slept_ns + stretch->preempted_ns + stretch->stopped_ns;
 
+	return task->nvcsw == loop->sleeps_seen || end > now ? now : end;
+}
+
+/* The loop is idle from `now` on. */
+static __noinline void end_stretch(const struct thread *thread, struct task_struct *task,
+				   struct loop *loop, uint64_t now, bool may_wait)
+{
+	struct thread_state *state = state_of(task);
+	uint64_t duration = now - loop->stretch.start;
+	bool looks_again = loop->found_nothing && may_wait && duration < LOOK_AGAIN_NS;
+
+	if (!state || !loop->stretch.start)
+		return;
 	if (duration >= stall_ns) {
-		state->stall_start = loop->stretch.start;
 		state->stall_end = now;
 		send_loop(thread, task, loop, RECORD_STALL_ENDED, now);
 	}
-	if (!loop->stretch.is_partial)
+	if (!loop->stretch.is_partial && !looks_again)
 		tally_duration(thread, TALLY_KEY(thread, FAMILY_STALL, TALLY_STRETCH, thread->tid),
 			       duration);
-}
-
-static __always_inline void end_stretch(const struct thread *thread, bool is_watched,
-					struct task_struct *task, struct loop *loop, bool may_wait)
-{
-	struct thread_state *state = state_of(task);
-	uint64_t now = bpf_ktime_get_ns(), start = loop->stretch.start;
-	bool looks_again = loop->found_nothing && may_wait && now - start < LOOK_AGAIN_NS;
-
-	if (!state)
-		return;
-	if (is_watched && start && !looks_again)
-		count_stretch(thread, task, loop, state, now);
 	loop->stretch.start = 0;
-	/* As for eventLoopUtilization(), a poll that cannot wait is not idle time. */
-	loop->idle_since = may_wait ? now : 0;
+	loop->idle_since = now;
+	loop->cpu_before = task->se.sum_exec_runtime;
 	loop->gc_before = state->gc_total_ns;
-	state->gc_since = 0;
 	loop->serves |= state->route != 0;
-	state->route = 0;
-	state->polls++;
+	state->gc_since = state->route = 0;
 }
 
-static __always_inline void enter_poll(void *ctx, struct pt_regs *regs, long number)
+static __always_inline void leave_poll(void *ctx, struct task_struct *task,
+				       const struct pt_regs *regs, long result)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	int descriptor = CALL_FIRST_ARGUMENT(regs), timeout = CALL_FOURTH_ARGUMENT(regs);
+	bool may_wait = (int)CALL_FOURTH_ARGUMENT(regs) || CALL_NUMBER(regs) == __NR_epoll_pwait2;
 	struct loop *loop = running_loop(task);
 	THREAD(thread);
-	bool is_watched = watched_task(task, &thread);
-
-	if (!loop || loop->descriptor != descriptor) {
-		if (!is_watched)
-			return;
-		loop = loop ?: new_loop(task, &thread);
-		if (!loop || !is_own_poll(ctx, regs, loop, &thread))
-			return;
-		loop->descriptor = descriptor;
-		loop->poll_frame = regs->sp;
-		loop->is_helper = false;
-		send_loop(&thread, task, loop, RECORD_LOOP_STATUS, bpf_ktime_get_ns());
-	}
-	end_stretch(&thread, is_watched, task, loop, timeout || number == __NR_epoll_pwait2);
-}
-
-/* Each of the loop's own reads is followed by a callback, so they cut a stretch into pieces. */
-static __always_inline void enter_read(struct pt_regs *regs)
-{
-	struct loop *loop = running_loop(bpf_get_current_task_btf());
 	uint64_t now;
 
-	if (!loop || loop->poll_frame - regs->sp > LOOP_READ_DEPTH)
+	if (!watched_task(task, &thread))
+		return;
+	loop = loop ?: new_loop(task, &thread);
+	if (!loop || !(is_in_own_poll(loop, regs) || try_poll(ctx, task, loop, &thread)))
 		return;
 	now = bpf_ktime_get_ns();
-	end_piece(&loop->stretch, loop->piece_start, now);
-	loop->piece_start = now;
-}
-
-SEC("tp_btf/sys_enter")
-int BPF_PROG(on_call, struct pt_regs *regs, long number)
-{
-	if (is_poll(number))
-		enter_poll(ctx, regs, number);
-	else if (number == __NR_read)
-		enter_read(regs);
-	return 0;
-}
-
-static __always_inline void leave_poll(struct pt_regs *regs, long result)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct loop *loop = loop_of(task);
-	uint64_t now;
-
-	if (!loop || (loop->descriptor != NO_DESCRIPTOR && loop->stretch.start))
-		return;
-	/* An inspection found it in this poll, but about to run, and so could not look at it. */
-	if (loop->descriptor == NO_DESCRIPTOR && regs->sp == loop->nested_frame)
-		return;
-	now = bpf_ktime_get_ns();
-	loop->found_nothing = !loop->idle_since && !result;
-	loop->idle_ns += elapsed(loop->idle_since, now);
-	loop->idle_since = 0;
+	catch_up(loop, task, now, false);
+	if (loop->stretch.start)
+		end_stretch(&thread, task, loop, may_wait ? polled_at(loop, task, now) : now,
+			    may_wait);
+	loop->found_nothing = !may_wait && !result;
 	start_stretch(loop, task, now);
 }
 
-/* Another family's program. Attached beside this one, it would cost every system call 20 ns. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, uint32_t);
-} next_on_return SEC(".maps");
-
+/* Where the socket family is loaded, its program sees to reads, and passes the polls on to this. */
 SEC("tp_btf/sys_exit")
-int BPF_PROG(on_return, struct pt_regs *regs, long result)
+int BPF_PROG(on_loop_call, struct pt_regs *regs, long result)
 {
-	if (is_poll(CALL_NUMBER(regs)))
-		leave_poll(regs, result);
-	bpf_tail_call(ctx, &next_on_return, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *state;
+
+	if (is_poll(CALL_NUMBER(regs))) {
+		leave_poll(ctx, task, regs, result);
+	} else if (CALL_NUMBER(regs) == __NR_read && running_loop(task)) {
+		state = state_of(task);
+		if (state)
+			cut_piece(&state->pieces, regs->sp, bpf_ktime_get_ns());
+	}
 	return 0;
 }
 
@@ -330,6 +314,7 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
 static __always_inline bool settle_unknown(struct task_struct *task, struct loop *loop,
 					   uint64_t stack, uint64_t now)
 {
+	struct thread_state *state = state_of(task);
 	struct pt_regs *regs = user_regs(task);
 	bool in_poll = is_poll(CALL_NUMBER(regs));
 
@@ -338,10 +323,10 @@ static __always_inline bool settle_unknown(struct task_struct *task, struct loop
 			loop->nested_frame = regs->sp;
 		return true;
 	}
-	if (in_poll) {
-		loop->descriptor = CALL_FIRST_ARGUMENT(regs);
-		loop->poll_frame = regs->sp;
+	if (in_poll && state) {
+		adopt_poll(loop, state, regs);
 		loop->idle_since = now;
+		loop->cpu_before = task->se.sum_exec_runtime;
 	} else if (is_main_thread(task)) {
 		return true;
 	} else {
@@ -387,24 +372,42 @@ static __always_inline bool is_parking(struct task_struct *task, const struct lo
 	       !state->route && CALL_NUMBER(user_regs(task)) == __NR_futex;
 }
 
+/* Whether it is about to wait for work. One that is stopped in its poll is not. */
+static __always_inline bool sleeps_in_poll(void *ctx, struct task_struct *task, struct loop *loop,
+					   const struct thread *thread)
+{
+	const struct pt_regs *regs = user_regs(task);
+
+	return loop->wait.is_sleep && is_poll(CALL_NUMBER(regs)) &&
+	       (is_in_own_poll(loop, regs) || try_poll(ctx, task, loop, thread));
+}
+
 static __always_inline void leave_cpu(void *ctx, struct task_struct *task, struct loop *loop,
-				      bool sleeps)
+				      bool sleeps, uint64_t now)
 {
 	const struct thread_state *state = state_of(task);
-	uint64_t now = bpf_ktime_get_ns();
 	bool in_gc = state && state->gc_since, wants_stack;
 	THREAD(thread);
 
 	begin_wait(task, loop, now, sleeps);
+	loop->sleeps_seen = task->nvcsw;
+	if (!watched_task(task, &thread)) {
+		loop->wait_kind = kind_of_wait(&loop->wait, in_gc);
+		return;
+	}
+	if (sleeps_in_poll(ctx, task, loop, &thread)) {
+		end_stretch(&thread, task, loop, now, true);
+		return;
+	}
 	if (is_parking(task, loop, state)) {
-		end_stretch(&thread, watched_task(task, &thread), task, loop, true);
+		end_stretch(&thread, task, loop, now, true);
 		loop->wait_kind = WAIT_PARKED;
 		return;
 	}
 	loop->wait.route = current_route();
 	/* A sleep may be long from its start. Preemption is common, and samples explain most. */
 	wants_stack = !in_gc && (sleeps || now - loop->stretch.start >= stall_ns / 4);
-	if (wants_stack && watched_task(task, &thread) &&
+	if (wants_stack &&
 	    may_capture(&loop->stacks_repaid_at, now, WAIT_STACK_INTERVAL_NS, WAIT_STACK_BURST)) {
 		loop->wait.stack = capture_stack(ctx, &thread, 0);
 		if (loop->wait.is_sleep && loop->descriptor == NO_DESCRIPTOR && loop->wait.stack &&
@@ -418,9 +421,14 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
 	struct loop *loop = running_loop(previous);
+	uint64_t now;
 
-	if (loop && loop->stretch.start)
-		leave_cpu(ctx, previous, loop, goes_to_sleep(preempted, previous));
+	if (loop && !loop->is_helper) {
+		now = bpf_ktime_get_ns();
+		catch_up(loop, previous, now, !is_poll(CALL_NUMBER(user_regs(previous))));
+		if (loop->stretch.start)
+			leave_cpu(ctx, previous, loop, goes_to_sleep(preempted, previous), now);
+	}
 	running_loop(next);
 	return 0;
 }
@@ -450,6 +458,12 @@ static __always_inline void inspect_sleeper(struct task_struct *task, struct loo
 	if (task->__state == TASK_RUNNING || loop->stretch.start != start ||
 	    loop->wait.start != asleep_since)
 		return; /* it ran meanwhile */
+	if (is_in_own_poll(loop, user_regs(task)) && !is_stopped(task)) {
+		if (loop->wait_kind == WAIT_NONE)
+			end_stretch(thread, task, loop, polled_at(loop, task, bpf_ktime_get_ns()),
+				    true);
+		return;
+	}
 	/* One that is stopped in its poll is not waiting for work. */
 	if (loop->descriptor == NO_DESCRIPTOR && !is_stopped(task) &&
 	    !settle_unknown(task, loop, stack, start))
@@ -500,8 +514,10 @@ int inspect(struct bpf_iter__task *ctx)
 		loop = new_loop(task, &thread);
 	if (!loop)
 		return 0;
+	catch_up(loop, task, bpf_ktime_get_ns(), false);
 	if (loop->stretch.start && task->__state != TASK_RUNNING &&
-	    (loop->descriptor == NO_DESCRIPTOR || !loop->wait.stack))
+	    (loop->descriptor == NO_DESCRIPTOR || !loop->wait.stack ||
+	     loop->wait_kind == WAIT_NONE))
 		inspect_sleeper(task, loop, &thread);
 	if (thread.tid == parking_tid && !loop->parks)
 		start_parking(task, loop, &thread);

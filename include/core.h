@@ -7,6 +7,7 @@
 
 #include "buckets.h"
 #include "families.h"
+#include "socket_thread.h"
 
 /* Each event that the user asked for has a slot: its place in the list. */
 #define MAX_SLOTS 32
@@ -35,16 +36,23 @@ enum core_drop {
 	DROP_TALLIES_FULL,
 };
 
-/* What one family knows of a thread and others need. */
+/* A loop's own reads cut its busy stretch into pieces, each with one callback. */
+struct loop_pieces {
+	uint64_t poll_frame; /* the stack pointer at its poll */
+	uint64_t start;	     /* of the piece in progress */
+	uint64_t longest_ns;
+};
+
+/* What one family knows of a thread and others need. What every request touches comes first. */
 struct thread_state {
-	uint64_t route; /* of the request whose handler is running, or 0; see events/socket/routes.h
-			 */
-	uint64_t route_sp; /* the user stack pointer at that request's read: its handler runs below
-			    */
-	uint64_t gc_since; /* start of the pause in progress, or 0 */
-	uint64_t gc_total_ns;		 /* of the pauses that have ended */
-	uint64_t polls;			 /* how often its event loop has gone back to poll */
-	uint64_t stall_start, stall_end; /* of its latest finished stall */
+	uint64_t route;	    /* of the request whose handler is running, or 0 */
+	uint64_t route_sp;  /* the stack pointer at that request's read: its handler runs below */
+	uint64_t stall_end; /* of its latest finished stall */
+	struct loop_pieces pieces;
+	struct socket_thread sockets;
+
+	uint64_t gc_since;    /* start of the pause in progress, or 0 */
+	uint64_t gc_total_ns; /* of the pauses that have ended */
 };
 
 /* The head of everything in the ring buffer. It goes to its family's on_record(). */

@@ -10,10 +10,11 @@
 	X(VITALS, vitals)                                                                          \
 	X(CPU, cpu)                                                                                \
 	X(GC, gc)                                                                                  \
-	X(STALL, stall)                                                                            \
 	X(SOCKET, socket)                                                                          \
 	X(TLS, tls)                                                                                \
 	X(HTTP2, http2)                                                                            \
+	X(LOOKUP, lookup)                                                                          \
+	X(STALL, stall)                                                                            \
 	X(OFFCPU, offcpu)                                                                          \
 	X(SYSCALL, syscall)                                                                        \
 	X(DNS, dns)                                                                                \

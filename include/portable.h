@@ -14,11 +14,15 @@
  */
 #define GLOBAL_FUNCTION __attribute__((noinline, weak))
 #define repeat(count, step, context) bpf_loop(count, step, context, 0)
+#define copy_bytes(to, from, size) bpf_probe_read_kernel(to, size, from)
+#define KEEP_ROLLED _Pragma("nounroll")
 #else
 #define GLOBAL_FUNCTION static inline
 /* Calls step(index, context) until it returns non-zero. */
 #define repeat(count, step, context)                                                               \
 	for (uint32_t turn = 0; turn < (count) && !step(turn, context); turn++)
+#define copy_bytes(to, from, size) __builtin_memcpy(to, from, size)
+#define KEEP_ROLLED
 #endif
 
 /* `index` modulo a power of two, in a way that the compiler cannot hide from the verifier. */

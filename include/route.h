@@ -8,7 +8,9 @@
 #define MAX_ROUTE_SEGMENTS 32
 #define MAX_SEGMENT_VALUES 100 /* at one position, which is then :id */
 #define MAX_ROUTES 1000	       /* templates of one process */
+#define MAX_MISSING_ROUTES 50  /* further templates of one process, that have only had 404s */
 #define MAX_ROUTE_NODES 32768  /* of all processes */
+#define MAX_NEW_ROUTES 1024    /* of all processes: templates whose first request is in flight */
 
 #define ROUTE_PATTERN_WORDS 4
 
@@ -20,14 +22,15 @@
 
 /* Without its query. A length of ROUTE_PATH_SIZE or more means that it was cut. */
 struct route_path {
-	char text[ROUTE_PATH_SIZE + 8];
 	uint64_t length;
+	char text[ROUTE_PATH_SIZE + 8];
 };
 
 /* The templates of a process form a tree, with a node for each prefix. */
 struct route_node_key {
-	uint32_t pid, reserved;
-	uint64_t prefix; /* its hash; 0 for the root */
+	uint32_t pid;
+	uint32_t is_missing; /* kept apart from the tree, since it has only had 404s */
+	uint64_t prefix;     /* its hash; 0 for the root */
 };
 
 struct route_node {
@@ -35,12 +38,19 @@ struct route_node {
 	uint32_t templates; /* at the root, in the whole tree; elsewhere, 1 if one ends here */
 };
 
+enum route_news {
+	ROUTE_LEARNED,
+	ROUTE_ASKED_FOR, /* its first answer will decide whether it is a route */
+	ROUTE_FORGOTTEN, /* it is none; the record has only the id */
+};
+
 /* A template that was not seen before. */
 struct route_record {
 	struct record record;
 	uint64_t id;
 	uint32_t variables; /* a bit for each segment that is :id */
-	uint32_t length;
+	uint16_t length;
+	uint8_t news;
 	char path[ROUTE_PATH_SIZE]; /* only `length` bytes are sent */
 };
 
@@ -77,7 +87,9 @@ struct name_reader {
 struct route_search {
 	uint64_t seed;
 	uint32_t pid;
+	bool learns; /* or else the tree stays as it is */
 
+	bool is_new; /* the template that was found is not in the tree */
 	bool is_cut, is_full;
 	uint32_t count;		     /* of segments */
 	uint32_t variables, empties; /* a bit for each */

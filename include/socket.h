@@ -2,11 +2,17 @@
 #pragma once
 
 #include "core.h"
+#include "route.h"
 
 /* Of all processes together. */
 #define MAX_CONNECTIONS 65536
-#define MAX_EXCHANGES 16384 /* pipelined requests and HTTP/2 streams */
-#define MAX_SOCKET_PROCESSES 1024
+#define MAX_EXCHANGES 16384	/* pipelined requests and HTTP/2 streams */
+#define DIRECT_CONNECTIONS 1024 /* that are found without hashing */
+#define DIRECT_SERIES 512	/* likewise */
+#define SOCKET_SLOTS 1025	/* one for each process; 0 stands for none */
+
+/* A request that has had no response for this long is reported, by route. */
+#define LONG_WAIT_NS 2000000000ULL
 
 enum socket_drop {
 	DROP_CONNECTIONS_FULL,
@@ -15,7 +21,11 @@ enum socket_drop {
 	DROP_FRAMING_LOST,
 	DROP_EXCHANGES_FULL,
 	DROP_ROUTE_OVERFLOW,
+	DROP_ROUTE_NOT_FOUND,
 	DROP_WITHOUT_SOCKET,
+	DROP_NOT_UNDERSTOOD,
+	DROP_HEADERS_UNREADABLE,
+	DROP_THREAD_UNSEEN,
 };
 
 enum socket_role {
@@ -35,20 +45,72 @@ struct socket_config {
 	uint64_t jiffy_ns;
 	uint64_t route_seed;
 	bool has_route_patterns;
+	bool has_quick_path; /* nothing is asked for that it does not do */
+	struct pattern_set held_patterns;
 };
 
 /* Running totals of one process. They change too often to be worth a tally each. */
 struct socket_totals {
 	uint64_t requests[ROLE_COUNT]; /* falls by those that turn out not to be HTTP */
 	uint64_t net_bytes[DIRECTION_COUNT], pipe_bytes[DIRECTION_COUNT];
+	uint64_t unread_responses[ROLE_COUNT]; /* to save their cost */
 	uint64_t opened[ROLE_COUNT], closed[ROLE_COUNT];
 	int64_t open[ROLE_COUNT];
-	uint64_t plain_hits[ROLE_COUNT]; /* of the TLS hooks, by connections without TLS */
-	bool uses_tls[ROLE_COUNT];
-	bool may_use_http2;
-	uint8_t tls_listener_word, session_listener_word; /* see node_streams.bpf.h */
-	bool had_census, has_connections;
 };
+
+/* Over budget, one response in `weight` is read, at a random place in each run of so many. */
+struct thinning {
+	uint8_t weight; /* a power of two, which user space sets */
+	uint8_t turn[ROLE_COUNT], chosen[ROLE_COUNT];
+};
+
+/* Where Node keeps things, in words; 0 until found. See node_streams.bpf.h and http2_fields.bpf.h.
+ */
+struct node_places {
+	uint8_t tls_listener, session_listener;
+	uint8_t streams, headers;
+};
+
+/* The requests being served, as count_in_flight() last found them. */
+struct in_flight {
+	uint32_t count, held;
+	uint64_t oldest_ns; /* of those that are not held */
+};
+
+/* A histogram that user space empties in place. */
+struct live_histogram {
+	uint64_t sum_ns;
+	uint64_t max_ns; /* plus one, so that 0 says that it is empty */
+	uint32_t counts[HISTOGRAM_BUCKETS];
+};
+
+#define KNOWN_SHAPES 32
+
+/* What the quick path has learned of the paths of one shape. */
+struct known_shape {
+	uint64_t check; /* the shape XORed with the route, since two threads may write at once */
+	uint64_t route;
+	uint16_t length_at; /* in its latest response */
+};
+
+/* An element of an array that user space has mapped, so that reading it takes no system call. */
+struct socket_process {
+	uint32_t pid; /* 0 while the slot is free */
+	bool is_counting;
+	struct thinning thinning;
+	struct socket_totals totals;
+
+	bool has_ended; /* so what is still in flight will never be answered */
+	bool had_census, has_connections;
+	bool uses_tls[ROLE_COUNT];
+	bool may_use_http2, may_look_up;
+	uint64_t plain_hits[ROLE_COUNT]; /* of the TLS hooks, by connections without TLS */
+	struct node_places places;
+	struct in_flight in_flight;
+
+	struct live_histogram queue_times;
+	struct known_shape shapes[KNOWN_SHAPES];
+} __attribute__((aligned(64)));
 
 /* Like every key of this family it starts with the PID, by which user space sweeps the maps. */
 struct descriptor_key {
@@ -56,43 +118,63 @@ struct descriptor_key {
 	uint32_t fd;
 };
 
-/* The other end. IPv4 is mapped into IPv6; a Unix socket has the hash of its path, and port 0. */
-struct peer {
-	uint64_t address[2];
-	uint16_t port;
-};
-
-/* What is known of an answered request besides its route or its peer: one label of a tally. */
+/* What is known of a request or a call besides its route or its peer: one label of a tally. */
 union outcome {
 	uint64_t bits;
 	struct {
-		uint16_t status; /* 0 where it could not be seen */
+		uint16_t status; /* 0 where it could not be seen; a failure's error */
 		uint16_t port;
 		uint8_t method;
-		bool is_tls;
+		bool is_tls, is_held;
+		bool is_named; /* the peer's label is its name, not its address */
 	};
 };
 
+#define SERIES_RETIRED UINT32_MAX
+
+/* The durations of one route's requests with one outcome. Those that find no room are tallies. */
+struct direct_series {
+	uint32_t claim; /* 0 while it is free, or `pid`, or SERIES_RETIRED */
+	uint32_t pid;
+	uint64_t route;
+	union outcome outcome;
+	uint32_t idle_flushes; /* user space's */
+	struct live_histogram durations;
+} __attribute__((aligned(64)));
+
+/* The errors of failures are errno values, or libuv's for a look-up, made positive. */
+#define ERROR_LOOKUP_AGAIN 3001
+#define ERROR_LOOKUP_NO_DATA 3007
+#define ERROR_LOOKUP_NO_NAME 3008
+
+/* Their labels are a route and 0, or a peer in two words; and then an outcome. */
 enum socket_tally {
-	TALLY_SERVED,	 /* labels: route, 0, outcome */
-	TALLY_REQUESTED, /* labels: the peer's address, outcome */
-	TALLY_PEER_WAIT, /* labels: the peer's address, an outcome with only a port */
-	TALLY_QUEUE,
+	TALLY_QUEUED, /* with no labels */
+	TALLY_SERVED,
+	TALLY_UNANSWERED,
+	TALLY_WAITING, /* in flight for LONG_WAIT_NS; `max` is the longest */
+	TALLY_DELAYED_MESSAGES,
+	TALLY_REQUESTED, /* this and the rest are by peer */
+	TALLY_FAILED,
+	TALLY_PEER_WAIT,
 };
 
 enum socket_record {
 	RECORD_ROUTE, /* a route_record */
-	RECORD_SOCKET_PATH,
+	RECORD_PEER_NAME,
 	RECORD_REQUEST_LINE,
 	RECORD_CONNECTION_LINE,
 };
 
-#define SOCKET_PATH_SIZE 112
+#define PEER_NAME_SIZE 128
 
-struct socket_path_record {
+struct peer_name_record {
 	struct record record;
 	uint64_t hash;
-	char path[SOCKET_PATH_SIZE]; /* an abstract one starts with a NUL */
+	bool is_path;
+	/* A host is as the target spelled it, maybe with a port. An abstract path starts with a
+	 * NUL. */
+	char text[PEER_NAME_SIZE] __attribute__((aligned(8)));
 };
 
 struct request_line {
@@ -101,6 +183,7 @@ struct request_line {
 	uint64_t queue_ns;
 	struct peer peer;
 	union outcome outcome;
+	uint16_t error; /* of a client's that failed */
 	bool is_server, has_arrival, is_aborted;
 };
 
@@ -116,7 +199,6 @@ enum http_hook {
 	TLS_HOOK_READ,
 	TLS_HOOK_PARSE,
 	TLS_HOOK_WRITE,
-	HTTP2_HOOK_HEADER,
 	HTTP2_HOOK_RECEIVED,
 	HTTP2_HOOK_SENT,
 	HTTP2_HOOK_DATA,
@@ -127,11 +209,11 @@ enum http_hook {
 	CALLER_HOOK_CONNECT,
 	CALLER_HOOK_STREAM,
 	CALLER_HOOK_RESPONSE,
+	LOOKUP_HOOK,
 	HTTP_HOOK_COUNT,
 };
 
-/* The only record of FAMILY_TLS and FAMILY_HTTP2: socket_totals has news of which hooks are needed.
- */
+/* The only record of the families of hooks: struct socket_process tells which are needed now. */
 #define RECORD_NEWS 0
 /* A hook that fires this often for plain connections, and never for TLS, is not needed. */
 #define PLAIN_HITS_TOLERATED 64

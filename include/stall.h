@@ -56,9 +56,16 @@ struct wait_record {
 	struct loop_wait wait;
 };
 
-/* A request that may have waited for a stall. Its time is when Node read it. */
+enum victim_kind {
+	VICTIM_REQUEST,
+	VICTIM_UNREAD_REQUEST, /* its connection was closed instead */
+	VICTIM_MESSAGE,	       /* on a WebSocket, which has the route of its upgrade */
+};
+
+/* What may have waited for a stall. Its time is when Node read it. */
 struct delayed_record {
 	struct record record;
 	uint64_t arrival;
 	uint64_t route;
+	uint32_t kind, count;
 };

@@ -14,11 +14,18 @@
 #define MSG_PEEK 2
 #define SOL_SOCKET 1
 #define SO_ERROR 4
+#define EINTR 4
+#define EAGAIN 11
 #define EEXIST 17
+#define ECONNRESET 104
+#define EISCONN 106
+#define EALREADY 114
 #define EINPROGRESS 115
+#define ECANCELED 125
 
 #define TCP_SYN_SENT 2
 #define TCP_CLOSE 7
+#define TCP_CLOSE_WAIT 8
 #define TCP_LISTEN 10
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -62,6 +69,12 @@ struct inet_connection_sock {
 struct tcp_sock {
 	struct inet_connection_sock inet_conn;
 	__u64 tcp_mstamp, first_tx_mstamp;
+	__u32 rcv_nxt, copied_seq, snd_una, write_seq, data_segs_in;
+};
+
+struct sk_buff {
+	char cb[48]; /* for TCP, it starts with the sequence numbers of its first byte and its end
+		      */
 };
 
 struct sockaddr_un {

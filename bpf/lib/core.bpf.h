@@ -55,7 +55,8 @@ struct thread {
 /* Set by the loader. */
 const volatile uint8_t this_family SEC(".rodata.family");
 
-#define RUNS_PER_TIMED_RUN 16
+/* A prime, so that no rhythm of calls has the same kind timed each time. */
+#define RUNS_PER_TIMED_RUN 17
 #define TRACEPOINT_ENTRY_NS 40
 /* A run that seems longer than this was preempted. */
 #define LONGEST_RUN_NS 200000
@@ -114,6 +115,13 @@ static __always_inline uint32_t task_pid(const struct control *control, struct t
 			       control->pid_namespace);
 }
 
+static __always_inline uint32_t task_tid(const struct control *control, struct task_struct *task)
+{
+	if (!control->pid_namespace)
+		return task->pid;
+	return id_in_namespace((uint64_t)BPF_CORE_READ(task, thread_pid), control->pid_namespace);
+}
+
 static __always_inline bool watched_task(struct task_struct *task, struct thread *thread)
 {
 	struct control *control = get_control();
@@ -130,10 +138,7 @@ static __always_inline bool watched_task(struct task_struct *task, struct thread
 	thread->timed_from =
 		bpf_get_prandom_u32() % RUNS_PER_TIMED_RUN ? control->zero : bpf_ktime_get_ns();
 	thread->entry_ns = TRACEPOINT_ENTRY_NS;
-	thread->tid = task->pid;
-	if (control->pid_namespace)
-		thread->tid = id_in_namespace((uint64_t)BPF_CORE_READ(task, thread_pid),
-					      control->pid_namespace);
+	thread->tid = task_tid(control, task);
 	return true;
 }
 
@@ -141,6 +146,26 @@ static __always_inline bool watched_task(struct task_struct *task, struct thread
 static __always_inline bool watched(struct thread *thread)
 {
 	return watched_task(bpf_get_current_task_btf(), thread);
+}
+
+/* As watched_task(), but also before counting has begun, and once it has ended. */
+static __always_inline bool known_task(struct task_struct *task, struct thread *thread)
+{
+	struct control *control = get_control();
+
+	if (!control)
+		return false;
+	thread->control = control;
+	thread->pid = task_pid(control, task);
+	thread->tid = task_tid(control, task);
+	thread->process = bpf_map_lookup_elem(&processes, &thread->pid);
+	return thread->process;
+}
+
+/* NULL where it has none yet. */
+static __always_inline struct thread_state *state_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
 /* The current thread's. NULL when memory ran out. */
@@ -168,6 +193,18 @@ static __always_inline void count_drop(const struct thread *thread, enum family_
 				       int reason)
 {
 	__sync_fetch_and_add(&thread->process->drops[family][reason], 1);
+}
+
+/* The same for code that has no struct thread. */
+GLOBAL_FUNCTION int count_drops_of(uint32_t pid, uint32_t family, uint32_t reason, uint32_t count)
+{
+	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (process)
+		__sync_fetch_and_add(&process->drops[at_most(family, FAMILY_COUNT - 1)]
+						    [at_most(reason, MAX_DROP_REASONS - 1)],
+				     count);
+	return 0;
 }
 
 static __always_inline struct record record_of(const struct thread *thread, enum family_id family,

@@ -61,23 +61,6 @@ static __always_inline uint64_t back_on_cpu_at(const struct task_struct *task, u
 	return now - (task->se.sum_exec_runtime - cpu_ns);
 }
 
-/* As watched_task(), but also once counting has ended. */
-static __always_inline bool known_task(struct task_struct *task, struct thread *thread)
-{
-	struct control *control = get_control();
-
-	if (!control)
-		return false;
-	thread->control = control;
-	thread->pid = task_pid(control, task);
-	thread->tid = task->pid;
-	if (control->pid_namespace)
-		thread->tid = id_in_namespace((uint64_t)BPF_CORE_READ(task, thread_pid),
-					      control->pid_namespace);
-	thread->process = bpf_map_lookup_elem(&processes, &thread->pid);
-	return thread->process;
-}
-
 /* For an iterator, whose last call has no task. It also runs once when counting has been paused. */
 static __always_inline bool may_inspect(struct task_struct *task, struct thread *thread)
 {

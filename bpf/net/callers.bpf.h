@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "net/connection.bpf.h"
+#include "net/hook_call.bpf.h"
 #include "net/node_streams.bpf.h"
 
 #define MAX_CALLERS 2048
@@ -23,16 +23,11 @@ struct {
 	__type(value, uint64_t);
 } callers SEC(".maps");
 
-static __always_inline bool wants_stacks(void)
-{
-	return config.server.stacks || config.client.stacks || config.net.stacks;
-}
-
 /* The stack that was kept for it, or 0. */
 static __always_inline uint64_t take_caller(const struct call *call, uint64_t object,
 					    uint32_t stream_id)
 {
-	struct caller_key key = { call->thread.pid, stream_id, object };
+	struct caller_key key = { call->key.pid, stream_id, object };
 	const uint64_t *found = bpf_map_lookup_elem(&callers, &key);
 	uint64_t stack = found ? *found : 0;
 
@@ -47,21 +42,25 @@ static __always_inline uint64_t take_caller(const struct call *call, uint64_t ob
  * CALLER_HOOK_STREAM:   Http2Stream::Http2Stream(this, session, object, id)
  * CALLER_HOOK_RESPONSE: nghttp2_submit_response(session, id)
  */
-GLOBAL_FUNCTION int keep_caller(THREAD_PARTS, int hook)
+GLOBAL_FUNCTION int keep_caller(const struct hook_call *hit, struct socket_thread *thread, int hook)
 {
-	CALL_FROM_THREAD_PARTS(call);
-	const uint64_t *arguments = scratch->arguments;
-	struct caller_key key = { call->thread.pid, 0, arguments[1] };
-	uint64_t stack = scratch->stack;
+	const uint64_t *arguments;
+	struct caller_key key;
+	uint64_t stack;
 
+	if (!hit || !thread)
+		return 0;
+	arguments = hit->arguments;
 	if (hook == CALLER_HOOK_CONNECT) {
-		scratch->connecting_from = take_caller(call, arguments[1], 0);
+		thread->connecting_from = take_caller(&hit->call, arguments[1], 0);
 		return 0;
 	}
+	key = (struct caller_key){ thread->pid, 0, arguments[1] };
 	if (hook == CALLER_HOOK_STREAM)
 		key.stream_id = arguments[3];
 	else if (hook == CALLER_HOOK_RESPONSE)
-		key = (struct caller_key){ call->thread.pid, arguments[1], arguments[0] };
+		key = (struct caller_key){ thread->pid, arguments[1], arguments[0] };
+	stack = hit->call.stack;
 	bpf_map_update_elem(&callers, &key, &stack, BPF_ANY);
 	return 0;
 }

@@ -1,9 +1,12 @@
-/* The requests of a connection that await their responses, and how each is counted in the end. */
+/* A request from its first byte to its end, whatever the protocol, and how each end is counted. */
 #pragma once
 
-#include "net/connection.bpf.h"
-#include "lib/stall.bpf.h"
-#include "lib/tally.bpf.h"
+#include "net/arrival.bpf.h"
+#include "net/route.bpf.h"
+#include "net/served.bpf.h"
+
+/* A request that takes this long is rare, and worth a closer look. */
+#define SLOW_REQUEST_NS 100000000
 
 struct exchange_key {
 	struct connection_key connection;
@@ -18,94 +21,78 @@ struct {
 	__type(value, struct exchange);
 } exchanges SEC(".maps");
 
-static __always_inline uint32_t pending(const struct connection *connection)
+static __always_inline struct exchange *stored_exchange(const struct call *call, uint32_t number)
 {
-	return connection->begun - connection->ended;
+	return bpf_map_lookup_elem(&exchanges, &(struct exchange_key){ call->key, number });
 }
 
-static __always_inline const volatile struct event_config *
-http_event(const struct connection *connection)
+static __always_inline void count_requests(const struct call *call, uint64_t role, int64_t count)
 {
-	return connection->is_server ? &config.server : &config.client;
+	struct socket_process *process = process_in(call->slot);
+
+	if (process)
+		__sync_fetch_and_add(&process->totals.requests[role], count);
 }
 
-static __always_inline void count_requests(struct call *call, int64_t count)
+/* Makes connection->newest, of a request that lies at `offset` in the latest read. */
+static __always_inline void start_clock(const struct call *call, struct connection *connection,
+					uint32_t offset)
 {
-	__sync_fetch_and_add(&call->totals->requests[role_of(call->connection)], count);
-}
+	const struct transport *transport = &connection->transport;
+	struct exchange *exchange = &connection->newest;
 
-/* At a request's first byte. */
-GLOBAL_FUNCTION int start_clock(struct connection *connection, const struct socket_thread *scratch)
-{
-	struct exchange *exchange;
-
-	if (!connection || !scratch)
-		return 0;
-	exchange = &connection->newest;
-	*exchange = (struct exchange){ .start = scratch->now,
-				       .stack = connection->caller ?: scratch->stack };
-	connection->caller = 0;
-	connection->has_request = true;
-	if (!connection->is_server || !connection->arrival)
-		return 0;
-	exchange->has_arrival = true;
-	/* A new TLS client could not send it before the handshake, which may have waited too. */
-	if (connection->is_tls && connection->handshake_start) {
-		exchange->start = connection->handshake_start;
-		exchange->queue_ns = connection->handshake_queue_ns;
-	} else {
-		exchange->start = connection->arrival;
-		exchange->queue_ns = connection->read_at - connection->arrival;
+	*exchange = (struct exchange){ .start = call->now, .shape = call->shape, .weight = 1 };
+	if (wants_stacks()) {
+		exchange->stack = connection->caller ?: call->stack;
+		connection->caller = 0;
 	}
-	return 0;
+	connection->has_request = true;
+	if (!transport->is_server || !transport->arrival)
+		return;
+	exchange->has_arrival = true;
+	exchange->start = transport->arrival;
+	if (transport->is_tls && connection->tls.handshake_start) {
+		exchange->start = connection->tls.handshake_start;
+		exchange->queue_ns = connection->tls.handshake_queue_ns;
+		return;
+	}
+	if (transport->may_be_pile)
+		find_in_pile(connection, connection->read.passed + offset, &exchange->start);
+	exchange->queue_ns = transport->read_at - exchange->start;
 }
 
-/* Counts connection->newest, and puts it in `exchanges`. False where there is no room. */
-GLOBAL_FUNCTION int store_exchange(CALL_PARTS, uint32_t number)
+/* Puts connection->newest in `exchanges`. False where there is no room. */
+GLOBAL_FUNCTION int store_exchange(struct call *call, const struct connection *connection,
+				   uint32_t number)
 {
-	CALL_FROM_PARTS(call);
-	struct exchange exchange = connection->newest;
+	struct exchange exchange;
 
-	count_requests(call, 1);
-	if (!bpf_map_update_elem(&exchanges, &(struct exchange_key){ scratch->key, number },
-				 &exchange, BPF_ANY))
+	if (!call || !connection)
+		return false;
+	exchange = connection->newest;
+	if (!bpf_map_update_elem(&exchanges, &(struct exchange_key){ call->key, number }, &exchange,
+				 BPF_ANY))
 		return true;
-	count_drop(&call->thread, FAMILY_SOCKET, DROP_EXCHANGES_FULL);
+	drop(call, DROP_EXCHANGES_FULL, 1);
 	return false;
 }
 
-/*
- * The same for HTTP/1, which seldom has more than one at a time, and keeps that at hand. One that
- * finds no room still takes its turn, with no start, so that later responses are paired rightly.
- */
-static __always_inline void add_exchange(struct call *call)
+GLOBAL_FUNCTION int report_delayed(struct call *call, const struct exchange *exchange)
 {
-	struct connection *connection = call->connection;
-
-	if (!pending(connection)) {
-		count_requests(call, 1);
-		connection->oldest = connection->newest;
-	} else {
-		store_exchange(PARTS_OF(call), connection->begun);
-	}
-	connection->begun++;
+	if (call && exchange)
+		report_victims(call, VICTIM_REQUEST, 1, exchange->route, exchange->start,
+			       exchange->start + exchange->queue_ns);
+	return 0;
 }
 
-GLOBAL_FUNCTION int remove_oldest(CALL_PARTS)
+/* For a request that is served, as Node is about to call its handler. */
+static __always_inline void announce_request(struct call *call, const struct exchange *exchange)
 {
-	CALL_FROM_PARTS(call);
-	struct exchange_key key = { call->scratch->key, ++connection->ended };
-	const struct exchange *next;
-
-	if (!pending(connection))
-		return 0;
-	next = bpf_map_lookup_elem(&exchanges, &key);
-	if (next)
-		connection->oldest = *next;
-	else
-		connection->oldest = (struct exchange){};
-	bpf_map_delete_elem(&exchanges, &key);
-	return 0;
+	call->has_several_routes |= call->route && call->route != exchange->route;
+	call->route = exchange->route;
+	if (exchange->has_arrival &&
+	    may_have_waited_for_stall(call, exchange->start, exchange->start + exchange->queue_ns))
+		report_delayed(call, exchange);
 }
 
 static __always_inline union outcome outcome_of(const struct connection *connection,
@@ -115,32 +102,31 @@ static __always_inline union outcome outcome_of(const struct connection *connect
 
 	outcome.status = exchange->status;
 	outcome.method = exchange->route & ROUTE_METHOD_MASK;
-	outcome.is_tls = connection->is_tls;
+	outcome.is_tls = connection->transport.is_tls;
+	outcome.is_held = exchange->is_held;
 	return outcome;
 }
 
-/* One that has no end is being given up. */
-GLOBAL_FUNCTION int send_request_line(CALL_PARTS, const struct exchange *exchange)
+/* `error` is 0 for one that was answered. */
+GLOBAL_FUNCTION int send_request_line(struct call *call, const struct connection *connection,
+				      const struct exchange *exchange, uint32_t error)
 {
-	CALL_FROM_PARTS(call);
-	struct request_line *line = &scratch->request_line;
-	uint64_t end;
+	struct request_line *line;
 
-	if (!exchange || !exchange->start)
+	if (!call || !connection || !exchange ||
+	    !wants_line(http_event(connection), call->now - exchange->start))
 		return 0;
-	end = exchange->end ?: call->scratch->now;
-	if (!wants_line(http_event(connection), end - exchange->start))
-		return 0;
-	line->line = line_of(call, RECORD_REQUEST_LINE, http_event(connection), exchange->start,
-			     end, exchange->stack);
+	line = &call->record.request;
+	line->line = line_for(call, RECORD_REQUEST_LINE, http_event(connection), exchange->start,
+			      exchange->stack);
 	line->route = exchange->route;
 	line->queue_ns = exchange->queue_ns;
 	line->peer = connection->peer;
 	line->outcome = outcome_of(connection, exchange);
-	line->is_server = connection->is_server;
+	line->is_server = connection->transport.is_server;
 	line->has_arrival = exchange->has_arrival;
-	line->is_aborted = !exchange->end;
-	return send(&call->thread, line, sizeof(*line));
+	line->is_aborted = line->error = error;
+	return report(call, line, sizeof(*line));
 }
 
 static __always_inline bool wants_request_lines(void)
@@ -148,101 +134,95 @@ static __always_inline bool wants_request_lines(void)
 	return config.server.lines || config.client.lines;
 }
 
-GLOBAL_FUNCTION int count_answered(CALL_PARTS, const struct exchange *exchange)
+GLOBAL_FUNCTION int count_requested(uint32_t pid, const struct peer *peer, uint64_t outcome,
+				    uint32_t count, uint64_t ns)
 {
-	CALL_FROM_PARTS(call);
-	const struct thread *thread = &call->thread;
-	struct tally_key *key = &scratch->tally_key;
-	union outcome outcome;
+	struct tally_key key;
 
-	if (!exchange || !exchange->start)
+	if (!peer)
 		return 0;
-	*key = (struct tally_key){ thread->pid, FAMILY_SOCKET, TALLY_QUEUE };
-	outcome = outcome_of(connection, exchange);
-	if (connection->is_server) {
-		if (exchange->has_arrival)
-			tally_duration(thread, key, exchange->queue_ns);
-		else
-			count_drop(thread, FAMILY_SOCKET, DROP_NO_ARRIVAL);
-		key->type = TALLY_SERVED;
-		key->labels[0] = exchange->route;
-	} else {
-		outcome.port = connection->peer.port;
-		key->type = TALLY_REQUESTED;
-		key->labels[0] = connection->peer.address[0];
-		key->labels[1] = connection->peer.address[1];
-	}
-	key->labels[2] = outcome.bits;
-	tally_duration(thread, key,
-		       exchange->end > exchange->start ? exchange->end - exchange->start : 0);
-	return wants_request_lines() ? send_request_line(PARTS_OF(call), exchange) : 0;
-}
-
-static __always_inline void finish_oldest(struct call *call, uint64_t end)
-{
-	call->connection->oldest.end = end;
-	count_answered(PARTS_OF(call), &call->connection->oldest);
-	remove_oldest(PARTS_OF(call));
-}
-
-/* TLS takes a whole response at once. It has been sent when the socket has taken as much. */
-static __always_inline void finish_unsent(struct call *call)
-{
-	if (!call->connection->has_unsent)
-		return;
-	call->connection->has_unsent = false;
-	call->connection->unsent.end = call->scratch->now;
-	count_answered(PARTS_OF(call), &call->connection->unsent);
-}
-
-static long abort_oldest(uint32_t index, struct call_parts *call)
-{
-	if (wants_request_lines())
-		send_request_line(PARTS_OF(call), &call->connection->oldest);
-	remove_oldest(PARTS_OF(call));
+	key = by_peer(pid, TALLY_REQUESTED, peer, (union outcome){ outcome });
+	count_as(&key, count, ns);
 	return 0;
 }
 
-static long forget_oldest(uint32_t index, struct call_parts *call)
+/* It ends at call->now. */
+GLOBAL_FUNCTION int count_answered(struct call *call, const struct connection *connection,
+				   const struct exchange *exchange)
 {
-	remove_oldest(PARTS_OF(call));
+	struct socket_process *process = call ? process_in(call->slot) : NULL;
+	uint64_t ns, outcome;
+
+	if (!process || !connection || !exchange || !exchange->start)
+		return 0;
+	ns = call->now > exchange->start ? call->now - exchange->start : 0;
+	outcome = outcome_of(connection, exchange).bits;
+	if (connection->transport.is_server)
+		count_served(process, exchange, outcome, ns);
+	else
+		count_requested(call->key.pid, &connection->peer, outcome, exchange->weight, ns);
+	return wants_request_lines() ? send_request_line(call, connection, exchange, 0) : 0;
+}
+
+GLOBAL_FUNCTION int count_unanswered(uint32_t pid, uint64_t route, int is_held, uint32_t count)
+{
+	struct tally_key key =
+		by_route(pid, TALLY_UNANSWERED, route, (union outcome){ .is_held = is_held });
+
+	count_as(&key, count, 0);
 	return 0;
 }
 
-static long abort_stream(void *map, const struct exchange_key *key, struct exchange *exchange,
-			 struct call_parts *call)
-{
-	if (key->connection.tid != call->scratch->key.tid ||
-	    key->connection.pid != call->scratch->key.pid ||
-	    key->connection.fd != call->scratch->key.fd)
-		return 0;
-	if (wants_request_lines())
-		send_request_line(PARTS_OF(call), exchange);
-	bpf_map_delete_elem(map, key);
-	return --call->connection->open_streams ? 0 : 1;
-}
-
-static long find_path_end(uint32_t index, struct route_path **path)
-{
-	char byte = (*path)->text[bounded(index, ROUTE_PATH_SIZE)];
-
-	if (byte && byte != '?' && byte != '#')
-		return 0;
-	(*path)->length = index;
-	return 1;
-}
-
-/* Fills in scratch->path from a terminated URL, of at most `length` bytes, that Node has decoded.
+/*
+ * For one whose response will never be whole. `error` is ECANCELED where this side gave up, which a
+ * client also does with a response that it has no more use for.
  */
-GLOBAL_FUNCTION int take_path(struct socket_thread *scratch, uint64_t address, uint64_t length)
+GLOBAL_FUNCTION int count_cut_short(struct call *call, const struct connection *connection,
+				    const struct exchange *exchange, uint32_t error)
 {
-	struct route_path *path;
-
-	if (!scratch)
+	if (!call || !connection || !exchange || !exchange->start)
 		return 0;
-	path = &scratch->path;
-	path->length = length < ROUTE_PATH_SIZE ? length : ROUTE_PATH_SIZE;
-	bpf_probe_read_user_str(path->text, ROUTE_PATH_SIZE + 1, (void *)address);
-	bpf_loop(path->length, find_path_end, &path, 0);
-	return 0;
+	if (connection->transport.is_server)
+		count_unanswered(call->key.pid, exchange->route, exchange->is_held,
+				 exchange->weight);
+	else if (error != ECANCELED || !(exchange->status || exchange->is_held))
+		count_failure(call->key.pid, &connection->peer, error, exchange->weight);
+	return wants_request_lines() ? send_request_line(call, connection, exchange, error) : 0;
 }
+
+/* For one whose connection or stream has gone. That is how an event stream is meant to end. */
+static __always_inline void count_lost(struct call *call, const struct connection *connection,
+				       struct exchange *exchange, uint32_t error)
+{
+	if (exchange->has_new_route)
+		settle_route(call, exchange);
+	if (exchange->is_held && exchange->status)
+		count_answered(call, connection, exchange);
+	else
+		count_cut_short(call, connection, exchange, error);
+}
+
+/* For one whose last byte has just been read, or been taken by the socket. */
+static __always_inline void count_ended(struct call *call, const struct connection *connection,
+					const struct exchange *exchange)
+{
+	const struct transport *transport = &connection->transport;
+
+	if (call->now > exchange->start + SLOW_REQUEST_NS && transport->is_server &&
+	    !exchange->is_held && transport->kind == SOCKET_TCP && peer_had_left(transport->sock))
+		count_cut_short(call, connection, exchange, ECONNRESET);
+	else
+		count_answered(call, connection, exchange);
+}
+
+/* Why the requests that a connection still has, as it is closed, come to nothing. */
+static __always_inline uint32_t closing_error(const struct connection *connection)
+{
+	return connection->life.error ?: connection->life.has_ended ? ECONNRESET : ECANCELED;
+}
+
+/* For the callback of a loop. */
+struct call_on_connection {
+	struct call *call;
+	struct connection *connection;
+};

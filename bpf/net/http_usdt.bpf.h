@@ -1,13 +1,14 @@
 /*
  * Node's own probes for served requests, where a build has them. They fire after the socket has
  * shown the same request, so they work on the same exchange and nothing counts twice: the probe
- * names it and marks the start of its handler, and the socket gives its arrival, status and end.
+ * marks the start of its handler, and the socket gives its route, arrival, status and end.
  * A request that the socket could not show is made by the probe.
  */
 #pragma once
 
-#include "net/exchange.bpf.h"
 #include "lib/usdt.bpf.h"
+#include "net/hook_call.bpf.h"
+#include "net/proto/http1.bpf.h"
 
 enum {
 	REQUEST_METHOD = 4,
@@ -19,58 +20,51 @@ enum {
 /* The probe is called from JavaScript, some way below where the handler is called from. */
 #define PROBE_DEPTH 4096
 
-/* Its id; 0 for a URL that only the socket's parser can take apart. */
-static __always_inline uint64_t probed_route(struct call *call)
+static __always_inline void add_probed_request(struct hook_call *hit, struct connection *connection)
 {
-	const uint64_t *arguments = call->scratch->arguments;
-	struct route_path *path = &call->scratch->path;
+	struct exchange *exchange = &connection->newest;
 	uint64_t name[METHOD_SIZE / 8] = {};
 
-	bpf_probe_read_user_str(name, sizeof(name), (void *)arguments[REQUEST_METHOD]);
-	take_path(call->scratch, arguments[REQUEST_URL], ROUTE_PATH_SIZE);
-	if (path->text[0] != '/')
-		return 0;
-	find_template(&call->scratch->routes, path, call->thread.pid);
-	return call->scratch->routes.search.prefix | (uint8_t)http_method_of(name[0], name[1]);
+	start_clock(&hit->call, connection, 0);
+	bpf_probe_read_user_str(name, sizeof(name), (void *)hit->arguments[REQUEST_METHOD]);
+	exchange->route = (uint8_t)http_method_of(name[0], name[1]);
+	read_url(hit, hit->arguments[REQUEST_URL], exchange->route);
+	exchange->is_held = hit->url.is_held;
+	route_request(&hit->call, exchange, &hit->url_text.path);
+	connection->protocol = PROTOCOL_HTTP1;
+	add_exchange(&hit->call, connection);
 }
 
-GLOBAL_FUNCTION int on_probed_request(CALL_PARTS)
+GLOBAL_FUNCTION int on_probed_request(struct hook_call *hit, struct connection *connection)
 {
-	CALL_FROM_PARTS(call);
-	struct thread_state *state = thread_state();
-	uint64_t route = probed_route(call);
-	struct exchange *exchange = &connection->oldest;
+	const struct exchange *exchange;
 
-	if (!state || !connection->is_server)
+	if (!hit || !connection || !connection->transport.is_server)
 		return 0;
-	if (connection->announced - connection->ended > pending(connection))
-		connection->announced = connection->ended;
-	if (connection->announced == connection->begun) {
-		start_clock(connection, call->scratch);
-		connection->newest.route = route ?: TEMPLATE_OTHER;
-		connection->is_http = true;
-		connection->is_opaque = false;
-		add_exchange(call);
-	}
-	if (connection->announced != connection->ended)
-		exchange = bpf_map_lookup_elem(
-			&exchanges,
-			&(struct exchange_key){ call->scratch->key, connection->announced });
+	if (connection->announced - connection->http1.ended > pending(connection))
+		connection->announced = connection->http1.ended;
+	if (connection->announced == connection->http1.begun)
+		add_probed_request(hit, connection);
+	if (connection->announced == connection->http1.ended)
+		exchange = &connection->oldest;
+	else
+		exchange = stored_exchange(&hit->call, connection->announced);
 	connection->announced++;
-	if (!exchange)
-		return 0;
-	exchange->route = route ?: exchange->route;
-	enter_route(state, exchange->route, scratch->sp + PROBE_DEPTH);
+	hit->call.route = exchange ? exchange->route : 0;
+	hit->sp += PROBE_DEPTH;
 	return 0;
 }
 
 /* It may fire before the last bytes are sent, or after. It ends only what nothing else can. */
-GLOBAL_FUNCTION int on_probed_response(CALL_PARTS)
+GLOBAL_FUNCTION int on_probed_response(struct call *call, struct connection *connection)
 {
-	CALL_FROM_PARTS(call);
-
-	if (connection->is_tls && !connection->shows_plaintext && pending(connection))
-		finish_oldest(call, scratch->now);
+	if (!call || !connection || !connection->transport.is_tls ||
+	    connection->tls.shows_plaintext || !pending(connection))
+		return 0;
+	if (connection->oldest.has_new_route)
+		settle_route(call, &connection->oldest);
+	count_answered(call, connection, &connection->oldest);
+	remove_oldest(call, connection);
 	return 0;
 }
 
@@ -86,11 +80,10 @@ static long read_argument(uint32_t index, struct probe_hit *hit)
 }
 
 /* Reads the probe's arguments, and returns the descriptor among them. */
-static __always_inline int probe_descriptor(struct pt_regs *ctx, struct socket_thread *scratch,
+static __always_inline int probe_descriptor(struct pt_regs *ctx, struct hook_call *hit,
 					    enum http_hook hook)
 {
 	bpf_loop(REQUEST_FD - RESPONSE_FD + 1, read_argument,
-		 &(struct probe_hit){ ctx, scratch->arguments }, 0);
-	return hook == USDT_HOOK_REQUEST ? scratch->arguments[REQUEST_FD]
-					 : scratch->arguments[RESPONSE_FD];
+		 &(struct probe_hit){ ctx, hit->arguments }, 0);
+	return hook == USDT_HOOK_REQUEST ? hit->arguments[REQUEST_FD] : hit->arguments[RESPONSE_FD];
 }

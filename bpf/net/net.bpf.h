@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include "net/connection.bpf.h"
-#include "lib/tally.bpf.h"
+#include "net/protocols.bpf.h"
 
 struct open_socket {
 	uint64_t inode;
@@ -19,9 +18,9 @@ struct {
 	__type(value, struct open_socket);
 } open_sockets SEC(".maps");
 
-static __always_inline bool is_connected(struct sock *sock)
+static __always_inline bool is_connected(uint64_t sock)
 {
-	uint8_t state = BPF_CORE_READ(sock, __sk_common.skc_state);
+	uint8_t state = tcp_state(sock);
 
 	return state != TCP_SYN_SENT && state != TCP_CLOSE && state != TCP_LISTEN;
 }
@@ -59,26 +58,33 @@ static __always_inline long add_open_socket(struct socket_totals *totals,
 	return result;
 }
 
-/* At the first sign that it is connected. One that the census missed came from another process. */
-GLOBAL_FUNCTION int count_connection(CALL_PARTS)
+/*
+ * At the first sign that it is connected. Returns whether it is new: one that the census missed
+ * came from another process.
+ */
+GLOBAL_FUNCTION int count_connection(const struct call *call, struct connection *connection)
 {
-	CALL_FROM_PARTS(call);
-	struct descriptor_key key = { call->scratch->key.pid, call->scratch->key.fd };
-	long result = add_open_socket(call->totals, &key, connection->inode, connection->is_server);
+	struct socket_process *process = call ? process_in(call->slot) : NULL;
+	struct life *life;
+	long result;
 
-	connection->is_counted = true;
+	if (!process || !connection)
+		return 0;
+	life = &connection->life;
+	result = add_open_socket(&process->totals,
+				 &(struct descriptor_key){ call->key.pid, call->key.fd },
+				 life->inode, connection->transport.is_server);
+	connection->transport.is_counted = true;
 	if (result == -EEXIST) {
-		connection->is_older = !connection->is_fresh;
+		life->is_older = !life->is_fresh;
 		return 0;
 	}
 	if (result)
-		count_drop(&call->thread, FAMILY_SOCKET, DROP_CONNECTIONS_FULL);
-	if (!connection->is_fresh && !call->totals->had_census)
+		drop(call, DROP_CONNECTIONS_FULL, 1);
+	if (!life->is_fresh && !process->had_census)
 		return 0;
-	__sync_fetch_and_add(&call->totals->opened[role_of(connection)], 1);
-	if (config.net.stacks && connection->is_fresh)
-		tally_stack(&call->thread, config.net.slot, connection->opened_from, 0, 1);
-	return 0;
+	__sync_fetch_and_add(&process->totals.opened[role_of(connection)], 1);
+	return true;
 }
 
 static __always_inline void count_bytes(struct socket_totals *totals, enum socket_kind kind,
@@ -91,56 +97,67 @@ static __always_inline void count_bytes(struct socket_totals *totals, enum socke
 				     size);
 }
 
-/* It ends at the reply's arrival, so a busy event loop is not blamed on the peer. */
-static __always_inline void count_peer_wait(struct call *call)
+/* For an outgoing connection. A wait ends at the arrival, so a busy loop is not blamed on the peer.
+ */
+GLOBAL_FUNCTION int time_peer(const struct call *call, struct connection *connection, int direction)
 {
-	struct connection *connection = call->connection;
-	uint64_t end = connection->arrival ?: call->scratch->now;
-	union outcome outcome = {};
+	struct transport *transport;
+	struct tally_key key;
+	uint64_t end;
 
-	outcome.port = connection->peer.port;
-	tally_duration(&call->thread,
-		       TALLY_KEY(&call->thread, FAMILY_SOCKET, TALLY_PEER_WAIT,
-				 connection->peer.address[0], connection->peer.address[1],
-				 outcome.bits),
-		       end > connection->asked_at ? end - connection->asked_at : 0);
+	if (!call || !connection)
+		return 0;
+	transport = &connection->transport;
+	if (direction == DIRECTION_SENT) {
+		/* With no stream open, HTTP/2 only acknowledges. */
+		if (!connection->asked_at &&
+		    (connection->protocol != PROTOCOL_HTTP2 || connection->open_streams))
+			connection->asked_at = call->now;
+		return 0;
+	}
+	if (connection->asked_at && config.net.enabled) {
+		end = transport->arrival ?: call->now;
+		key = by_peer(call->key.pid, TALLY_PEER_WAIT, &connection->peer,
+			      (union outcome){ .is_held = is_held(connection) });
+		count_as(&key, 1, end > connection->asked_at ? end - connection->asked_at : 0);
+	}
 	connection->asked_at = 0;
-}
-
-GLOBAL_FUNCTION int follow_net(CALL_PARTS, int direction)
-{
-	CALL_FROM_PARTS(call);
-	uint64_t size = scratch->size;
-
-	count_bytes(call->totals, connection->kind, direction, size);
-	if (connection->kind != SOCKET_TCP)
-		return 0;
-	if (!connection->is_counted)
-		count_connection(PARTS_OF(call));
-	connection->bytes[bounded(direction, DIRECTION_COUNT)] += size;
-	if (connection->is_server)
-		return 0;
-	if (direction == DIRECTION_SENT && !connection->asked_at)
-		connection->asked_at = call->scratch->now;
-	else if (direction == DIRECTION_RECEIVED && connection->asked_at)
-		count_peer_wait(call);
 	return 0;
 }
 
-static __always_inline void send_connection_line(struct call *call)
+static __always_inline void follow_net(const struct call *call, struct connection *connection,
+				       struct socket_totals *totals,
+				       enum socket_direction direction)
 {
-	const struct connection *connection = call->connection;
-	struct connection_line *line = &call->scratch->connection_line;
+	struct transport *transport = &connection->transport;
 
-	if (!connection->is_counted ||
-	    !wants_line(&config.net, call->scratch->now - connection->opened_at))
+	if (config.net.enabled)
+		count_bytes(totals, transport->kind, direction, call->size);
+	if (transport->kind != SOCKET_TCP)
 		return;
-	line->line = line_of(call, RECORD_CONNECTION_LINE, &config.net, connection->opened_at,
-			     call->scratch->now, connection->opened_from);
+	if (config.net.enabled && !transport->is_counted)
+		count_connection(call, connection);
+	if (config.net.lines)
+		connection->bytes[bounded(direction, DIRECTION_COUNT)] += call->size;
+	if (!transport->is_server)
+		time_peer(call, connection, direction);
+}
+
+static __always_inline void send_connection_line(struct call *call,
+						 const struct connection *connection)
+{
+	struct connection_line *line = &call->record.connection;
+	const struct life *life = &connection->life;
+
+	if (!connection->transport.is_counted ||
+	    !wants_line(&config.net, call->now - life->opened_at))
+		return;
+	line->line = line_for(call, RECORD_CONNECTION_LINE, &config.net, life->opened_at,
+			      life->opened_from);
 	line->bytes[DIRECTION_SENT] = connection->bytes[DIRECTION_SENT];
 	line->bytes[DIRECTION_RECEIVED] = connection->bytes[DIRECTION_RECEIVED];
 	line->peer = connection->peer;
-	line->is_server = connection->is_server;
-	line->began_before_attach = connection->is_older;
-	send(&call->thread, line, sizeof(*line));
+	line->is_server = connection->transport.is_server;
+	line->began_before_attach = life->is_older;
+	report(call, line, sizeof(*line));
 }

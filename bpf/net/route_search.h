@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "route_ids.h"
 #include "net/route_name_reader.h"
 #include "portable.h"
 #include "route.h"
@@ -25,9 +26,6 @@ static const struct pattern_set *route_patterns_at(struct route_walk *walk, uint
 /* Makes a new template's text known. False if that failed. */
 static bool route_announce(struct route_walk *walk, uint64_t id);
 
-#define MIN_HEX_ID_LENGTH 16
-#define VARIABLE_HASH 1
-
 /* The hash of a prefix that is one segment longer. */
 PORTABLE_INLINE uint64_t route_extend(uint64_t prefix, uint64_t segment)
 {
@@ -39,21 +37,10 @@ PORTABLE_INLINE uint64_t lowest_bit_index(uint64_t word)
 	return count_bits((word - 1) & ~word);
 }
 
-/* The top bit of each byte of `word` that is an ASCII character from `first` to `last`. */
-PORTABLE_INLINE uint64_t bytes_between(uint64_t word, uint8_t first, uint8_t last)
-{
-	uint64_t low = word & EACH_BYTE(0x7f);
-
-	return (low + EACH_BYTE(0x80 - first)) & ~(low + EACH_BYTE(0x7f - last)) & ~word &
-	       EACH_BYTE(0x80);
-}
-
-/* Numbers, UUIDs and long hex ids are the commonest ids by far, and are found with no judging. */
 PORTABLE_INLINE void route_end_segment(struct route_search *search)
 {
 	uint64_t position = bounded(search->count++, MAX_ROUTE_SEGMENTS);
-	bool is_id = search->length >= MIN_HEX_ID_LENGTH ? !search->not_hex
-							 : search->length && !search->not_digits;
+	bool is_id = is_plain_id(search->length, search->not_digits, search->not_hex);
 
 	search->hashes[position] = search->hash;
 	search->starts[position] = search->start;
@@ -71,7 +58,7 @@ static long route_split(uint32_t step, struct route_walk *walk)
 	struct route_search *search = walk->search;
 	uint64_t at = search->start + search->length, end = walk->path->length;
 	uint64_t word = WORD_AT(walk->path->text + bounded(at, ROUTE_PATH_SIZE));
-	uint64_t size = lowest_bit_index(bytes_between(word, '/', '/')) / 8, mask, digits;
+	uint64_t size = lowest_bit_index(bytes_between(word, '/', '/')) / 8, mask;
 
 	(void)step;
 	if (size > end - at)
@@ -83,13 +70,10 @@ static long route_split(uint32_t step, struct route_walk *walk)
 		return 1;
 	}
 	mask = size < 8 ? (1ULL << 8 * size) - 1 : ~0ULL;
-	digits = bytes_between(word, '0', '9');
 	search->hash = route_mix(search->hash, word & mask);
 	search->length += size;
-	mask &= EACH_BYTE(0x80);
-	search->not_digits |= mask & ~digits;
-	search->not_hex |= mask & ~(digits | bytes_between(word | EACH_BYTE(0x20), 'a', 'f') |
-				    bytes_between(word, '-', '-'));
+	search->not_digits |= mask & bytes_not_digits(word);
+	search->not_hex |= mask & bytes_not_hex(word);
 	if (size == 8)
 		return 0;
 	route_end_segment(search);
@@ -186,6 +170,8 @@ PORTABLE_INLINE long route_grow(struct route_walk *walk, bool is_value)
 
 	if (search->is_full)
 		return route_enter(search, child, NULL);
+	if (!search->learns)
+		return route_enter(search, child, &(struct route_node){});
 	parent = is_value ? route_node_find(walk, search->prefix) : NULL;
 	if (parent)
 		parent->values++;
@@ -256,6 +242,9 @@ PORTABLE_INLINE uint64_t route_learn(struct route_walk *walk)
 	repeat(ROUTE_PATH_SIZE + 2 * MAX_ROUTE_SEGMENTS, route_descend, walk);
 	if (!search->prefix || search->node.templates)
 		return search->prefix ?: TEMPLATE_OTHER;
+	search->is_new = !search->learns && !search->is_full;
+	if (search->is_new)
+		return search->prefix;
 	node = route_node_find(walk, search->prefix);
 	if (!node || search->is_full || !route_announce(walk, search->prefix))
 		return TEMPLATE_OTHER;
@@ -266,7 +255,7 @@ PORTABLE_INLINE uint64_t route_learn(struct route_walk *walk)
 	return search->prefix;
 }
 
-/* The first two members of walk->search are the caller's to set. */
+/* The first three members of walk->search are the caller's to set. */
 PORTABLE_INLINE uint64_t route_template(struct route_walk *walk, bool has_patterns)
 {
 	struct route_search *search = walk->search;
@@ -274,6 +263,7 @@ PORTABLE_INLINE uint64_t route_template(struct route_walk *walk, bool has_patter
 	const struct route_node *node;
 	uint64_t id;
 
+	search->is_new = false;
 	if (!path->length || path->text[0] != '/')
 		return TEMPLATE_OTHER;
 	search->is_cut = path->length >= ROUTE_PATH_SIZE;

@@ -1,9 +1,7 @@
 /* The system calls that concern sockets, as they return. Their arguments are still in place. */
 #pragma once
 
-#include "lib/core.bpf.h"
-#include "kernel/socket.h"
-#include "portable.h"
+#include "net/call.bpf.h"
 
 enum call_type {
 	CALL_NONE,
@@ -30,11 +28,12 @@ enum call_type {
 #define BY_ARCH(x86, arm64) arm64
 #endif
 
+#define READ_CALL_NUMBER BY_ARCH(0, 63)
+#define WRITEV_CALL_NUMBER BY_ARCH(20, 66)
+
 static const uint8_t call_types[MAX_CALL_NUMBER] = {
-	[BY_ARCH(0, 63)] = CALL_BUFFER + CALL_RECEIVES,	     /* read */
 	[BY_ARCH(1, 64)] = CALL_BUFFER,			     /* write */
 	[BY_ARCH(19, 65)] = CALL_VECTORS + CALL_RECEIVES,    /* readv */
-	[BY_ARCH(20, 66)] = CALL_VECTORS,		     /* writev */
 	[BY_ARCH(45, 207)] = CALL_ADDRESSED + CALL_RECEIVES, /* recvfrom */
 	[BY_ARCH(44, 206)] = CALL_ADDRESSED,		     /* sendto */
 	[BY_ARCH(47, 212)] = CALL_MESSAGE + CALL_RECEIVES,   /* recvmsg */
@@ -54,16 +53,30 @@ static const uint8_t call_types[MAX_CALL_NUMBER] = {
 #endif
 };
 
-#define CALL_NUMBER(regs) ((uint32_t)(regs)->BY_ARCH(orig_ax, syscallno))
-#define CALL_ARGUMENT_1(regs) ((regs)->BY_ARCH(di, orig_x0))
-#define CALL_ARGUMENT_2(regs) ((regs)->BY_ARCH(si, regs[1]))
-#define CALL_ARGUMENT_3(regs) ((regs)->BY_ARCH(dx, regs[2]))
-#define CALL_ARGUMENT_4(regs) ((regs)->BY_ARCH(r10, regs[3]))
+#define CALL_NUMBER(at) ((uint32_t)(at)->BY_ARCH(orig_ax, syscallno))
+#define CALL_ARGUMENT_1(at) ((at)->BY_ARCH(di, orig_x0))
+#define CALL_ARGUMENT_2(at) ((at)->BY_ARCH(si, regs[1]))
+#define CALL_ARGUMENT_3(at) ((at)->BY_ARCH(dx, regs[2]))
+#define CALL_ARGUMENT_4(at) ((at)->BY_ARCH(r10, regs[3]))
+
+/* A call that is a system call, which has returned. The rest is filled in only for the general
+ * path. */
+struct system_call {
+	struct call call;
+	uint64_t second, third, fourth; /* arguments */
+	long result;
+	enum call_type type;
+};
 
 static __always_inline enum call_type call_type(const struct pt_regs *regs)
 {
 	uint64_t number = CALL_NUMBER(regs);
 
+	/* These two make a request, and the table is cold by then. */
+	if (number == READ_CALL_NUMBER)
+		return CALL_BUFFER + CALL_RECEIVES;
+	if (number == WRITEV_CALL_NUMBER)
+		return CALL_VECTORS;
 	return number < MAX_CALL_NUMBER ? call_types[bounded(number, MAX_CALL_NUMBER)] : CALL_NONE;
 }
 
@@ -95,9 +108,46 @@ static long add_message(uint32_t index, struct message_sum *sum)
 	return 0;
 }
 
-/* `bytes` must not be on the stack, where Linux 6.1 takes a callback to run only once. */
-static __always_inline void sum_messages(uint64_t messages, uint32_t count, uint64_t *bytes)
+/* For sendmsg() and its kin, whose second argument is `address`. */
+GLOBAL_FUNCTION int describe_messages(struct call *call, int layout, uint64_t address)
 {
-	*bytes = 0;
-	bpf_loop(count, add_message, &(struct message_sum){ (void *)messages, bytes }, 0);
+	uint64_t count;
+
+	if (!call)
+		return 0;
+	if (layout == CALL_MESSAGES) {
+		count = call->size;
+		call->size = 0;
+		bpf_loop(count, add_message, &(struct message_sum){ (void *)address, &call->size },
+			 0);
+	}
+	input_from_vectors(&call->input, message_vectors(address), call->size);
+	return 0;
+}
+
+/* Right for a call that moved bytes, unless it takes messages. */
+static __always_inline void describe_bytes(struct call *call, enum call_type type, uint64_t address,
+					   uint64_t result)
+{
+	call->size = result;
+	if (type < CALL_VECTORS)
+		input_from_buffer(&call->input, address, result);
+	else
+		input_from_vectors(&call->input, address, result);
+}
+
+/* read(), write(), readv() or writev(), as libuv uses for streams. */
+static __always_inline bool is_plain_transfer(enum call_type type)
+{
+	return (type & ~CALL_RECEIVES) == CALL_BUFFER || (type & ~CALL_RECEIVES) == CALL_VECTORS;
+}
+
+/* A peek leaves its bytes to be read again. */
+static __always_inline bool is_peek(const struct system_call *made)
+{
+	if (made->type == CALL_MESSAGE + CALL_RECEIVES)
+		return made->third & MSG_PEEK;
+	return (made->type == CALL_ADDRESSED + CALL_RECEIVES ||
+		made->type == CALL_MESSAGES + CALL_RECEIVES) &&
+	       made->fourth & MSG_PEEK;
 }

@@ -10,92 +10,107 @@
  */
 #pragma once
 
-#include "net/proto/http1.bpf.h"
+#include "net/hook_call.bpf.h"
 #include "net/node_streams.bpf.h"
+#include "net/protocols.bpf.h"
 
 /* Node's Parser has its llhttp_t right after its StreamListener. */
 #define LISTENER_SIZE 24
 #define MAX_BUFFERS (1 << 20)
 
-static __always_inline void count_plain_hit(struct call *call, enum http_hook hook)
+static __always_inline void count_plain_hit(const struct call *call, struct socket_process *process,
+					    enum http_hook hook)
 {
 	uint64_t role = bounded(hook == TLS_HOOK_PARSE ? ROLE_SERVER : ROLE_CLIENT, ROLE_COUNT);
 
-	if (!call->totals->uses_tls[role] &&
-	    ++call->totals->plain_hits[role] == PLAIN_HITS_TOLERATED)
+	if (!process->uses_tls[role] && ++process->plain_hits[role] == PLAIN_HITS_TOLERATED)
 		tell_news(call, FAMILY_TLS);
 }
 
 /* The descriptor that the plaintext is for. Negative where it is no plaintext of TLS. */
-GLOBAL_FUNCTION int tls_descriptor(THREAD_PARTS, int hook)
+GLOBAL_FUNCTION int tls_descriptor(const struct hook_call *hit, struct socket_process *process,
+				   int hook)
 {
-	CALL_FROM_THREAD_PARTS(call);
-	uint64_t this = scratch->arguments[0], stream;
+	uint64_t this, stream;
 	int fd;
 
+	if (!hit || !process)
+		return -1;
+	this = hit->arguments[0];
 	if (hook == TLS_HOOK_WRITE)
-		stream = stream_under(this, STREAM_BASE_WORDS, &totals->tls_listener_word);
+		stream = stream_under(this, STREAM_BASE_WORDS, &process->places.tls_listener);
 	else
 		stream = stream_under_tls(
 			stream_of(this - (hook == TLS_HOOK_PARSE) * LISTENER_SIZE));
 	fd = descriptor_of_stream(stream);
 	if (fd < 0 && hook == TLS_HOOK_WRITE)
-		count_drop(&call->thread, FAMILY_SOCKET, DROP_WITHOUT_SOCKET);
+		drop(&hit->call, DROP_WITHOUT_SOCKET, 1);
 	else if (fd < 0)
-		count_plain_hit(call, hook);
+		count_plain_hit(&hit->call, process, hook);
 	return fd;
 }
 
 /* What came before, such as a proxy's CONNECT or mere ciphertext, says nothing of what is inside.
  */
-static __always_inline void enter_tls(struct call *call)
+static __always_inline void enter_tls(const struct call *call, struct connection *connection)
 {
-	struct connection *connection = call->connection;
+	struct http1_pairing *http1 = &connection->http1;
 
-	note_tls(call);
-	connection->shows_plaintext = true;
-	connection->is_opaque = !may_carry_http(connection, call->scratch->key.fd);
-	connection->is_fresh = connection->is_http = connection->is_in_step = false;
-	connection->turn = connection->failures = 0;
-	connection->requests.state = connection->responses.state = HTTP1_IDLE;
+	note_tls(call, connection);
+	expect_protocol(connection, call->key.fd);
+	connection->tls.shows_plaintext = true;
+	connection->life.is_fresh = http1->is_in_step = http1->skips_response = false;
+	http1->turn = http1->failures = 0;
+	http1_reset(&connection->requests);
+	http1_reset(&connection->responses);
 }
 
 /* A uv_buf_t is laid out as a struct iovec. */
-static long add_buffer(uint32_t index, struct socket_thread **scratch)
+static long add_buffer(uint32_t index, struct hook_call **hit)
 {
-	(*scratch)->size += user_word((*scratch)->arguments[2] + 16ULL * index + 8);
+	(*hit)->call.size += user_word((*hit)->arguments[2] + 16ULL * index + 8);
 	return 0;
 }
 
-static __always_inline void describe_plaintext(struct socket_thread *scratch, enum http_hook hook)
+static __always_inline void describe_plaintext(struct hook_call *hit, enum http_hook hook)
 {
-	const uint64_t *arguments = scratch->arguments;
+	const uint64_t *arguments = hit->arguments;
+	struct call *call = &hit->call;
 
-	scratch->size = 0;
+	call->size = 0;
 	if (hook == TLS_HOOK_PARSE) {
-		scratch->size = arguments[2];
-		http1_input_buffer(&scratch->input, arguments[1], scratch->size);
+		call->size = arguments[2];
+		input_from_buffer(&call->input, arguments[1], call->size);
 		return;
 	}
 	if (hook == TLS_HOOK_WRITE)
-		bpf_loop(arguments[3] < MAX_BUFFERS ? arguments[3] : MAX_BUFFERS, add_buffer,
-			 &scratch, 0);
+		bpf_loop(arguments[3] < MAX_BUFFERS ? arguments[3] : MAX_BUFFERS, add_buffer, &hit,
+			 0);
 	else if ((int64_t)arguments[1] > 0)
-		scratch->size = arguments[1];
-	http1_input_vectors(&scratch->input, arguments[2], scratch->size);
+		call->size = arguments[1];
+	input_from_vectors(&call->input, arguments[2], call->size);
 }
 
-/* Returns whether it may be HTTP/1. */
-GLOBAL_FUNCTION int note_plaintext(CALL_PARTS, int hook)
+/* Returns whether there is any. */
+GLOBAL_FUNCTION int note_plaintext(struct hook_call *hit, struct connection *connection, int hook)
 {
-	CALL_FROM_PARTS(call);
-
-	describe_plaintext(scratch, hook);
-	if (!scratch->size)
+	if (!hit || !connection)
 		return false;
-	if (!connection->shows_plaintext)
-		enter_tls(call);
+	describe_plaintext(hit, hook);
+	if (!hit->call.size)
+		return false;
+	if (!connection->tls.shows_plaintext)
+		enter_tls(&hit->call, connection);
 	if (hook == TLS_HOOK_WRITE)
-		connection->unencrypted += scratch->size;
-	return !connection->is_opaque;
+		connection->tls.unencrypted += hit->call.size;
+	return true;
+}
+
+static __always_inline void follow_plaintext(struct call *call, struct connection *connection,
+					     enum http_hook hook)
+{
+	feed_protocol(call, connection,
+		      hook == TLS_HOOK_WRITE ? DIRECTION_SENT : DIRECTION_RECEIVED);
+	if (hook != TLS_HOOK_WRITE)
+		connection->read.passed += call->size;
 }

@@ -44,13 +44,39 @@ groups:
       - alert: NodeRouteFails
         expr: |
           sum without (http_response_status_code, url_scheme)
-              (rate(http_server_request_duration_seconds_count{http_response_status_code=~"5.."}[5m]))
+              (rate(http_server_request_duration_seconds_count{http_response_status_code=~"5..", held=""}[5m]))
             / sum without (http_response_status_code, url_scheme)
-              (rate(http_server_request_duration_seconds_count[5m])) > 0.05
+              (rate(http_server_request_duration_seconds_count{held=""}[5m])) > 0.05
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Over 5% of {{ $labels.http_route }} in {{ $labels.service }} fail."
+          next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
+
+      - alert: NodeRequestsUnanswered
+        expr: |
+          sum without (http_request_method, http_route) (rate(nodeprof_http_server_unanswered_total{held=""}[5m]))
+            / rate(nodeprof_http_server_requests_total[5m]) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of the requests to {{ $labels.service }} are never answered."
+          next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
+
+      - alert: NodeRequestsHang
+        expr: nodeprof_http_server_longest_wait_seconds > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests for {{ $labels.http_route }} hang in {{ $labels.service }} ({{ $labels.pid }})."
+          next: "sudo nodeprof dump -p {{ $labels.pid }}"
+
+      - alert: NodeCallsFail
+        expr: rate(nodeprof_client_failures_total[5m]) > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Calls from {{ $labels.service }} to {{ $labels.server_address }} keep failing with {{ $labels.error_type }}."
           next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
 
       - alert: NodeCpuThrottled

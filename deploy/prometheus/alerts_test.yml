@@ -22,6 +22,15 @@ tests:
       - {series: 'http_server_request_duration_seconds_count{service="bad",http_route="/",http_response_status_code="200"}', values: 0+9000x20}
       - {series: 'http_server_request_duration_seconds_count{service="good",http_route="/pay",http_response_status_code="500"}', values: 0+1x20}
       - {series: 'http_server_request_duration_seconds_count{service="good",http_route="/pay",http_response_status_code="200"}', values: 0+900x20}
+      - {series: 'nodeprof_http_server_requests_total{service="bad"}', values: 0+100x20}
+      - {series: 'nodeprof_http_server_requests_total{service="good"}', values: 0+100x20}
+      - {series: 'nodeprof_http_server_unanswered_total{service="bad",http_route="/pay"}', values: 0+10x20}
+      - {series: 'nodeprof_http_server_unanswered_total{service="good",http_route="/pay"}', values: 0+1x20}
+      - {series: 'nodeprof_http_server_unanswered_total{service="good",http_route="/poll",held="true"}', values: 0+50x20}
+      - {series: 'nodeprof_http_server_longest_wait_seconds{service="bad",pid="7",http_route="/pay"}', values: 0+60x20}
+      - {series: 'nodeprof_http_server_longest_wait_seconds{service="good",pid="8",http_route="/pay"}', values: 3+0x20}
+      - {series: 'nodeprof_client_failures_total{service="bad",server_address="db"}', values: 0+30x20}
+      - {series: 'nodeprof_client_failures_total{service="good",server_address="db"}', values: 0+1x20}
       - {series: 'nodeprof_cpu_periods_total{service="bad",pid="7"}', values: 0+600x20}
       - {series: 'nodeprof_cpu_throttled_periods_total{service="bad",pid="7"}', values: 0+300x20}
       - {series: 'process_max_fds{service="bad",pid="7"}', values: 1024+0x20}
@@ -56,6 +65,9 @@ tests:
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="bad"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="never-up"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRouteFails",severity="warning",service="bad",http_route="/pay"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRequestsUnanswered",severity="warning",service="bad"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRequestsHang",severity="warning",service="bad",pid="7",http_route="/pay"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCallsFail",severity="warning",service="bad",server_address="db"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCpuThrottled",severity="warning",service="bad",pid="7"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeDescriptorsRunOut",severity="warning",service="bad",pid="7"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeOutputBacksUp",severity="warning",service="bad",pid="7",stream="stdout"}'}

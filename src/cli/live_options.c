@@ -111,6 +111,17 @@ static int parse_route(void *field, const char *text, struct error *error)
 	return 0;
 }
 
+static int parse_held(void *field, const char *text, struct error *error)
+{
+	struct session_options *options = field;
+	int err = parse_route(options, text, error);
+
+	/* The first pattern that matches counts, and --route may have given this one already. */
+	for (size_t i = 0; !err && i < options->route_pattern_count; i++)
+		options->is_held_route[i] |= strcmp(options->route_patterns[i], text) == 0;
+	return err;
+}
+
 static int parse_percent(void *field, const char *text, struct error *error)
 {
 	char *end;
@@ -150,6 +161,8 @@ const struct cli_option event_options[] = {
 	  parse_stall, AT(session.stall_ns) },
 	{ "route", 0, "PATTERN", "count paths like /files/:name as one; repeatable",
 	  parse_route, AT(session) },
+	{ "held", 0, "PATTERN", "a route that waits on purpose, as long polls do; repeatable",
+	  parse_held, AT(session) },
 	{ "symbols", 0, "SOURCE", "JavaScript names from: auto, heap or perf-map",
 	  parse_symbols, AT(session.symbols) },
 	{ "source-maps", 0, "DIR", "where to find source maps that were not deployed",

@@ -53,12 +53,31 @@ struct family {
 	void (*on_new_modules)(struct tracee *tracee, size_t first);
 	/* After each read of the ring. Keep it free for an idle process: there may be hundreds. */
 	void (*on_poll)(struct tracee *tracee, uint64_t now);
+	/* For all its processes at once, while a drain can still take in what this counts. */
+	void (*before_drain)(struct session *session);
 	/* After each drain of the tallies: every second, and for session_take(). Set every gauge.
 	 */
 	void (*on_flush)(struct tracee *tracee, uint64_t now);
 	/* After the last flush of a recording that is about to be handed over. */
 	void (*on_take)(struct tracee *tracee, uint64_t now);
+	/*
+	 * For --max-overhead: measures only one in `weight` in full, and lets that stand for the
+	 * rest. It is 1 again when there is room.
+	 */
+	void (*thin_out)(struct tracee *tracee, uint32_t weight);
 };
+
+/* Whether any of the chosen events needs that family. */
+static inline bool session_wants(const struct session *session, enum family_id id)
+{
+	const struct family *family = session->families[id];
+
+	for (size_t slot = 0; slot < session->options.events.count; slot++)
+		if ((family->events | family->assists) &
+		    EVENT_BIT(session->options.events.events[slot].id))
+			return true;
+	return false;
+}
 
 #define DECLARE_FAMILY(ID, name) extern const struct family name##_family;
 FAMILIES(DECLARE_FAMILY)

@@ -17,6 +17,7 @@ struct session_options {
 	enum symbol_source symbols;
 	const char *source_map_directory;
 	const char *route_patterns[MAX_ROUTE_PATTERNS];
+	bool is_held_route[MAX_ROUTE_PATTERNS];
 	size_t route_pattern_count;
 	double max_overhead;  /* percent of the targets' CPU time; 0 for no limit */
 	bool expects_many;    /* processes: maps are sized for a whole host */

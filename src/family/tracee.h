@@ -32,10 +32,11 @@ struct tracee {
 	uint32_t pid;
 	char pid_label[12];
 	char *service;
-	uint64_t attached_at;	    /* monotonic */
-	uint64_t cpu_ns;	    /* that it had used at the latest flush */
-	bool has_ended;		    /* by exit or exec */
-	void *states[FAMILY_COUNT]; /* NULL where the family is not attached */
+	uint64_t attached_at;	      /* monotonic */
+	uint64_t cpu_ns;	      /* that it had used at the latest flush */
+	bool has_ended;		      /* by exit or exec */
+	void *states[FAMILY_COUNT];   /* NULL where the family is not attached */
+	double unmeasured[MAX_SLOTS]; /* of each event: 1 less its nodeprof_measured_ratio */
 	struct hooks *hooks;
 	/* Set by the family that knows routes. It writes "GET /users/:id", or returns false. */
 	bool (*name_route)(struct tracee *tracee, uint64_t id, char *name, size_t size);

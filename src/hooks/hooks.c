@@ -25,7 +25,7 @@
 struct budget {
 	bool is_open;
 	uint16_t index;
-	uint32_t divisor; /* its hooks may take one part in so many of a core */
+	uint32_t divisor; /* its hooks may take one part in so many of a core; 0 for any */
 	uint64_t span_start, cost_before_span;
 	uint32_t strikes;
 };
@@ -80,6 +80,8 @@ static uint32_t budget_divisor(const struct hook *hook)
 {
 	if (hook->is_optional)
 		return 20;
+	if (hook->is_for_counting)
+		return 0;
 	if (hook->event->id == EVENT_FUNC)
 		return 10;
 	return event_types[hook->event->id].by_default ? 3 : 5;

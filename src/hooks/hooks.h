@@ -12,6 +12,8 @@ struct hook {
 	/* The event can do without it. Such hooks have a budget of their own, and are detached
 	 * alone. */
 	bool is_optional;
+	/* A counter rests on it, and it fires only a few times for each: it is never detached. */
+	bool is_for_counting;
 };
 
 struct hook_site {

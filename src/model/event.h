@@ -86,6 +86,9 @@ const char *stall_part_field(enum stall_cause cause);
 #define STALL_BLAMED "blamed_seconds"
 /* No one function took most of it, and its stack ends at the caller that they have in common. */
 #define STALL_COMMON_CALLER "common_caller"
+/* Of those that it delayed: requests that were then reset unread, and WebSocket messages. */
+#define STALL_UNANSWERED "unanswered_count"
+#define STALL_MESSAGES "message_count"
 /* Its thread has served requests. */
 #define STALL_SERVES "serves"
 

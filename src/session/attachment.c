@@ -77,8 +77,10 @@ static void report_family_down(struct tracee *tracee, const struct family *famil
 
 	tracee_warn(tracee, "%s", why->message);
 	for (size_t slot = 0; slot < set->count; slot++)
-		if (family->events & EVENT_BIT(set->events[slot].id))
+		if (family->events & EVENT_BIT(set->events[slot].id)) {
 			tracee_set_hook_up(tracee, &set->events[slot], family->name, false);
+			tracee->unmeasured[slot] = 1;
+		}
 }
 
 /* A pattern that matches nothing in a process that the user named is a mistake to correct at once.
@@ -316,6 +318,22 @@ static void add_watched_time(struct attachment *attachment, uint64_t now)
 		tracee_count_drops(tracee, DROP_NO_MEMORY, 1);
 }
 
+static void publish_measured(struct tracee *tracee)
+{
+	const struct event_set *set = &tracee->session->options.events;
+
+	for (size_t slot = 0; slot < set->count; slot++) {
+		double ratio = 1 - tracee->unmeasured[slot];
+
+		if (set->events[slot].id == EVENT_CPU)
+			ratio /= core_control(tracee->session)->sample_weight;
+		tracee_set(tracee,
+			   SERIES(METRIC_MEASURED, tracee->service, tracee->pid_label,
+				  set->events[slot].text),
+			   ratio);
+	}
+}
+
 void attachment_flush(struct tracee *tracee, uint64_t now)
 {
 	struct process_readings *readings = &attachment_of(tracee)->readings;
@@ -339,4 +357,5 @@ void attachment_flush(struct tracee *tracee, uint64_t now)
 		tracee_add(tracee, SERIES(METRIC_SAMPLES, tracee->service), 0);
 	TELL_FAMILIES(tracee, on_flush, now);
 	tracee_publish_hooks(tracee, true);
+	publish_measured(tracee);
 }

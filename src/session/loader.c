@@ -98,15 +98,6 @@ static void *load_objects(void *argument)
 	return NULL;
 }
 
-static bool is_wanted(const struct session *session, const struct family *family)
-{
-	for (size_t slot = 0; slot < session->options.events.count; slot++)
-		if ((family->events | family->assists) &
-		    EVENT_BIT(session->options.events.events[slot].id))
-			return true;
-	return false;
-}
-
 static void close_family(struct loader *loader, enum family_id id)
 {
 	struct session *session = loader->session;
@@ -149,7 +140,7 @@ int loader_begin(struct loader *loader, struct session *session, struct error *e
 
 	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
 		struct load *load = &loader->loads[id];
-		int err = is_wanted(session, session->families[id])
+		int err = session_wants(session, id)
 				  ? open_family(session, session->families[id], load)
 				  : 0;
 

@@ -1,8 +1,10 @@
 /*
  * The allowance is a share of the targets' CPU time, or of one CPU where they use less: an idle
- * process would otherwise allow nothing. Over it, the dearest probe gives way. Sampling is slowed,
- * which loses only precision, and sped up again later. Any other probe can only be shed, so that
- * waits until the excess is more than a burst.
+ * process would otherwise allow nothing. Over it, whatever costs most gives way, a step at a time.
+ *
+ * Sampling slows down, and a family that can thins out. Both lose only precision, and step back up
+ * when there is room. An event that the user added is shed, once the excess is more than a burst. A
+ * default event never is: where counting alone costs too much, nodeprof goes on and says so.
  */
 #include "session/overhead.h"
 
@@ -11,16 +13,20 @@
 #include "session/core.h"
 
 #define WINDOW (9 * SECOND / 10)
-#define WINDOWS_TO_SLOW_DOWN 2
-#define WINDOWS_TO_SPEED_UP 30
+#define WINDOWS_TO_STEP_DOWN 2
+#define WINDOWS_TO_STEP_UP 5
 #define MIN_FREQUENCY 5
+#define THINNING_STEP 4
+#define THINNEST 16
+/* Giving up what costs less than this part of the allowance would only lose its results. */
+#define NEGLIGIBLE_PART 8
 #define EXCESS_TO_SHED (250 * MILLISECOND)
-#define EXCESS_TO_SHED_DEFAULT_EVENT (5 * SECOND)
 
 struct spending {
-	uint64_t total_ns, target_ns;
-	uint64_t sampling_ns; /* with the agent's, most of which goes on naming samples */
-	/* The dearest of the others. */
+	uint64_t total_ns, allowed_ns;
+	uint64_t sampling_ns;  /* with the agent's, most of which goes on naming samples */
+	uint64_t thinnable_ns; /* of the families that can thin out */
+	/* The dearest of those that can be shed. */
 	struct tracee *tracee;
 	enum family_id family;
 	uint64_t family_ns;
@@ -40,33 +46,51 @@ static uint64_t sampler_cpu(void)
 
 void overhead_begin(struct overhead *overhead, struct session *session, uint64_t now)
 {
-	*overhead =
-		(struct overhead){ session, clock_own_cpu(), sampler_cpu(), now, sampler_cpu() };
+	*overhead = (struct overhead){ session, clock_own_cpu(), sampler_cpu(),
+				       now,	sampler_cpu(),	 .thinning = 1 };
 }
 
-static struct spending collect(struct session *session, uint64_t agent_ns)
+static bool can_be_shed(const struct family *family)
+{
+	for (enum event_id id = 0; id < EVENT_COUNT; id++)
+		if (family->events & EVENT_BIT(id) && event_types[id].by_default)
+			return false;
+	return family->events;
+}
+
+static void add_costs(struct spending *spending, struct tracee *tracee)
+{
+	const struct costs *costs = &attachment_of(tracee)->costs;
+
+	for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
+		const struct family *family = tracee->session->families[id];
+		uint64_t ns = costs->family_ns[id];
+
+		spending->total_ns += ns;
+		if (id == FAMILY_CPU) {
+			spending->sampling_ns += ns;
+		} else if (family->thin_out) {
+			spending->thinnable_ns += ns;
+		} else if (tracee->states[id] && ns > spending->family_ns && can_be_shed(family)) {
+			spending->tracee = tracee;
+			spending->family = id;
+			spending->family_ns = ns;
+		}
+	}
+}
+
+static struct spending collect(struct session *session, uint64_t agent_ns, uint64_t elapsed_ns)
 {
 	struct spending spending = { .total_ns = agent_ns };
+	uint64_t target_ns = 0;
 
 	for_each_tracee(entry, session) {
-		struct costs *costs = &attachment_of(entry->tracee)->costs;
-
-		for (enum family_id id = 0; id < FAMILY_COUNT; id++) {
-			spending.total_ns += costs->family_ns[id];
-			if (id == FAMILY_CPU) {
-				spending.sampling_ns += costs->family_ns[id];
-			} else if (id != FAMILY_CORE && entry->tracee->states[id] &&
-				   costs->family_ns[id] > spending.family_ns) {
-				spending.tracee = entry->tracee;
-				spending.family = id;
-				spending.family_ns = costs->family_ns[id];
-			}
-		}
-		spending.target_ns += costs->target_ns;
-		*costs = (struct costs){ 0 };
+		add_costs(&spending, entry->tracee);
+		target_ns += attachment_of(entry->tracee)->costs.target_ns;
 	}
 	if (session->states[FAMILY_CPU])
 		spending.sampling_ns += agent_ns;
+	spending.allowed_ns = MAX(target_ns, elapsed_ns) * session->options.max_overhead / 100;
 	return spending;
 }
 
@@ -79,7 +103,6 @@ static void set_sample_weight(struct overhead *overhead, uint32_t weight)
 	if (cpu_set_period(session, SECOND / frequency * weight))
 		return;
 	core_control(session)->sample_weight = weight;
-	overhead->windows_over = overhead->windows_well_under = 0;
 	for_each_tracee(entry, session)
 		tracee_warn(
 			entry->tracee,
@@ -87,31 +110,31 @@ static void set_sample_weight(struct overhead *overhead, uint32_t weight)
 			session->options.max_overhead, (double)frequency / weight, frequency);
 }
 
-static uint64_t excess_to_shed(const struct family *family)
-{
-	for (enum event_id id = 0; id < EVENT_COUNT; id++)
-		if (family->events & EVENT_BIT(id) && event_types[id].by_default)
-			return EXCESS_TO_SHED_DEFAULT_EVENT;
-	return EXCESS_TO_SHED;
-}
-
-static void spend_less(struct overhead *overhead, const struct spending *spending,
-		       uint64_t allowed_ns)
+/* A process that has next to no part in the cost keeps its detail. */
+static void apply_thinning(const struct overhead *overhead, const struct spending *spending)
 {
 	struct session *session = overhead->session;
-	uint32_t weight = core_control(session)->sample_weight;
-	bool can_slow_down = session->options.frequency >= 2 * weight * MIN_FREQUENCY;
+	uint64_t least_ns =
+		spending->thinnable_ns / NEGLIGIBLE_PART / MAX(session->tracees.count, 1);
+
+	for_each_tracee(entry, session) {
+		const struct costs *costs = &attachment_of(entry->tracee)->costs;
+
+		for (enum family_id id = 0; id < FAMILY_COUNT; id++)
+			if (entry->tracee->states[id] && session->families[id]->thin_out)
+				session->families[id]->thin_out(
+					entry->tracee,
+					costs->family_ns[id] > least_ns ? overhead->thinning : 1);
+	}
+}
+
+static void shed_if_due(struct overhead *overhead, const struct spending *spending)
+{
+	struct session *session = overhead->session;
 	struct error why;
 
-	if (can_slow_down && spending->sampling_ns > spending->family_ns) {
-		if (overhead->windows_over >= WINDOWS_TO_SLOW_DOWN)
-			set_sample_weight(overhead, 2 * weight);
-		return;
-	}
-	/* Shedding what costs next to nothing would only lose its results. */
-	overhead->excess_ns += MIN(spending->total_ns - allowed_ns, spending->family_ns);
-	if (!spending->tracee ||
-	    overhead->excess_ns < excess_to_shed(session->families[spending->family]))
+	overhead->excess_ns += MIN(spending->total_ns - spending->allowed_ns, spending->family_ns);
+	if (!spending->tracee || overhead->excess_ns < EXCESS_TO_SHED)
 		return;
 	error_describe(
 		&why,
@@ -122,25 +145,71 @@ static void spend_less(struct overhead *overhead, const struct spending *spendin
 	overhead->excess_ns = 0;
 }
 
-static void enforce(struct overhead *overhead, const struct spending *spending, uint64_t elapsed_ns)
+static void own_up(const struct session *session)
+{
+	for_each_tracee(entry, session)
+		tracee_warn(
+			entry->tracee,
+			"counting alone costs more than --max-overhead %g%%. nodeprof goes on, so that its counters stay exact; fewer events (-e) would cost less.",
+			session->options.max_overhead);
+}
+
+static void step_down(struct overhead *overhead, const struct spending *spending)
 {
 	struct session *session = overhead->session;
-	uint64_t allowed_ns =
-		MAX(spending->target_ns, elapsed_ns) * session->options.max_overhead / 100;
 	uint32_t weight = core_control(session)->sample_weight;
+	uint64_t negligible_ns = spending->allowed_ns / NEGLIGIBLE_PART;
+	uint64_t sampling_ns = session->options.frequency >= 2 * weight * MIN_FREQUENCY
+				       ? spending->sampling_ns
+				       : 0;
+	uint64_t thinnable_ns = overhead->thinning < THINNEST ? spending->thinnable_ns : 0;
 
-	if (spending->total_ns > allowed_ns) {
-		overhead->windows_over++;
-		overhead->windows_well_under = 0;
-		spend_less(overhead, spending, allowed_ns);
+	if (spending->family_ns > MAX(sampling_ns, thinnable_ns)) {
+		shed_if_due(overhead, spending);
 		return;
 	}
+	if (++overhead->windows_over < WINDOWS_TO_STEP_DOWN)
+		return;
 	overhead->windows_over = 0;
-	overhead->excess_ns = 0;
-	if (weight == 1 || spending->total_ns + 2 * spending->sampling_ns > allowed_ns)
-		overhead->windows_well_under = 0;
-	else if (++overhead->windows_well_under >= WINDOWS_TO_SPEED_UP)
+	if (MAX(sampling_ns, thinnable_ns) <= negligible_ns)
+		own_up(session);
+	else if (thinnable_ns > sampling_ns)
+		overhead->thinning *= THINNING_STEP;
+	else
+		set_sample_weight(overhead, 2 * weight);
+}
+
+/* Only where it would still be under the allowance if what it restores cost twice as much. */
+static void step_up(struct overhead *overhead, const struct spending *spending)
+{
+	uint32_t weight = core_control(overhead->session)->sample_weight;
+	uint64_t room_ns = spending->allowed_ns - spending->total_ns;
+	bool can_speed_up = weight > 1 && 2 * spending->sampling_ns <= room_ns;
+	bool can_restore = overhead->thinning > 1 && spending->thinnable_ns <= room_ns;
+
+	overhead->windows_with_room =
+		can_speed_up || can_restore ? overhead->windows_with_room + 1 : 0;
+	if (overhead->windows_with_room < WINDOWS_TO_STEP_UP)
+		return;
+	if (can_restore)
+		overhead->thinning = 1;
+	else
 		set_sample_weight(overhead, weight / 2);
+}
+
+static void enforce(struct overhead *overhead, const struct spending *spending)
+{
+	if (spending->total_ns > spending->allowed_ns) {
+		overhead->windows_with_room = 0;
+		step_down(overhead, spending);
+	} else {
+		overhead->windows_over = 0;
+		overhead->excess_ns = 0;
+		step_up(overhead, spending);
+	}
+	apply_thinning(overhead, spending);
+	for_each_tracee(entry, overhead->session)
+		attachment_of(entry->tracee)->costs = (struct costs){ 0 };
 }
 
 /* The service's queries, scrapes and history are its own cost, and no target's. */
@@ -176,8 +245,9 @@ void overhead_account(struct overhead *overhead, uint64_t now)
 		return;
 	/* What other threads do, such as serving a page, no probe can save. */
 	agent_ns = sampler_cpu();
-	spending = collect(session, agent_ns - overhead->window_agent_ns);
-	enforce(overhead, &spending, now - overhead->window_start);
+	spending = collect(session, agent_ns - overhead->window_agent_ns,
+			   now - overhead->window_start);
+	enforce(overhead, &spending);
 	overhead->window_start = now;
 	overhead->window_agent_ns = agent_ns;
 }

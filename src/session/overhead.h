@@ -8,8 +8,9 @@ struct overhead {
 	uint64_t agent_ns;   /* its CPU time so far; 0 until the first process is attached */
 	uint64_t sampler_ns; /* the part of that which is for the targets */
 	uint64_t window_start, window_agent_ns;
-	uint32_t windows_over, windows_well_under; /* in a row */
-	uint64_t excess_ns;			   /* in those that were over */
+	uint32_t windows_over, windows_with_room; /* in a row */
+	uint64_t excess_ns;			  /* in those that were over */
+	uint32_t thinning; /* one in so many is measured in full, by the families that can */
 };
 
 /* Starting up is left out: it is paid once, however long nodeprof then runs. */

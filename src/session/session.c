@@ -168,6 +168,9 @@ static void flush(struct session *session)
 	run->flushed_at = now;
 	run->next_flush = now + SECOND - unix_now % SECOND;
 
+	for (enum family_id id = 0; id < FAMILY_COUNT; id++)
+		if (session->states[id] && session->families[id]->before_drain)
+			session->families[id]->before_drain(session);
 	if (session->tracees.count && !core_drain(session))
 		core_drain(session);
 	for_each_tracee(entry, session)

@@ -6,20 +6,10 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const http2 = require('node:http2');
 const { test } = require('node:test');
-const { connect, drops, head, served, startApp, untilOpen } = require('./lib/http');
+const { connect, drops, head, openHttp2, origin, served, startApp, untilOpen } = require('./lib/http');
 const { attach } = require('./lib/nodeprof');
 const { assertNear, weigh } = require('./lib/parse');
 const { sleep, start } = require('./lib/process');
-
-const origin = (app, kind) => `${kind === 'h2' ? 'https' : 'http'}://127.0.0.1:${app.ready[kind]}`;
-
-function open(t, app, kind) {
-  const session = http2.connect(origin(app, kind), { ca: app.cert });
-  t.after(() => session.destroy());
-  session.begin = (path, headers) => session.request({ ':path': path, ...headers }).on('error', () => {});
-  session.get = (path, headers) => once(session.begin(path, headers).resume(), 'end');
-  return session;
-}
 
 test('10,000 requests from h2load are counted exactly, with and without TLS', async (t) => {
   const app = await startApp(t);
@@ -41,7 +31,7 @@ test('10,000 requests from h2load are counted exactly, with and without TLS', as
 
 test('older sessions, resets, hang-ups and a stall, and who wrote each response', async (t) => {
   const app = await startApp(t);
-  const [older, cut] = [open(t, app, 'h2'), open(t, app, 'h2c')];
+  const [older, cut] = [openHttp2(t, app, 'h2'), openHttp2(t, app, 'h2c')];
   await older.get('/kept');
   const staller = await connect(t, app);
   const nodeprof = await attach(t, app, ['-e', 'http.server,stall'], { outputs: ['prom', 'jsonl', 'folded'] });
@@ -58,7 +48,7 @@ test('older sessions, resets, hang-ups and a stall, and who wrote each response'
   await staller.ask(head('/stall/1500'), 'stalling');
   await sleep(100);
   const felt = {};
-  await Promise.all([['/kept', older], ['/new', open(t, app, 'h2')]].map(async ([path, session]) => {
+  await Promise.all([['/kept', older], ['/new', openHttp2(t, app, 'h2')]].map(async ([path, session]) => {
     const begin = performance.now();
     await session.get(path);
     felt[path] = (performance.now() - begin) / 1000;

@@ -6,7 +6,7 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const { withNodeProbes } = require('./lib/addon');
-const { LOOKALIKE, connect, drops, head, served, startApp, untilOpen } = require('./lib/http');
+const { LOOKALIKE, byLabels, connect, drops, head, served, startApp, untilOpen } = require('./lib/http');
 const { attach } = require('./lib/nodeprof');
 const { assertNear, total } = require('./lib/parse');
 const { sleep } = require('./lib/process');
@@ -88,6 +88,32 @@ for (const hasProbes of [false, true]) {
     }
   });
 }
+
+test('the quick path counts as the general one does, and hands it all that is odd', async (t) => {
+  const app = await startApp(t);
+  const nodeprof = await attach(t, app);
+  const socket = await connect(t, app);
+  const rounds = 3;
+  let counts;
+  for (let i = 0; i < rounds; i++) {
+    counts = await speakOddly(t, app, 'http');
+    for (const path of [`/users/${i}`, '/status/200', '/status/500']) await socket.ask(head(path));
+    await socket.ask(head('/status/200', 'GET', `Content-Length: ${LOOKALIKE.length}\r\n`));
+    await socket.ask(LOOKALIKE + head('/status/200'));
+    await socket.ask(head('/status/200') + head('/status/500'), 'hello', 2);
+  }
+  await untilOpen(app, 1);
+  const own = await app.command('sockets');
+  const { metrics } = await nodeprof.stop();
+
+  counts = times({ ...counts, 'GET /users/:id 200': 1, 'GET /status/:id 200': 4, 'GET /status/:id 500': 2 }, rounds);
+  assert.deepEqual(served(metrics), counts);
+  for (const name of ['nodeprof_http_server_requests_total', 'nodeprof_http_queue_seconds_count']) {
+    assert.equal(metrics.sum(name), total(Object.values(counts)));
+  }
+  assert.deepEqual(byLabels(metrics, 'nodeprof_net_bytes_total', ['direction']), { sent: own.sent, received: own.received });
+  assert.deepEqual(drops(metrics), {});
+});
 
 test('hang-ups, other protocols, and connections from before attach', async (t) => {
   const app = await startApp(t);

@@ -1,4 +1,4 @@
-// A kernel may run no BPF program for the switch that gives a thread its CPU back.
+// A kernel may run no BPF program for a switch, or for a system call.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -6,6 +6,7 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
+const { connect, head, startApp } = require('./lib/http');
 const { attach } = require('./lib/nodeprof');
 const { assertNear, weigh } = require('./lib/parse');
 const { ROOT, favour, scratch, sleep, startWorkload, until } = require('./lib/process');
@@ -55,4 +56,25 @@ for (const [ending, options] of Object.entries(ENDINGS)) {
 
 for (const ending of ['the thread is next switched out', 'the recording ends']) {
   test(`work after an unseen wake-up is no sleep when ${ending}`, (t) => wakeUnseen(t, 'offcpu', ENDINGS[ending]));
+}
+
+for (const tracepoint of ['sys_exit', 'sched_switch']) {
+  test(`with ${tracepoint} unseen, idle time is no stall and busy time still is`, async (t) => {
+    const app = favour(await startApp(t));
+    const socket = await connect(t, app);
+    const nodeprof = await attach(t, app, [], { env: { ...env, TRACEPOINTS: tracepoint }, outputs: ['jsonl'] });
+    const signal = (name, answer) => nodeprof.child.kill(name) && nodeprof.waitFor(answer, 'stderr');
+
+    await socket.ask(head('/wait/1'));
+    await signal('SIGUSR1', /links off/);
+    await socket.ask(head('/wait/1200'));
+    await socket.ask(head('/burn/300'), '\r\n\r\n');
+    await sleep(400);
+    await signal('SIGUSR2', /links on/);
+    await socket.ask(head('/wait/1'));
+    const stalls = (await nodeprof.stop()).events.filter(({ event }) => event === 'stall');
+
+    assert.equal(stalls.length, 1, JSON.stringify(stalls));
+    assertNear(stalls[0].duration_seconds, 0.3, 0.1, 'the stall');
+  });
 }

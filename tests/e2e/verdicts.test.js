@@ -199,6 +199,21 @@ const SCENARIOS = {
     act: (app) => ask(app, 1000, 60),
     finds: ({ pid }) => [{ rule: 'saturated', severity: 'warning', pid, text: /add processes/ }],
   }),
+  'clients that give up': serving('hangingServer', 0, {
+    act: (app) => Promise.allSettled(Array.from({ length: 6 }, () =>
+      request({ port: app.ready.port, path: '/checkout', signal: AbortSignal.timeout(300) }))).then(() => app.ask()),
+    finds: () => [{ rule: 'unanswered_requests', severity: 'critical', route: '/checkout', count: 6, out_of: 6 }],
+  }),
+  'requests that hang': serving('hangingServer', 0, {
+    act(app) {
+      for (let i = 0; i < 3; i++) request({ port: app.ready.port, path: '/checkout' }).catch(() => {});
+      return sleep(2500);
+    },
+    finds: ({ pid }) => [{ rule: 'unanswered_requests', pid, route: '/checkout', waiting_count: 3, text: /still waiting/ }],
+  }),
+  'an upstream that is down': acting('callingNobody', {
+    finds: () => [{ rule: 'failed_calls', severity: 'critical', error_type: 'ECONNREFUSED', count: 10, out_of: 10 }],
+  }),
   'code that cannot be named': acting('tool', {
     args: ['--symbols', 'perf-map'],
     finds: ({ pid }) => [{ rule: 'not_measured', severity: 'warning', missing: 'names', pid, text: /doctor/ }],

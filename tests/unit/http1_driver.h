@@ -9,36 +9,52 @@
 #include "base/macros.h"
 #include "net/proto/http1.h"
 
-static long http1_fetch(void *out, uint32_t size, uint64_t address)
+static size_t fetched_bytes;
+
+static long input_fetch(void *out, uint32_t size, uint64_t address)
 {
 	memcpy(out, (const void *)address, size);
+	fetched_bytes += size;
 	return 0;
 }
 
+enum reading {
+	REQUESTS,
+	REQUESTS_MADE,
+	RESPONSES,
+};
+
 struct driver {
 	struct http1_stream stream;
-	struct http1_input input;
-	struct route_path path;
-	size_t steps;
+	struct input input;
+	struct http1_text text;
 	bool has_failed;
 	FILE *out;
 };
 
-static void drain(struct driver *driver)
+static void write_head(const struct driver *driver)
 {
 	const struct http1_stream *stream = &driver->stream;
-	int event = HTTP1_NOTHING;
+	const struct route_path *path = &driver->text.path;
 
-	for (; event != HTTP1_DRAINED && !driver->has_failed; driver->steps++) {
-		event = http1_step(&driver->stream, &driver->input, &driver->path);
-		driver->has_failed = event == HTTP1_INVALID;
-		if (event == HTTP1_HEAD && stream->is_response)
-			fprintf(driver->out, "%u", stream->status);
-		else if (event == HTTP1_HEAD)
-			fprintf(driver->out, "%s %.*s", http_method_name(stream->method),
-				(int)MIN(driver->path.length, ROUTE_PATH_SIZE), driver->path.text);
-		else if (event == HTTP1_END || event == HTTP1_INVALID)
-			fputc(event == HTTP1_END ? ';' : '!', driver->out);
+	if (stream->is_response)
+		fprintf(driver->out, "%u", stream->status);
+	else
+		fprintf(driver->out, "%s %.*s", http_method_name(stream->method),
+			(int)MIN(path->length, ROUTE_PATH_SIZE), path->text);
+	if (stream->is_held)
+		fputs(" held", driver->out);
+}
+
+static void drain(struct driver *driver)
+{
+	for (int events = 0; !(events & HTTP1_DRAINED) && !driver->has_failed;) {
+		events = http1_step(&driver->stream, &driver->input, &driver->text);
+		driver->has_failed = events & HTTP1_INVALID;
+		if (events & HTTP1_HEAD)
+			write_head(driver);
+		if (events & (HTTP1_END | HTTP1_INVALID))
+			fputc(driver->has_failed ? '!' : ';', driver->out);
 	}
 }
 
@@ -52,9 +68,9 @@ static void feed(struct driver *driver, const char *bytes, size_t size, size_t c
 		abort();
 	memcpy(copy, bytes, size);
 	if (cut)
-		http1_input_vectors(&driver->input, (uint64_t)vectors, size);
+		input_from_vectors(&driver->input, (uint64_t)vectors, size);
 	else
-		http1_input_buffer(&driver->input, (uint64_t)copy, size);
+		input_from_buffer(&driver->input, (uint64_t)copy, size);
 	drain(driver);
 	free(copy);
 }
@@ -62,12 +78,13 @@ static void feed(struct driver *driver, const char *bytes, size_t size, size_t c
 /*
  * Gives "GET /a;" for a whole request, "200;" for a whole response, and "!" where the input turns
  * invalid. The bytes go in random pieces of at most `piece`, or all at once for 0. The caller frees
- * the result. `steps` may be NULL.
+ * the result.
  */
-static char *transcribe(bool is_response, const char *bytes, size_t size, size_t piece,
-			unsigned seed, size_t *steps)
+static inline char *transcribe(enum reading reading, const char *bytes, size_t size, size_t piece,
+			       unsigned seed)
 {
-	struct driver driver = { .stream.is_response = is_response };
+	struct driver driver = { .stream.is_response = reading == RESPONSES,
+				 .stream.keeps_host = reading == REQUESTS_MADE };
 	size_t length;
 	char *text;
 
@@ -82,7 +99,5 @@ static char *transcribe(bool is_response, const char *bytes, size_t size, size_t
 		at += count;
 	}
 	fclose(driver.out);
-	if (steps)
-		*steps = driver.steps;
 	return text;
 }

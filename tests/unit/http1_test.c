@@ -9,13 +9,13 @@ struct example {
 	const char *bytes, *expected;
 };
 
-static void check(bool is_response, const char *bytes, size_t size, const char *expected)
+static void check(enum reading reading, const char *bytes, size_t size, const char *expected)
 {
 	static const size_t pieces[] = { 0, 1, 3, 9, 40, 700 };
 
 	array_for_each(piece, pieces) {
 		for (unsigned seed = 0; seed < (*piece > 1 ? 20 : 1); seed++) {
-			char *found = transcribe(is_response, bytes, size, *piece, seed, NULL);
+			char *found = transcribe(reading, bytes, size, *piece, seed);
 
 			assert_string_equal(found, expected);
 			free(found);
@@ -51,6 +51,11 @@ static void requests_are_framed_however_they_are_split(void **state)
 		{ "POST /a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nxyz\r\n", "POST /a!" },
 		{ "PUT /a HTTP/1.1\r\nContent-Length: -1\r\n\r\n", "!" },
 		{ "PUT /a HTTP/1.1\r\nContent-Length: 18446744073709551616\r\n\r\n", "!" },
+		{ "GET /io/?EIO=4&transport=polling&t=1 HTTP/1.1\r\n\r\n" FAKE,
+		  "GET /io/ held;GET /fake;" },
+		{ "POST /io/?transport=polling HTTP/1.1\r\n\r\n", "POST /io/;" },
+		{ "GET /a?xtransport=polling&transport=train&t HTTP/1.1\r\n\r\n", "GET /a;" },
+		{ "PROXY TCP4 192.0.2.1 192.0.2.2 56324 443\r\n" FAKE, "GET /fake;" },
 		{ "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "!" },
 		{ "GET key\r\n", "!" },
 		{ "PING\r\n", "!" },
@@ -61,7 +66,7 @@ static void requests_are_framed_however_they_are_split(void **state)
 
 	(void)state;
 	array_for_each(example, examples)
-		check(false, example->bytes, strlen(example->bytes), example->expected);
+		check(REQUESTS, example->bytes, strlen(example->bytes), example->expected);
 }
 
 static void responses_are_framed_however_they_are_split(void **state)
@@ -76,6 +81,10 @@ static void responses_are_framed_however_they_are_split(void **state)
 		{ "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" CHUNKS, "200;" },
 		{ "HTTP/1.1 200 OK\r\n\r\nHTTP/1.1 500 x\r\nContent-Length: 0\r\n\r\n", "200" },
 		{ "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked, gzip\r\n\r\n0\r\n\r\n", "200" },
+		{ "HTTP/1.1 200 OK\r\ncontent-type:Text/Event-Stream; charset=utf-8\r\n\r\n",
+		  "200 held" },
+		{ "HTTP/1.1 200 OK\r\nContent-Type: text/event\r\nX: text/event-stream\r\n\r\n",
+		  "200" },
 		{ "HTTP/1.1 20 OK\r\n\r\n", "!" },
 		{ "HTTP/2 200\r\n\r\n", "!" },
 		{ "+OK\r\n", "!" },
@@ -84,7 +93,25 @@ static void responses_are_framed_however_they_are_split(void **state)
 
 	(void)state;
 	array_for_each(example, examples)
-		check(true, example->bytes, strlen(example->bytes), example->expected);
+		check(RESPONSES, example->bytes, strlen(example->bytes), example->expected);
+}
+
+static void a_binary_proxy_header_is_stepped_over(void **state)
+{
+	static const char bytes[] = "\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c"
+				    "GET / \r\n\1\2\3\4" FAKE;
+
+	(void)state;
+	check(REQUESTS, bytes, sizeof(bytes) - 1, "GET /fake;");
+}
+
+static void a_request_that_is_made_gives_its_host(void **state)
+{
+	static const char bytes[] = "GET /a HTTP/1.1\r\nHostile: x\r\nHOST: billing.test:81\r\n\r\n"
+				    "GET /b HTTP/1.0\r\n\r\n";
+
+	(void)state;
+	check(REQUESTS_MADE, bytes, sizeof(bytes) - 1, "GET  billing.test:81\r;GET ;");
 }
 
 static void write_noise(FILE *out, size_t size, const char *alphabet, unsigned *seed)
@@ -136,7 +163,7 @@ static void random_pipelines_give_the_requests_that_made_them(void **state)
 		write_request(out, transcript, &seed);
 	fclose(out);
 	fclose(transcript);
-	check(false, bytes, size, expected);
+	check(REQUESTS, bytes, size, expected);
 	free(bytes);
 	free(expected);
 }
@@ -145,12 +172,12 @@ static void a_body_costs_nothing_for_its_size(void **state)
 {
 	static char message[MIB];
 	int head = sprintf(message, "HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n");
-	size_t steps;
-	char *found = transcribe(true, message, head + 1000000, 0, 0, &steps);
+	size_t before = fetched_bytes;
+	char *found = transcribe(RESPONSES, message, head + 1000000, 0, 0);
 
 	(void)state;
 	assert_string_equal(found, "200;");
-	assert_in_range(steps, 1, 40);
+	assert_int_equal(fetched_bytes - before, INPUT_WINDOW);
 	free(found);
 }
 
@@ -159,6 +186,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(requests_are_framed_however_they_are_split),
 		cmocka_unit_test(responses_are_framed_however_they_are_split),
+		cmocka_unit_test(a_binary_proxy_header_is_stepped_over),
+		cmocka_unit_test(a_request_that_is_made_gives_its_host),
 		cmocka_unit_test(random_pipelines_give_the_requests_that_made_them),
 		cmocka_unit_test(a_body_costs_nothing_for_its_size),
 	};

@@ -70,7 +70,7 @@ static void router_close(struct router *router)
 
 static inline uint64_t template_id_of(struct router *router, const char *text)
 {
-	struct route_search search = { .seed = route_seed() };
+	struct route_search search = { .seed = route_seed(), .learns = true };
 	struct route_path path = { .length = strnlen(text, ROUTE_PATH_SIZE) };
 	struct route_walk walk = { &search, &path, router };
 

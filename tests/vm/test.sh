@@ -13,7 +13,7 @@ for choice in "$@"; do
 	case $guest in
 	*-arm64) settings+=("NODEPROF=$PWD/build/arm64/nodeprof") tests=(tests/vm/events.js) ;;
 	6.1) tests+=(tests/vm/usercopy.js) ;;
-	newest) tests+=(tests/vm/{private_stacks,https_under_load}.js) ;;
+	newest) tests+=(tests/vm/{private_stacks,https_under_load,skipped_programs}.js) ;;
 	esac
 	[ -z "${TESTS:-}" ] || read -ra tests <<<"$TESTS"
 	for test in "${tests[@]}"; do

@@ -1,146 +1,63 @@
 /*
  * Finds where HTTP/1 messages start and end (RFC 9112), in one direction of a connection.
  *
- * The bytes stay in the target's memory. Heads are copied through a small window and examined eight
- * at a time; bodies are stepped over unread. Every state can stop at any byte and go on in a later
- * call. All that is kept of a message is its method, its path up to the query, and its status.
+ * Heads are examined eight bytes at a time, and bodies are stepped over. The bytes may be split
+ * anywhere: what is cut too short to be judged is carried over, and put before the next ones. All
+ * that is kept of a message is its method, its path or its host, its status, and whether it is
+ * held.
  *
- * The includer defines http1_fetch(), and calls http1_step() until it returns HTTP1_DRAINED.
+ * Call http1_step() until it returns HTTP1_DRAINED or HTTP1_INVALID.
  */
 #pragma once
 
 #include "http_method.h"
-#include "route.h"
+#include "net/proto/http1_header.h"
 
-#define HTTP1_WINDOW 512
-#define HTTP1_WORDS_PER_STEP 6
-#define HTTP1_MAX_LENGTH (1ULL << 56)
+#define HTTP1_WORDS_PER_TURN 6
+#define HTTP1_TURNS_PER_STEP 4096
+#define SWITCHING_PROTOCOLS 101
 
-/* Copies from the target. Returns 0 or a negative errno. */
-static long http1_fetch(void *out, uint32_t size, uint64_t address);
+_Static_assert(HTTP1_CARRY_SIZE == INPUT_LOOKAHEAD, "all that is looked ahead at may be carried");
 
-/* The bytes of one call: a buffer, then those of any struct iovecs. */
-struct http1_input {
-	uint64_t address, buffer_left;	/* what follows the window */
-	uint64_t vectors, vectors_left; /* their address, and how many of their bytes count */
-	uint32_t at, end;		/* in the window */
-	uint8_t window[HTTP1_WINDOW + 8 * HTTP1_WORDS_PER_STEP];
-};
-
-enum http1_state {
-	HTTP1_IDLE,
-	HTTP1_METHOD,
-	HTTP1_TARGET,
-	HTTP1_AUTHORITY,
-	HTTP1_PATH,
-	HTTP1_QUERY,
-	HTTP1_VERSION,
-	HTTP1_STATUS,
-	HTTP1_LINE,
-	HTTP1_SKIP_LINE,
-	HTTP1_LENGTH_NAME,
-	HTTP1_LENGTH,
-	HTTP1_ENCODING_NAME,
-	HTTP1_ENCODING,
-	HTTP1_CHUNK_SIZE,
-	HTTP1_TRAILER,
-	/* These do not look at the bytes. */
-	HTTP1_BODY_START,
-	HTTP1_BODY,
-	HTTP1_CHUNK,
-	HTTP1_UNTIL_CLOSE,
-};
-
-enum http1_framing {
-	HTTP1_UNFRAMED,
-	HTTP1_SIZED,
-	HTTP1_CHUNKED,
-	HTTP1_OTHER_ENCODING,
-};
-
+/* What happened in a step, in this order. A step goes no further than the end of one message. */
 enum http1_event {
-	HTTP1_NOTHING,
-	HTTP1_DRAINED,
-	HTTP1_BEGIN,
-	HTTP1_HEAD, /* it is complete: the moment for http1_omit_body() */
-	HTTP1_END,
-	HTTP1_INVALID, /* the stream is idle again */
+	HTTP1_BEGIN = 1 << 0,
+	HTTP1_HEAD = 1 << 1, /* it is complete */
+	HTTP1_END = 1 << 2,
+	HTTP1_DRAINED = 1 << 3,
+	HTTP1_INVALID = 1 << 4, /* the stream is idle again */
 };
 
-struct http1_stream {
-	uint64_t length; /* of the body or the chunk: what is left of it */
-	uint64_t recent; /* bytes of the status, or the last letters of Transfer-Encoding */
-	uint16_t status;
-	uint8_t state, after_line; /* enum http1_state */
-	uint8_t progress;	   /* within the state */
-	uint8_t framing, method;
-	bool is_response;
-};
-
-PORTABLE_INLINE void http1_input_buffer(struct http1_input *input, uint64_t address, uint64_t size)
-{
-	input->address = address;
-	input->buffer_left = size;
-	input->vectors_left = input->at = input->end = 0;
-}
-
-/* The first `size` bytes of the struct iovecs at `address`. */
-PORTABLE_INLINE void http1_input_vectors(struct http1_input *input, uint64_t address, uint64_t size)
-{
-	input->vectors = address;
-	input->vectors_left = size;
-	input->buffer_left = input->at = input->end = 0;
-}
-
-/* For a response that has none whatever its head says, such as one to HEAD. */
-PORTABLE_INLINE void http1_omit_body(struct http1_stream *stream)
-{
-	stream->framing = HTTP1_SIZED;
-	stream->length = 0;
-}
-
-/* These mark bytes by their top bit. Only the lowest mark is sure to be right. */
-PORTABLE_INLINE uint64_t bytes_below(uint64_t word, uint8_t limit)
-{
-	return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
-}
-
-PORTABLE_INLINE uint64_t bytes_equal(uint64_t word, uint8_t byte)
-{
-	return bytes_below(word ^ EACH_BYTE(byte), 1);
-}
-
-/* How many bytes come before the first mark: 8 where there is none. */
-PORTABLE_INLINE uint32_t bytes_before(uint64_t marks)
-{
-	return ((((marks - 1) & ~marks) >> 7 & EACH_BYTE(1)) * EACH_BYTE(1)) >> 56;
-}
-
-/* Keeps `count` bytes, from 1 to 8. */
-PORTABLE_INLINE uint64_t first_bytes(uint64_t word, uint32_t count)
-{
-	return word & ~0ULL >> (64 - 8 * count);
-}
-
-/* What one step works on. */
-struct http1_cursor {
+/* What a step works on. */
+struct http1_parser {
 	struct http1_stream *stream;
-	struct http1_input *input;
-	struct route_path *path;
-	uint64_t word;
-	uint32_t size; /* how many of its bytes are input: 1 to 8 */
+	struct input *input;
+	struct http1_text *text;
 };
 
+PORTABLE_INLINE void http1_reset(struct http1_stream *stream)
+{
+	stream->state = HTTP1_IDLE;
+	stream->carried = 0;
+	stream->has_body = false;
+}
+
+/* What follows such a response is no longer HTTP. */
+PORTABLE_INLINE bool http1_opens_tunnel(uint8_t method, uint16_t status)
+{
+	return status == SWITCHING_PROTOCOLS || (method == METHOD_CONNECT && status / 100 == 2);
+}
+
+/* From here on, each function moves the stream on, and returns the events that this makes. */
 PORTABLE_INLINE int http1_enter(struct http1_stream *stream, enum http1_state state)
 {
 	stream->state = state;
-	stream->progress = 0;
-	return HTTP1_NOTHING;
+	return 0;
 }
 
 PORTABLE_INLINE int http1_finish(struct http1_stream *stream, enum http1_event event)
 {
-	stream->state = HTTP1_IDLE;
+	http1_reset(stream);
 	return event;
 }
 
@@ -150,122 +67,156 @@ PORTABLE_INLINE int http1_skip_line_then(struct http1_stream *stream, enum http1
 	return http1_enter(stream, HTTP1_SKIP_LINE);
 }
 
-/* Takes the bytes before the first mark. Returns the marked byte, or -1 if it is still to come. */
-PORTABLE_INLINE int http1_take_until(struct http1_cursor *cursor, uint64_t marks, uint32_t *taken)
+/* For what is left in the window, which must be less than INPUT_LOOKAHEAD. */
+GLOBAL_FUNCTION int http1_carry_over(struct http1_stream *stream, struct input *input,
+				     struct http1_text *text)
 {
-	uint32_t count = bytes_before(marks);
+	uint64_t count;
 
-	*taken = count < cursor->size ? count : cursor->size;
-	cursor->input->at += *taken;
-	return count < cursor->size ? (int)(cursor->word >> 8 * count & 0xff) : -1;
+	if (!stream || !input || !text)
+		return 0;
+	count = bounded(input_available(input), HTTP1_CARRY_SIZE);
+	copy_bytes(text->carry[bounded(stream->is_response, 2)], input_bytes(input), count);
+	stream->carried = count;
+	input->at = input->end;
+	return 0;
 }
 
-enum http1_match {
-	MATCH_FAILED,
-	MATCH_SO_FAR,
-	MATCH_WHOLE
-};
-
-#define HTTP1_LITERAL_SIZE 32
-
-struct http1_literal {
-	char text[HTTP1_LITERAL_SIZE + 8];
-	uint32_t length;
-};
-
-#define HTTP1_LITERAL(text)                                                                        \
-	{                                                                                          \
-		text, sizeof(text) - 1                                                             \
-	}
-
-/* Takes the input only if it goes on with `literal`. `fold` is ORed into it first. */
-PORTABLE_INLINE enum http1_match http1_match(struct http1_cursor *cursor,
-					     const struct http1_literal *literal, uint64_t fold)
+PORTABLE_INLINE int http1_wait(const struct http1_parser *parser)
 {
-	uint32_t matched = bounded(cursor->stream->progress, HTTP1_LITERAL_SIZE);
-	uint32_t wanted = literal->length - matched;
-	uint32_t count = wanted < cursor->size ? wanted : cursor->size;
-
-	if (first_bytes((cursor->word | fold) ^ WORD_AT(literal->text + matched), count))
-		return MATCH_FAILED;
-	cursor->input->at += count;
-	cursor->stream->progress += count;
-	return count == wanted ? MATCH_WHOLE : MATCH_SO_FAR;
+	return http1_carry_over(parser->stream, parser->input, parser->text);
 }
 
-PORTABLE_INLINE int http1_idle(struct http1_cursor *cursor)
+PORTABLE_INLINE int http1_refill(const struct http1_parser *parser)
 {
-	struct http1_stream *stream = cursor->stream;
-	uint8_t byte = cursor->word;
+	struct http1_stream *stream = parser->stream;
+	struct input *input = parser->input;
+	uint64_t carried = bounded(stream->carried, HTTP1_CARRY_SIZE);
 
-	if (byte == '\r' || byte == '\n') {
-		cursor->input->at++;
-		return HTTP1_NOTHING;
-	}
-	if (byte < 'A' || byte > 'Z')
-		return HTTP1_INVALID;
-	stream->framing = HTTP1_UNFRAMED;
-	stream->length = stream->recent = stream->status = 0;
-	http1_enter(stream, stream->is_response ? HTTP1_VERSION : HTTP1_METHOD);
-	return HTTP1_BEGIN;
-}
-
-/* The name is gathered where the path will go. */
-PORTABLE_INLINE int http1_method(struct http1_cursor *cursor)
-{
-	struct http1_stream *stream = cursor->stream;
-	char *name = cursor->path->text;
-	uint32_t taken;
-	int next = http1_take_until(cursor, bytes_below(cursor->word, ' ' + 1), &taken);
-
-	WORD_AT(name + bounded(stream->progress, METHOD_SIZE)) = cursor->word;
-	stream->progress += taken;
-	if (stream->progress >= METHOD_SIZE || (next >= 0 && next != ' '))
+	if (!input->buffer_left && !input->vectors_left)
+		return HTTP1_DRAINED;
+	if (!input->buffer_left && !input_next_buffer(input))
 		return http1_finish(stream, HTTP1_INVALID);
-	if (next < 0)
-		return HTTP1_NOTHING;
-	name += bounded(stream->progress, METHOD_SIZE);
-	WORD_AT(name) = WORD_AT(name + 8) = 0;
-	stream->method =
-		http_method_of(WORD_AT(cursor->path->text), WORD_AT(cursor->path->text + 8));
-	cursor->path->length = 0;
-	cursor->input->at++;
-	return http1_enter(stream, HTTP1_TARGET);
+	if (!input->buffer_left || stream->state >= HTTP1_BODY)
+		return 0;
+	if (carried)
+		copy_bytes(input->window, parser->text->carry[bounded(stream->is_response, 2)],
+			   carried);
+	stream->carried = 0;
+	return input_fill(input, carried) ? 0 : http1_finish(stream, HTTP1_INVALID);
 }
 
-PORTABLE_INLINE int http1_target(struct http1_cursor *cursor)
+/* Whether the bytes that have come agree with the start of `literal`, of `size` up to 8. */
+PORTABLE_INLINE bool http1_may_be(const struct input *input, uint64_t literal, uint32_t size)
 {
-	uint8_t byte = cursor->word;
+	uint32_t available = input_available(input);
 
-	if (byte <= ' ')
-		return http1_finish(cursor->stream, HTTP1_INVALID);
-	return http1_enter(cursor->stream,
-			   byte == '/' || byte == '*' ? HTTP1_PATH : HTTP1_AUTHORITY);
+	return !first_bytes(WORD_AT(input_bytes(input)) ^ literal,
+			    available < size ? available : size);
+}
+
+/* Takes the bytes before the first mark. Returns the marked byte, or -1 if it is still to come. */
+PORTABLE_INLINE int http1_take_until(struct input *input, uint64_t word, uint64_t marks,
+				     uint32_t *taken)
+{
+	uint32_t count = bytes_before(marks), available = input_available(input);
+
+	*taken = count < available ? count : available;
+	input->at += *taken;
+	return count < available && count < 8 ? (int)(word >> 8 * count & 0xff) : -1;
+}
+
+/* HAProxy's binary header. Its signature starts with two empty lines, which have been skipped. */
+PORTABLE_INLINE int http1_proxy_header(const struct http1_parser *parser)
+{
+	const uint8_t *bytes = input_bytes(parser->input);
+
+	if (!http1_may_be(parser->input, WORD_OF("\0\r\nQUIT\n"), 8))
+		return HTTP1_INVALID;
+	if (input_available(parser->input) < 12)
+		return http1_wait(parser);
+	parser->stream->length = 12 + (bytes[10] << 8 | bytes[11]);
+	return http1_enter(parser->stream, HTTP1_PRELUDE);
+}
+
+PORTABLE_INLINE int http1_idle(const struct http1_parser *parser, uint8_t byte)
+{
+	struct http1_stream *stream = parser->stream;
+
+	if (byte >= 'A' && byte <= 'Z') {
+		stream->framing = HTTP1_UNFRAMED;
+		stream->length = stream->status = stream->length_at = 0;
+		stream->is_held = false;
+		stream->state = stream->is_response ? HTTP1_STATUS : HTTP1_METHOD;
+		return HTTP1_BEGIN;
+	}
+	if (byte != '\r' && byte != '\n')
+		return stream->is_response ? HTTP1_INVALID : http1_proxy_header(parser);
+	parser->input->at++;
+	return 0;
+}
+
+/* Takes the space after it too, and looks at the byte after that. */
+PORTABLE_INLINE int http1_method(const struct http1_parser *parser, uint64_t word)
+{
+	struct http1_stream *stream = parser->stream;
+	struct input *input = parser->input;
+	const uint8_t *bytes = input_bytes(input);
+	uint64_t rest = WORD_AT(bytes + 8);
+	uint32_t first = bytes_before(bytes_below(word, ' ' + 1));
+	uint32_t second = bytes_before(bytes_below(rest, ' ' + 1)) * (first >> 3);
+	uint32_t length = first + second;
+
+	if (length + 2 > input_available(input))
+		return http1_wait(parser);
+	bytes += bounded(length, 2 * METHOD_SIZE);
+	if (length >= METHOD_SIZE || bytes[0] != ' ' || bytes[1] <= ' ')
+		return http1_finish(stream, HTTP1_INVALID);
+	if (STARTS_WITH(word, "GET "))
+		stream->method = METHOD_GET;
+	else if (STARTS_WITH(word, "PROXY "))
+		return http1_skip_line_then(stream, HTTP1_IDLE);
+	else
+		stream->method =
+			http_method_of(first_bytes(word, first), first_bytes(rest, second));
+	input->at += length + 1;
+	parser->text->path.length = stream->progress = 0;
+	return http1_enter(stream,
+			   bytes[1] == '/' || bytes[1] == '*' ? HTTP1_PATH : HTTP1_AUTHORITY);
 }
 
 /* "http://user@host", as sent to a proxy: the path starts at the third slash. */
-PORTABLE_INLINE int http1_authority(struct http1_cursor *cursor)
+PORTABLE_INLINE int http1_authority(const struct http1_parser *parser, uint8_t byte)
 {
-	struct http1_stream *stream = cursor->stream;
-	uint8_t byte = cursor->word;
+	struct http1_stream *stream = parser->stream;
 
 	if (byte == '/' && ++stream->progress == 3)
 		return http1_enter(stream, HTTP1_PATH);
 	if (byte > ' ' && byte != '?' && byte != '#') {
-		cursor->input->at++;
-		return HTTP1_NOTHING;
+		parser->input->at++;
+		return 0;
 	}
-	cursor->path->text[0] = '/';
-	cursor->path->length = stream->progress == 2;
+	parser->text->path.text[0] = '/';
+	parser->text->path.length = stream->progress == 2;
 	return http1_enter(stream, HTTP1_QUERY);
 }
 
-PORTABLE_INLINE int http1_path(struct http1_cursor *cursor)
+/* After the byte that ends a path or a parameter. */
+PORTABLE_INLINE int http1_after_target(const struct http1_parser *parser, int byte)
 {
-	struct route_path *path = cursor->path;
-	uint64_t word = cursor->word;
+	if (byte < 0)
+		return 0;
+	if (byte < ' ')
+		return http1_finish(parser->stream, HTTP1_INVALID);
+	parser->input->at++;
+	return http1_enter(parser->stream, byte == ' ' ? HTTP1_VERSION : HTTP1_PARAMETER);
+}
+
+PORTABLE_INLINE int http1_path(const struct http1_parser *parser, uint64_t word)
+{
+	struct route_path *path = &parser->text->path;
 	uint32_t taken;
-	int next = http1_take_until(cursor,
+	int next = http1_take_until(parser->input, word,
 				    bytes_below(word, ' ' + 1) | bytes_equal(word, '?') |
 					    bytes_equal(word, '#'),
 				    &taken);
@@ -274,185 +225,136 @@ PORTABLE_INLINE int http1_path(struct http1_cursor *cursor)
 		WORD_AT(path->text + bounded(path->length, ROUTE_PATH_SIZE)) = word;
 		path->length += taken;
 	}
-	return next < 0 ? HTTP1_NOTHING : http1_enter(cursor->stream, HTTP1_QUERY);
+	return http1_after_target(parser, next);
 }
 
-PORTABLE_INLINE int http1_query(struct http1_cursor *cursor)
+/* A GET with this parameter is one of socket.io's long polls. Any other is passed over. */
+PORTABLE_INLINE int http1_query(const struct http1_parser *parser, uint64_t word)
 {
+	struct http1_stream *stream = parser->stream;
+	const uint8_t *bytes = input_bytes(parser->input);
 	uint32_t taken;
-	int next = http1_take_until(cursor, bytes_below(cursor->word, ' ' + 1), &taken);
 
-	if (next < 0)
-		return HTTP1_NOTHING;
-	if (next != ' ')
-		return http1_finish(cursor->stream, HTTP1_INVALID);
-	cursor->input->at++;
-	return http1_enter(cursor->stream, HTTP1_VERSION);
-}
-
-PORTABLE_INLINE int http1_version(struct http1_cursor *cursor)
-{
-	static const struct http1_literal version = HTTP1_LITERAL("HTTP/1.");
-	struct http1_stream *stream = cursor->stream;
-	enum http1_match match = http1_match(cursor, &version, 0);
-
-	if (match == MATCH_FAILED)
-		return http1_finish(stream, HTTP1_INVALID);
-	if (match == MATCH_SO_FAR)
-		return HTTP1_NOTHING;
-	return stream->is_response ? http1_enter(stream, HTTP1_STATUS)
-				   : http1_skip_line_then(stream, HTTP1_LINE);
-}
-
-/* "1 200": the minor version, a space, and three digits. They are gathered in stream->recent. */
-PORTABLE_INLINE int http1_status(struct http1_cursor *cursor)
-{
-	const uint64_t size = sizeof("1 200") - 1, zeros = 0x3030302030; /* "0 000" */
-	struct http1_stream *stream = cursor->stream;
-	uint64_t count = size - stream->progress, digits;
-
-	count = count < cursor->size ? count : cursor->size;
-	stream->recent |= first_bytes(cursor->word, count) << 8 * stream->progress;
-	stream->progress += count;
-	cursor->input->at += count;
-	if (stream->progress < size)
-		return HTTP1_NOTHING;
-	digits = stream->recent ^ zeros;
-	if ((digits | (digits + EACH_BYTE(6))) & EACH_BYTE(0xf0) || digits & 0xff00)
-		return http1_finish(stream, HTTP1_INVALID);
-	stream->status = (digits >> 16 & 15) * 100 + (digits >> 24 & 15) * 10 + (digits >> 32);
-	return http1_skip_line_then(stream, HTTP1_LINE);
-}
-
-/* Whether a header that starts with these four bytes can be one that frames the body. */
-PORTABLE_INLINE bool http1_may_matter(uint32_t start)
-{
-	const uint32_t cont = 0x746e6f63, tran = 0x6e617274;
-
-	start |= (uint32_t)EACH_BYTE(0x20);
-	return start == cont || start == tran;
-}
-
-/* The start of a header, or of the empty line after the last. */
-PORTABLE_INLINE int http1_line(struct http1_cursor *cursor)
-{
-	struct http1_stream *stream = cursor->stream;
-	uint8_t byte = cursor->word;
-
-	if (byte == '\r') {
-		cursor->input->at++;
-		byte = cursor->word >> 8;
-		if (cursor->size == 1 || byte != '\n')
-			return HTTP1_NOTHING;
+	if (stream->state == HTTP1_PARAMETER &&
+	    http1_may_be(parser->input, WORD_OF("transpor"), 8)) {
+		if (input_available(parser->input) < sizeof("transport=polling") - 1)
+			return http1_wait(parser);
+		stream->is_held |= stream->method == METHOD_GET &&
+				   WORD_AT(bytes + 8) == WORD_OF("t=pollin") && bytes[16] == 'g';
 	}
-	if (byte == '\n') {
-		cursor->input->at++;
-		if (stream->state == HTTP1_TRAILER)
-			return http1_finish(stream, HTTP1_END);
-		http1_enter(stream, HTTP1_BODY_START);
-		return HTTP1_HEAD;
-	}
-	if (stream->state == HTTP1_LINE && (byte | 0x20) == 'c')
-		return http1_enter(stream, HTTP1_LENGTH_NAME);
-	if (stream->state == HTTP1_LINE && (byte | 0x20) == 't')
-		return http1_enter(stream, HTTP1_ENCODING_NAME);
-	return http1_skip_line_then(stream, stream->state);
+	stream->state = HTTP1_QUERY;
+	return http1_after_target(
+		parser,
+		http1_take_until(parser->input, word,
+				 bytes_below(word, ' ' + 1) | bytes_equal(word, '&'), &taken));
 }
 
-PORTABLE_INLINE int http1_skip_line(struct http1_cursor *cursor)
+/* It ends a request's first line, and starts a response's: "HTTP/1.1 200". */
+PORTABLE_INLINE int http1_version(const struct http1_parser *parser)
 {
-	struct http1_input *input = cursor->input;
-	const uint8_t *bytes = input->window + bounded(input->at, HTTP1_WINDOW);
-	uint32_t at = input->at, next;
-	uint64_t marks = 0;
+	struct http1_stream *stream = parser->stream;
+	struct input *input = parser->input;
+	uint32_t size = stream->is_response ? sizeof("HTTP/1.1 200") - 1 : sizeof("HTTP/1.") - 1;
+	uint64_t digits = first_bytes(WORD_AT(input_bytes(input) + 7), 5) ^ WORD_OF("0 000");
 
-	for (int i = 0; i < HTTP1_WORDS_PER_STEP && !marks; i++, at += 8)
+	if (!http1_may_be(input, WORD_OF("HTTP/1."), 7))
+		return http1_finish(stream, HTTP1_INVALID);
+	if (input_available(input) < size)
+		return http1_wait(parser);
+	if (stream->is_response) {
+		if ((digits | (digits + EACH_BYTE(6))) & EACH_BYTE(0xf0) || digits & 0xff00)
+			return http1_finish(stream, HTTP1_INVALID);
+		stream->status =
+			(digits >> 16 & 15) * 100 + (digits >> 24 & 15) * 10 + (digits >> 32);
+	}
+	if (stream->keeps_host)
+		parser->text->path.length = 0;
+	input->at += size;
+	return http1_skip_line_then(stream, HTTP1_HEADER);
+}
+
+PORTABLE_INLINE int http1_start_chunks(struct http1_stream *stream)
+{
+	stream->length = stream->progress = 0;
+	return http1_enter(stream, HTTP1_CHUNK_SIZE);
+}
+
+PORTABLE_INLINE int http1_end_head(struct http1_stream *stream)
+{
+	uint16_t status = stream->status;
+
+	if (stream->is_response &&
+	    (status < 200 || status == 204 || status == 304 || stream->method == METHOD_HEAD ||
+	     http1_opens_tunnel(stream->method, status)))
+		return http1_finish(stream, HTTP1_END);
+	stream->has_body = true;
+	if (stream->framing == HTTP1_SIZED && stream->length)
+		return http1_enter(stream, HTTP1_BODY);
+	if (stream->framing == HTTP1_CHUNKED)
+		return http1_start_chunks(stream);
+	if (stream->framing != HTTP1_SIZED && stream->is_response)
+		return http1_enter(stream, HTTP1_UNTIL_CLOSE);
+	return http1_finish(stream,
+			    stream->framing == HTTP1_OTHER_ENCODING ? HTTP1_INVALID : HTTP1_END);
+}
+
+/* The start of a header or a trailer, or of the empty line after the last. */
+PORTABLE_INLINE int http1_line(const struct http1_parser *parser, uint64_t word)
+{
+	struct http1_stream *stream = parser->stream;
+	struct input *input = parser->input;
+	uint32_t empty = STARTS_WITH(word, "\r\n") ? 2 : STARTS_WITH(word, "\n");
+	int verdict = HEADER_TAKEN;
+
+	if (STARTS_WITH(word, "\r") && input_available(input) < 2)
+		return http1_wait(parser);
+	if (empty) {
+		input->at += empty;
+		return stream->state == HTTP1_TRAILER ? http1_finish(stream, HTTP1_END)
+						      : HTTP1_HEAD | http1_end_head(stream);
+	}
+	if (stream->state == HTTP1_HEADER &&
+	    (input_available(input) < 4 || http1_may_matter(stream, word)))
+		verdict = http1_take_header(stream, input, parser->text);
+	if (verdict == HEADER_TAKEN)
+		return http1_skip_line_then(stream, stream->state);
+	return verdict == HEADER_CUT_SHORT ? http1_wait(parser)
+					   : http1_finish(stream, HTTP1_INVALID);
+}
+
+PORTABLE_INLINE int http1_skip_line(struct http1_stream *stream, struct input *input)
+{
+	const uint8_t *bytes = input_bytes(input);
+	uint32_t at = input->at;
+	uint64_t marks = 0, next;
+
+	for (int i = 0; i < HTTP1_WORDS_PER_TURN && !marks; i++, at += 8)
 		marks = bytes_equal(WORD_AT(bytes + 8 * i), '\n');
 	at += bytes_before(marks) - 8;
 	if (!marks || at >= input->end) {
 		input->at = at < input->end ? at : input->end;
-		return HTTP1_NOTHING;
+		return 0;
 	}
 	input->at = ++at;
 	/* Most headers are of no interest, and one look says so. */
-	next = WORD_AT(input->window + bounded(at, HTTP1_WINDOW));
-	if (cursor->stream->after_line == HTTP1_LINE && at + sizeof(next) <= input->end &&
-	    (uint8_t)next > ' ' && !http1_may_matter(next))
-		return HTTP1_NOTHING;
-	return http1_enter(cursor->stream, cursor->stream->after_line);
+	next = WORD_AT(input_bytes(input));
+	if (stream->after_line == HTTP1_HEADER && at + 4 <= input->end && (uint8_t)next > ' ' &&
+	    !http1_may_matter(stream, next))
+		return 0;
+	return http1_enter(stream, stream->after_line);
 }
 
-PORTABLE_INLINE int http1_header_name(struct http1_cursor *cursor)
+PORTABLE_INLINE int http1_chunk_size(const struct http1_parser *parser, uint8_t byte)
 {
-	static const struct http1_literal length = HTTP1_LITERAL("content-length:");
-	static const struct http1_literal encoding = HTTP1_LITERAL("transfer-encoding:");
-	struct http1_stream *stream = cursor->stream;
-	bool is_length = stream->state == HTTP1_LENGTH_NAME;
-	enum http1_match match =
-		http1_match(cursor, is_length ? &length : &encoding, EACH_BYTE(0x20));
+	struct http1_stream *stream = parser->stream;
+	uint8_t digit = byte - '0', letter = (byte | 0x20) - 'a';
 
-	if (match == MATCH_SO_FAR)
-		return HTTP1_NOTHING;
-	/* An encoding overrides a length, whichever comes first. */
-	if (match == MATCH_FAILED || (is_length && stream->framing > HTTP1_SIZED))
-		return http1_skip_line_then(stream, HTTP1_LINE);
-	stream->length = stream->recent = 0;
-	return http1_enter(stream, is_length ? HTTP1_LENGTH : HTTP1_ENCODING);
-}
-
-PORTABLE_INLINE int http1_add_digit(struct http1_cursor *cursor, uint32_t base, uint32_t digit)
-{
-	struct http1_stream *stream = cursor->stream;
-
-	cursor->input->at++;
-	stream->progress = 1;
-	stream->length = stream->length * base + digit;
-	return stream->length < HTTP1_MAX_LENGTH ? HTTP1_NOTHING
-						 : http1_finish(stream, HTTP1_INVALID);
-}
-
-PORTABLE_INLINE int http1_length(struct http1_cursor *cursor)
-{
-	struct http1_stream *stream = cursor->stream;
-	uint8_t byte = cursor->word;
-
-	if (byte >= '0' && byte <= '9')
-		return http1_add_digit(cursor, 10, byte - '0');
-	if (stream->progress) {
-		stream->framing = HTTP1_SIZED;
-		return http1_skip_line_then(stream, HTTP1_LINE);
+	if (digit < 10 || letter < 6) {
+		parser->input->at++;
+		stream->progress = true;
+		stream->length = stream->length << 4 | (digit < 10 ? digit : letter + 10);
+		return stream->length >> 56 ? http1_finish(stream, HTTP1_INVALID) : 0;
 	}
-	cursor->input->at++;
-	return byte == ' ' || byte == '\t' ? HTTP1_NOTHING : http1_finish(stream, HTTP1_INVALID);
-}
-
-/* Only the last coding of the list frames the body. */
-PORTABLE_INLINE int http1_encoding(struct http1_cursor *cursor)
-{
-	const uint64_t chunked = 0x6368756e6b6564; /* the letters, the last in the lowest bits */
-	struct http1_stream *stream = cursor->stream;
-	uint8_t byte = cursor->word;
-
-	cursor->input->at++;
-	if (byte == ',')
-		stream->recent = 0;
-	else if (byte > ' ')
-		stream->recent = stream->recent << 8 | byte | 0x20;
-	if (byte != '\n')
-		return HTTP1_NOTHING;
-	stream->framing = stream->recent == chunked ? HTTP1_CHUNKED : HTTP1_OTHER_ENCODING;
-	return http1_enter(stream, HTTP1_LINE);
-}
-
-PORTABLE_INLINE int http1_chunk_size(struct http1_cursor *cursor)
-{
-	struct http1_stream *stream = cursor->stream;
-	uint8_t byte = cursor->word, letter = byte | 0x20;
-
-	if (byte >= '0' && byte <= '9')
-		return http1_add_digit(cursor, 16, byte - '0');
-	if (letter >= 'a' && letter <= 'f')
-		return http1_add_digit(cursor, 16, letter - 'a' + 10);
 	if (!stream->progress)
 		return http1_finish(stream, HTTP1_INVALID);
 	if (!stream->length)
@@ -461,124 +363,74 @@ PORTABLE_INLINE int http1_chunk_size(struct http1_cursor *cursor)
 	return http1_skip_line_then(stream, HTTP1_CHUNK);
 }
 
-PORTABLE_INLINE int http1_body_start(struct http1_stream *stream)
+PORTABLE_INLINE int http1_body(const struct http1_parser *parser)
 {
-	uint16_t status = stream->status;
-
-	if (stream->is_response && (status < 200 || status == 204 || status == 304))
-		return http1_finish(stream, HTTP1_END);
-	if (stream->framing == HTTP1_CHUNKED)
-		return http1_enter(stream, HTTP1_CHUNK_SIZE);
-	if (stream->framing == HTTP1_SIZED && stream->length)
-		return http1_enter(stream, HTTP1_BODY);
-	if (stream->framing != HTTP1_SIZED && stream->is_response)
-		return http1_enter(stream, HTTP1_UNTIL_CLOSE);
-	return http1_finish(stream,
-			    stream->framing == HTTP1_OTHER_ENCODING ? HTTP1_INVALID : HTTP1_END);
-}
-
-PORTABLE_INLINE uint64_t http1_take_from(uint64_t *left, uint64_t wanted)
-{
-	uint64_t count = wanted < *left ? wanted : *left;
-
-	*left -= count;
-	return count;
-}
-
-PORTABLE_INLINE int http1_body(struct http1_stream *stream, struct http1_input *input)
-{
-	uint64_t beyond;
+	struct http1_stream *stream = parser->stream;
 
 	if (stream->state == HTTP1_UNTIL_CLOSE)
 		return HTTP1_DRAINED;
-	input->at += http1_take_from(&stream->length, input->end - input->at);
-	beyond = http1_take_from(&stream->length, input->buffer_left);
-	input->address += beyond;
-	input->buffer_left -= beyond;
+	input_skip(parser->input, &stream->length);
 	if (stream->length)
-		return HTTP1_NOTHING;
-	return stream->state == HTTP1_BODY ? http1_finish(stream, HTTP1_END)
-					   : http1_enter(stream, HTTP1_CHUNK_SIZE);
+		return http1_refill(parser);
+	if (stream->state == HTTP1_BODY)
+		return http1_finish(stream, HTTP1_END);
+	return stream->state == HTTP1_CHUNK ? http1_start_chunks(stream)
+					    : http1_enter(stream, HTTP1_IDLE);
 }
 
-PORTABLE_INLINE int http1_next_buffer(struct http1_stream *stream, struct http1_input *input)
+PORTABLE_INLINE int http1_advance(const struct http1_parser *parser)
 {
-	struct {
-		uint64_t address, size;
-	} vector;
+	uint8_t state = parser->stream->state;
+	uint64_t word;
 
-	if (!input->vectors_left)
-		return HTTP1_DRAINED;
-	if (http1_fetch(&vector, sizeof(vector), input->vectors))
-		return http1_finish(stream, HTTP1_INVALID);
-	input->vectors += sizeof(vector);
-	input->address = vector.address;
-	input->buffer_left = http1_take_from(&input->vectors_left, vector.size);
-	return HTTP1_NOTHING;
-}
-
-PORTABLE_INLINE int http1_fill_window(struct http1_stream *stream, struct http1_input *input)
-{
-	uint64_t size =
-		bounded(http1_take_from(&input->buffer_left, HTTP1_WINDOW) - 1, HTTP1_WINDOW) + 1;
-
-	if (http1_fetch(input->window, size, input->address))
-		return http1_finish(stream, HTTP1_INVALID);
-	input->address += size;
-	input->at = 0;
-	input->end = size;
-	return HTTP1_NOTHING;
-}
-
-/* Does a little, and returns an enum http1_event. Only a stream of requests writes to `path`. */
-GLOBAL_FUNCTION int http1_step(struct http1_stream *stream, struct http1_input *input,
-			       struct route_path *path)
-{
-	struct http1_cursor cursor = { stream, input, path };
-
-	if (!stream || !input || !path)
-		return HTTP1_DRAINED;
-	if (stream->state == HTTP1_BODY_START)
-		return http1_body_start(stream);
-	if (input->at == input->end && !input->buffer_left)
-		return http1_next_buffer(stream, input);
-	if (stream->state > HTTP1_BODY_START)
-		return http1_body(stream, input);
-	if (input->at == input->end)
-		return http1_fill_window(stream, input);
-
-	cursor.word = WORD_AT(input->window + bounded(input->at, HTTP1_WINDOW));
-	cursor.size = input->end - input->at < 8 ? input->end - input->at : 8;
-	switch (stream->state) {
+	if (state >= HTTP1_BODY)
+		return http1_body(parser);
+	if (!input_available(parser->input))
+		return http1_refill(parser);
+	if (state == HTTP1_SKIP_LINE)
+		return http1_skip_line(parser->stream, parser->input);
+	word = WORD_AT(input_bytes(parser->input));
+	switch (state) {
 	case HTTP1_IDLE:
-		return http1_idle(&cursor);
+		return http1_idle(parser, word);
 	case HTTP1_METHOD:
-		return http1_method(&cursor);
-	case HTTP1_TARGET:
-		return http1_target(&cursor);
+		return http1_method(parser, word);
 	case HTTP1_AUTHORITY:
-		return http1_authority(&cursor);
+		return http1_authority(parser, word);
 	case HTTP1_PATH:
-		return http1_path(&cursor);
+		return http1_path(parser, word);
+	case HTTP1_PARAMETER:
 	case HTTP1_QUERY:
-		return http1_query(&cursor);
+		return http1_query(parser, word);
 	case HTTP1_VERSION:
-		return http1_version(&cursor);
 	case HTTP1_STATUS:
-		return http1_status(&cursor);
-	case HTTP1_LINE:
-	case HTTP1_TRAILER:
-		return http1_line(&cursor);
-	case HTTP1_SKIP_LINE:
-		return http1_skip_line(&cursor);
-	case HTTP1_LENGTH_NAME:
-	case HTTP1_ENCODING_NAME:
-		return http1_header_name(&cursor);
-	case HTTP1_LENGTH:
-		return http1_length(&cursor);
-	case HTTP1_ENCODING:
-		return http1_encoding(&cursor);
+		return http1_version(parser);
+	case HTTP1_CHUNK_SIZE:
+		return http1_chunk_size(parser, word);
 	default:
-		return http1_chunk_size(&cursor);
+		return http1_line(parser, word);
 	}
+}
+
+static long http1_turn(uint32_t index, struct http1_parser *parser)
+{
+	uint8_t events = http1_advance(parser);
+
+	(void)index;
+	parser->stream->events |= events;
+	return events >= HTTP1_END;
+}
+
+/* Returns enum http1_events. Only a stream of requests writes to text->path. */
+GLOBAL_FUNCTION int http1_step(struct http1_stream *stream, struct input *input,
+			       struct http1_text *text)
+{
+	struct http1_parser parser = { stream, input, text };
+
+	if (!stream || !input || !text)
+		return HTTP1_DRAINED;
+	stream->events = 0;
+	repeat(HTTP1_TURNS_PER_STEP, http1_turn, &parser);
+	return stream->events |
+	       (stream->events & HTTP1_INVALID || input_left(input) ? 0 : HTTP1_DRAINED);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/top/view.h"
+#include "model/labels.h"
 
 /* Sets the row's texts and returns its figure, or a negative one where it was not measured. */
 typedef double (*row_reader)(const struct recording *second, struct top_row *row);
@@ -72,7 +73,8 @@ static double read_gc(const struct recording *second, struct top_row *row)
 static double read_requests(const struct recording *second, struct top_row *row,
 			    enum metric_id metric, const char *event)
 {
-	struct latency requests = total_latency(&second->metrics, SERIES(metric, NULL));
+	struct series_name filter = not_held(metric);
+	struct latency requests = total_latency(&second->metrics, &filter);
 	double frequency = rate(second, (double)requests.count);
 
 	row->value = per_second(count_words(llround(frequency)));

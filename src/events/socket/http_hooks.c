@@ -1,5 +1,5 @@
 /*
- * Which hooks in user space a process gets for HTTP.
+ * Which hooks in user space a process gets for HTTP, and for the names of its peers.
  *
  * Nothing shows that a process will use TLS or HTTP/2 before its first such connection, whose first
  * request follows within a millisecond or two. So while few processes are watched, each starts with
@@ -27,8 +27,6 @@ static const struct {
 	[TLS_HOOK_PARSE] = { "uprobe:llhttp_execute", "llhttp_execute" },
 	[TLS_HOOK_WRITE] = { "uprobe:TLSWrap::DoWrite",
 		"_ZN4node6crypto7TLSWrap7DoWriteEPNS_9WriteWrapEP8uv_buf_tmP11uv_stream_s" },
-	[HTTP2_HOOK_HEADER] = { "uprobe:Http2Session",
-		SESSION "16OnHeaderCallback" FRAME "P13nghttp2_rcbufS8_hPv" },
 	[HTTP2_HOOK_RECEIVED] = { "uprobe:Http2Session", SESSION "14OnFrameReceive" FRAME "Pv" },
 	[HTTP2_HOOK_SENT] = { "uprobe:Http2Session", SESSION "11OnFrameSent" FRAME "Pv" },
 	[HTTP2_HOOK_DATA] = { "uprobe:Http2Session",
@@ -41,6 +39,7 @@ static const struct {
 	[CALLER_HOOK_STREAM] = { "uprobe:callers", "_ZN4node5http211Http2StreamC2EPNS0_12Http2Session"
 		"EN2v85LocalINS4_6ObjectEEEi24nghttp2_headers_categoryi" },
 	[CALLER_HOOK_RESPONSE] = { "uprobe:callers", "nghttp2_submit_response" },
+	[LOOKUP_HOOK] = { "uprobe:getaddrinfo_done", "uv__getaddrinfo_done" },
 };
 /* clang-format on */
 
@@ -53,7 +52,8 @@ struct hooked {
 static struct hook hook_of(const struct tracee *tracee, enum http_hook which,
 			   const struct chosen_event *event)
 {
-	return (struct hook){ socket_hook_program(tracee), event, places[which].label, which };
+	return (struct hook){ socket_hook_program(tracee), event, places[which].label, which,
+			      .is_for_counting = event && !event->config.stacks };
 }
 
 /* -ENOENT, and no message, where no module exports it. */
@@ -141,25 +141,25 @@ static void add_hooks(struct tracee *tracee, struct hooked *state,
 }
 
 /* The role's event, if its TLS hooks are needed now. */
-static const struct chosen_event *
-tls_event(const struct tracee *tracee, const struct socket_totals *totals, enum socket_role role)
+static const struct chosen_event *tls_event(const struct tracee *tracee, enum socket_role role)
 {
 	const struct hooked *state = tracee->states[FAMILY_TLS];
-	bool may_use_tls = state->is_eager && totals->plain_hits[role] < PLAIN_HITS_TOLERATED;
+	const struct socket_process *process = sockets_of(tracee)->process;
+	bool may_use_tls = state->is_eager && process->plain_hits[role] < PLAIN_HITS_TOLERATED;
 
-	if (!totals->uses_tls[role] && !may_use_tls)
+	if (!process->uses_tls[role] && !may_use_tls)
 		return NULL;
 	return session_event(tracee->session,
 			     role == ROLE_SERVER ? EVENT_HTTP_SERVER : EVENT_HTTP_CLIENT);
 }
 
-static void choose_tls_hooks(struct tracee *tracee, const struct socket_totals *totals)
+static void choose_tls_hooks(struct tracee *tracee)
 {
 	struct hooked *state = tracee->states[FAMILY_TLS];
 	const struct chosen_event *events[HTTP_HOOK_COUNT] = {};
 
-	events[TLS_HOOK_READ] = tls_event(tracee, totals, ROLE_CLIENT);
-	events[TLS_HOOK_PARSE] = tls_event(tracee, totals, ROLE_SERVER);
+	events[TLS_HOOK_READ] = tls_event(tracee, ROLE_CLIENT);
+	events[TLS_HOOK_PARSE] = tls_event(tracee, ROLE_SERVER);
 	/* This one stays: it never fires without TLS, and it shows what the others have missed. */
 	events[TLS_HOOK_WRITE] = events[TLS_HOOK_PARSE] ?: events[TLS_HOOK_READ];
 	add_hooks(tracee, state, events, "HTTPS");
@@ -173,102 +173,92 @@ static void choose_tls_hooks(struct tracee *tracee, const struct socket_totals *
 	}
 }
 
-static void choose_http2_hooks(struct tracee *tracee, const struct socket_totals *totals)
+static void choose_http2_hooks(struct tracee *tracee)
 {
 	const struct session *session = tracee->session;
 	const struct chosen_event *server = session_event(session, EVENT_HTTP_SERVER);
 	const struct chosen_event *either = server ?: session_event(session, EVENT_HTTP_CLIENT);
 	const struct chosen_event *events[HTTP_HOOK_COUNT] = {
-		[HTTP2_HOOK_HEADER] = either,
 		[HTTP2_HOOK_RECEIVED] = either,
 		[HTTP2_HOOK_SENT] = either,
 		[HTTP2_HOOK_DATA] = server,
 	};
 	struct hooked *state = tracee->states[FAMILY_HTTP2];
 
-	if (!state->is_hooked[HTTP2_HOOK_SENT] && (totals->may_use_http2 || state->is_eager))
+	if (!state->is_hooked[HTTP2_HOOK_SENT] &&
+	    (sockets_of(tracee)->process->may_use_http2 || state->is_eager))
 		add_hooks(tracee, state, events, "HTTP/2");
 }
 
-static void choose_hooks_now(struct tracee *tracee, enum family_id family)
+/* Its hook is for names alone, so a Node that lacks it is still measured. */
+static void choose_lookup_hook(struct tracee *tracee)
 {
-	struct socket_totals totals;
+	const struct chosen_event *event = session_event(tracee->session, EVENT_HTTP_CLIENT)
+						   ?: session_event(tracee->session, EVENT_NET);
+	struct hooked *state = tracee->states[FAMILY_LOOKUP];
+	struct error error;
 
-	if (socket_read_totals(tracee, &totals))
+	if (state->is_hooked[LOOKUP_HOOK] ||
+	    !(state->is_eager || sockets_of(tracee)->process->may_look_up))
 		return;
+	state->is_hooked[LOOKUP_HOOK] = true;
+	if (!add_hook(tracee, LOOKUP_HOOK, event, &error))
+		return;
+	tracee_forget_hook(tracee, places[LOOKUP_HOOK].label);
+	tracee_note(
+		tracee,
+		"Hosts that cannot be resolved are not counted, and only HTTP names its peers: %s",
+		error.message);
+}
+
+static void choose_hooks(struct tracee *tracee, enum family_id family)
+{
 	if (family == FAMILY_TLS)
-		choose_tls_hooks(tracee, &totals);
+		choose_tls_hooks(tracee);
+	else if (family == FAMILY_HTTP2)
+		choose_http2_hooks(tracee);
 	else
-		choose_http2_hooks(tracee, &totals);
-}
-
-static void decide_eagerness(struct tracee *tracee, enum family_id family)
-{
-	struct hooked *state = tracee->states[family];
-
-	state->is_eager = tracee->session->tracees.count <= FEW_PROCESSES;
-}
-
-static int attach_tls(struct tracee *tracee, struct error *error)
-{
-	(void)error;
-	decide_eagerness(tracee, FAMILY_TLS);
-	choose_hooks_now(tracee, FAMILY_TLS);
-	return 0;
-}
-
-static int attach_http2(struct tracee *tracee, struct error *error)
-{
-	(void)error;
-	decide_eagerness(tracee, FAMILY_HTTP2);
-	choose_hooks_now(tracee, FAMILY_HTTP2);
-	return 0;
+		choose_lookup_hook(tracee);
 }
 
 static void on_news(struct tracee *tracee, const struct record *record, size_t size)
 {
 	(void)size;
-	choose_hooks_now(tracee, record->family);
+	choose_hooks(tracee, record->family);
 }
 
-/* The news may have met a full ring. */
-static void flush_tls(struct tracee *tracee, uint64_t now)
-{
-	const struct socket_tracee *sockets = tracee->states[FAMILY_SOCKET];
+/* Each flush looks again, since the news may have met a full ring. */
+#define HOOK_FAMILY(ID, family_name, ...)                                                          \
+	static int attach_##family_name(struct tracee *tracee, struct error *error)                \
+	{                                                                                          \
+		struct hooked *state = tracee->states[FAMILY_##ID];                                \
+                                                                                                   \
+		(void)error;                                                                       \
+		state->is_eager = tracee->session->tracees.count <= FEW_PROCESSES;                 \
+		choose_hooks(tracee, FAMILY_##ID);                                                 \
+		return 0;                                                                          \
+	}                                                                                          \
+                                                                                                   \
+	static void flush_##family_name(struct tracee *tracee, uint64_t now)                       \
+	{                                                                                          \
+		(void)now;                                                                         \
+		choose_hooks(tracee, FAMILY_##ID);                                                 \
+	}                                                                                          \
+                                                                                                   \
+	const struct family family_name##_family = { .id = FAMILY_##ID,                            \
+						     .name = #family_name,                         \
+						     .requires = FAMILY_BIT(FAMILY_SOCKET),        \
+						     .tracee_state_size = sizeof(struct hooked),   \
+						     .attach = attach_##family_name,               \
+						     .on_record = on_news,                         \
+						     .on_flush = flush_##family_name,              \
+						     __VA_ARGS__ }
 
-	(void)now;
-	choose_tls_hooks(tracee, &sockets->flushed);
-}
-
-static void flush_http2(struct tracee *tracee, uint64_t now)
-{
-	const struct socket_tracee *sockets = tracee->states[FAMILY_SOCKET];
-
-	(void)now;
-	choose_http2_hooks(tracee, &sockets->flushed);
-}
-
-const struct family tls_family = {
-	.id = FAMILY_TLS,
-	.name = "tls",
-	.events = HTTP_EVENTS,
-	.requires = FAMILY_BIT(FAMILY_SOCKET),
+HOOK_FAMILY(
+	TLS, tls, .events = HTTP_EVENTS,
 	.hooks =
-		"uprobes on TLSWrap::DoWrite, llhttp_execute and EmitToJSStreamListener::OnStreamRead",
-	.tracee_state_size = sizeof(struct hooked),
-	.attach = attach_tls,
-	.on_record = on_news,
-	.on_flush = flush_tls,
-};
-
-const struct family http2_family = {
-	.id = FAMILY_HTTP2,
-	.name = "http2",
-	.events = HTTP_EVENTS,
-	.requires = FAMILY_BIT(FAMILY_SOCKET),
-	.hooks = "uprobes on the callbacks of Http2Session",
-	.tracee_state_size = sizeof(struct hooked),
-	.attach = attach_http2,
-	.on_record = on_news,
-	.on_flush = flush_http2,
-};
+		"uprobes on TLSWrap::DoWrite, llhttp_execute and EmitToJSStreamListener::OnStreamRead");
+HOOK_FAMILY(HTTP2, http2, .events = HTTP_EVENTS,
+	    .hooks = "uprobes on the callbacks of Http2Session");
+HOOK_FAMILY(LOOKUP, lookup, .assists = EVENT_BIT(EVENT_HTTP_CLIENT) | EVENT_BIT(EVENT_NET),
+	    .hooks = "a uprobe on uv__getaddrinfo_done");

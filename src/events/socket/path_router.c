@@ -78,7 +78,7 @@ void path_router_free(struct path_router *router)
 
 const char *path_router_route(struct path_router *router, const char *url)
 {
-	struct route_search search = { .seed = route_seed() };
+	struct route_search search = { .seed = route_seed(), .learns = true };
 	struct route_path path = { .length = MIN(strcspn(url, "?#"), ROUTE_PATH_SIZE) };
 	struct route_walk walk = { &search, &path, router };
 

@@ -1,78 +1,96 @@
-/* Naming the other end of a connection. */
+#include "events/socket/peers.h"
+
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
-#include "events/socket/socket_family.h"
+#include "model/series_name.h"
 
-struct peer_key {
-	uint64_t address[2], port;
-};
+/* A host is spelled in a few ways: as it is looked up, and with its port in a request. */
+#define MAX_NAMES (4 * MAX_PEERS)
 
-struct socket_path {
+struct name {
 	uint64_t hash;
-	char text[SOCKET_PATH_SIZE];
+	char text[PEER_NAME_SIZE];
 };
 
-void socket_peers_init(struct socket_tracee *state)
+void peers_init(struct peers *peers)
 {
-	state->peers = SET_OF(struct peer_key);
-	state->socket_paths = TABLE_OF(struct socket_path, hash);
+	*peers = (struct peers){ TABLE_OF(struct name, hash), SET_OF(uint64_t) };
 }
 
-void socket_peers_free(struct socket_tracee *state)
+void peers_free(struct peers *peers)
 {
-	table_free(&state->peers);
-	table_free(&state->socket_paths);
+	table_free(&peers->names);
+	table_free(&peers->labelled);
 }
 
-void socket_learn_path(struct tracee *tracee, const struct socket_path_record *record)
+/* " Billing.test:81\r" gives "billing.test", and "[::1]:81" gives "::1". Anything odd gives "". */
+static void take_host(char *host, const char *text)
 {
-	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
-	struct socket_path *path;
+	const char *start = text + strspn(text, " \t");
+	bool is_bracketed = *start == '[';
+	size_t length = 0;
 
-	if (state->socket_paths.count == MAX_PEERS)
+	start += is_bracketed;
+	while (isalnum((unsigned char)start[length]) ||
+	       (start[length] && strchr(is_bracketed ? ".:" : ".-_", start[length])))
+		length++;
+	if (strchr(start, '@') || !strchr(is_bracketed ? "]" : ": \t\r", start[length]))
+		length = 0;
+	for (size_t i = 0; i < length; i++)
+		host[i] = (char)tolower((unsigned char)start[i]);
+	host[length] = '\0';
+}
+
+void peers_learn(struct peers *peers, const struct peer_name_record *record)
+{
+	char text[PEER_NAME_SIZE] = "";
+	struct name *name =
+		peers->names.count < MAX_NAMES ? table_get(&peers->names, &record->hash) : NULL;
+
+	if (!name)
 		return;
-	path = table_get(&state->socket_paths, &record->hash);
-	if (!path)
+	memcpy(text, record->text, sizeof(text) - 1);
+	if (!record->is_path) {
+		take_host(name->text, text);
 		return;
-	memcpy(path->text, record->path, sizeof(path->text) - 1);
-	if (!path->text[0])
-		path->text[0] = '@';
+	}
+	memcpy(name->text, text, sizeof(text));
+	if (!text[0])
+		name->text[0] = '@';
 }
 
-void socket_name_peer(const struct tracee *tracee, const struct peer *peer, struct peer_name *name)
+struct peer_label peers_name(const struct peers *peers, const struct peer *peer)
 {
-	const struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
-	const struct socket_path *path;
+	const struct name *name = table_find(&peers->names, &peer->name);
+	struct peer_label label = { OVERFLOW_LABEL };
 	struct in6_addr address;
 
-	*name = (struct peer_name){};
-	if (!peer->port) {
-		path = state ? table_find(&state->socket_paths, &peer->address[0]) : NULL;
-		text_copy(name->address, sizeof(name->address), path ? path->text : OVERFLOW_LABEL);
-		return;
-	}
 	memcpy(&address, peer->address, sizeof(address));
-	if (IN6_IS_ADDR_V4MAPPED(&address))
-		inet_ntop(AF_INET, &address.s6_addr[12], name->address, sizeof(name->address));
-	else
-		inet_ntop(AF_INET6, &address, name->address, sizeof(name->address));
-	snprintf(name->port, sizeof(name->port), "%u", peer->port);
+	if (name && name->text[0])
+		text_copy(label.address, sizeof(label.address), name->text);
+	else if (!peer->name && peer->port && IN6_IS_ADDR_V4MAPPED(&address))
+		inet_ntop(AF_INET, &address.s6_addr[12], label.address, sizeof(label.address));
+	else if (!peer->name && peer->port)
+		inet_ntop(AF_INET6, &address, label.address, sizeof(label.address));
+	if (peer->port)
+		snprintf(label.port, sizeof(label.port), "%u", peer->port);
+	return label;
 }
 
-void socket_label_peer(struct tracee *tracee, const struct peer *peer, uint64_t count,
-		       struct peer_name *name)
+bool peers_admit(struct peers *peers, struct peer_label *label)
 {
-	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
-	struct peer_key key = { { peer->address[0], peer->address[1] }, peer->port };
+	uint64_t key = route_mix(hash_bytes(label->address, strlen(label->address)),
+				 hash_bytes(label->port, strlen(label->port)));
 
-	if (!state || table_find(&state->peers, &key) ||
-	    (state->peers.count < MAX_PEERS && table_get(&state->peers, &key))) {
-		socket_name_peer(tracee, peer, name);
-		return;
-	}
-	*name = (struct peer_name){ OVERFLOW_LABEL, OVERFLOW_LABEL };
-	tracee_count_drops(tracee, "peer_overflow", count);
+	if (strcmp(label->address, OVERFLOW_LABEL) != 0 &&
+	    (table_find(&peers->labelled, &key) ||
+	     (peers->labelled.count < MAX_PEERS && table_get(&peers->labelled, &key))))
+		return true;
+	*label = (struct peer_label){ OVERFLOW_LABEL, OVERFLOW_LABEL };
+	return false;
 }

@@ -1,5 +1,6 @@
 /* What the socket family counted in BPF, as metrics and trace lines. */
 #include <stdio.h>
+#include <string.h>
 
 #include "http_method.h"
 #include "events/socket/routes.h"
@@ -20,34 +21,95 @@ static const char *template_of(struct tracee *tracee, uint64_t id)
 	return routes_find(tracee, id, &route) ? route.template : OVERFLOW_LABEL;
 }
 
-void socket_report_tally(struct tracee *tracee, const struct tally_key *key,
-			 const struct tally *tally)
+static const char *held_label(union outcome outcome)
 {
-	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
+	return outcome.is_held ? "true" : "";
+}
+
+/* As Node puts it in `error.code`. */
+static const char *error_name(uint32_t error)
+{
+	if (error == ERROR_LOOKUP_NO_NAME || error == ERROR_LOOKUP_NO_DATA)
+		return "ENOTFOUND";
+	if (error == ERROR_LOOKUP_AGAIN)
+		return "EAI_AGAIN";
+	return strerrorname_np((int)error) ?: "EAI_FAIL";
+}
+
+static void report_by_route(struct tracee *tracee, const struct tally_key *key,
+			    const struct tally *tally, const char *status)
+{
+	struct socket_tracee *state = sockets_of(tracee);
+	const char *method = http_method_name(key->labels[0] & ROUTE_METHOD_MASK);
+	const char *service = tracee->service, *template;
 	union outcome outcome = { key->labels[2] };
-	struct peer peer = { { key->labels[0], key->labels[1] }, outcome.port };
-	const char *method = http_method_name(outcome.method), *service = tracee->service;
-	struct series_name series = { METRIC_HTTP_QUEUE, service };
-	struct peer_name name;
-	char status[8] = "";
 
 	if (key->type == TALLY_SERVED)
 		route_names_note_answer(&state->routes, key->labels[0] & ~ROUTE_METHOD_MASK,
 					outcome.status);
+	template = template_of(tracee, key->labels[0]);
+	if (key->type == TALLY_SERVED)
+		tracee_observe(tracee,
+			       SERIES(METRIC_HTTP_SERVER_DURATION, service, method, template,
+				      status, scheme_of(outcome), held_label(outcome)),
+			       key, tally);
+	else if (key->type == TALLY_UNANSWERED)
+		tracee_add(tracee,
+			   SERIES(METRIC_HTTP_UNANSWERED, service, method, template,
+				  held_label(outcome)),
+			   (double)tally->count);
+	else if (key->type == TALLY_WAITING)
+		in_flight_add_waiting(&state->waiting, method, template, tally);
+	else
+		tracee_add(tracee, SERIES(METRIC_DELAYED_MESSAGES, service, template),
+			   (double)tally->count);
+}
+
+static void report_by_peer(struct tracee *tracee, const struct tally_key *key,
+			   const struct tally *tally, const char *status)
+{
+	struct peers *peers = &sockets_of(tracee)->peers;
+	union outcome outcome = { key->labels[2] };
+	struct peer_label peer =
+		peers_name(peers, &(struct peer){ { key->labels[0], key->labels[1] },
+						  outcome.is_named ? key->labels[0] : 0,
+						  outcome.port });
+	const char *service = tracee->service;
+
+	if (!peers_admit(peers, &peer))
+		tracee_count_drops(tracee, "peer_overflow", tally->count);
+	if (key->type == TALLY_REQUESTED)
+		tracee_observe(tracee,
+			       SERIES(METRIC_HTTP_CLIENT_DURATION, service,
+				      http_method_name(outcome.method), status, peer.address,
+				      peer.port, held_label(outcome)),
+			       key, tally);
+	else if (key->type == TALLY_FAILED)
+		tracee_add(tracee,
+			   SERIES(METRIC_CLIENT_FAILURES, service, peer.address, peer.port,
+				  error_name(outcome.status)),
+			   (double)tally->count);
+	else
+		tracee_observe(tracee,
+			       SERIES(METRIC_PEER_WAIT, service, peer.address, peer.port,
+				      held_label(outcome)),
+			       key, tally);
+}
+
+void socket_report_tally(struct tracee *tracee, const struct tally_key *key,
+			 const struct tally *tally)
+{
+	union outcome outcome = { key->labels[2] };
+	char status[8] = "";
+
 	if (outcome.status)
 		snprintf(status, sizeof(status), "%u", outcome.status);
-	if (key->type == TALLY_REQUESTED || key->type == TALLY_PEER_WAIT)
-		socket_label_peer(tracee, &peer, tally->count, &name);
-
-	if (key->type == TALLY_SERVED)
-		series = *SERIES(METRIC_HTTP_SERVER_DURATION, service, method,
-				 template_of(tracee, key->labels[0]), status, scheme_of(outcome));
-	else if (key->type == TALLY_REQUESTED)
-		series = *SERIES(METRIC_HTTP_CLIENT_DURATION, service, method, status, name.address,
-				 name.port);
-	else if (key->type == TALLY_PEER_WAIT)
-		series = *SERIES(METRIC_PEER_WAIT, service, name.address, name.port);
-	tracee_observe(tracee, &series, key, tally);
+	if (key->type == TALLY_QUEUED)
+		tracee_observe(tracee, SERIES(METRIC_HTTP_QUEUE, tracee->service), key, tally);
+	else if (key->type < TALLY_REQUESTED)
+		report_by_route(tracee, key, tally, status);
+	else
+		report_by_peer(tracee, key, tally, status);
 }
 
 /* A counter never falls: a total that did is reported again once it has caught up. */
@@ -75,31 +137,54 @@ static void report_net(struct tracee *tracee, const struct socket_totals *totals
 		add_growth(tracee, METRIC_CONNECTIONS_CLOSED, role_names[i], totals->closed[i],
 			   &reported->closed[i]);
 	}
-	if (totals->had_census)
+	if (sockets_of(tracee)->process->had_census)
 		tracee_set(tracee,
 			   SERIES(METRIC_SERVER_CONNECTIONS, tracee->service, tracee->pid_label),
 			   totals->open[ROLE_SERVER]);
 }
 
-void socket_report_totals(struct tracee *tracee, const struct socket_totals *totals)
+static void report_requests(struct tracee *tracee, enum socket_role role,
+			    const struct socket_totals *totals)
 {
-	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
-	struct socket_totals *reported = &state->reported;
+	const struct chosen_event *event = session_event(
+		tracee->session, role == ROLE_SERVER ? EVENT_HTTP_SERVER : EVENT_HTTP_CLIENT);
+	struct socket_totals *reported = &sockets_of(tracee)->reported;
+	uint64_t before = reported->requests[role];
+	uint64_t unread = totals->unread_responses[role] - reported->unread_responses[role];
+	uint8_t weight = sockets_of(tracee)->process->thinning.weight;
+	double *unmeasured;
 
+	if (!event)
+		return;
+	add_growth(tracee,
+		   role == ROLE_SERVER ? METRIC_HTTP_SERVER_REQUESTS : METRIC_HTTP_CLIENT_REQUESTS,
+		   NULL, totals->requests[role], &reported->requests[role]);
+	reported->unread_responses[role] += unread;
+	unmeasured = &tracee->unmeasured[event->config.slot];
+	if (weight == 1 && !unread)
+		*unmeasured = 0;
+	else if (reported->requests[role] > before)
+		*unmeasured = MIN((double)unread / (double)(reported->requests[role] - before),
+				  1 - 1.0 / MAX(weight, 2));
+}
+
+void socket_report_totals(struct tracee *tracee)
+{
+	struct socket_tracee *state = sockets_of(tracee);
+	struct socket_totals totals = state->process->totals;
+
+	report_requests(tracee, ROLE_SERVER, &totals);
+	report_requests(tracee, ROLE_CLIENT, &totals);
 	if (session_event(tracee->session, EVENT_HTTP_SERVER))
-		add_growth(tracee, METRIC_HTTP_SERVER_REQUESTS, NULL, totals->requests[ROLE_SERVER],
-			   &reported->requests[ROLE_SERVER]);
-	if (session_event(tracee->session, EVENT_HTTP_CLIENT))
-		add_growth(tracee, METRIC_HTTP_CLIENT_REQUESTS, NULL, totals->requests[ROLE_CLIENT],
-			   &reported->requests[ROLE_CLIENT]);
+		in_flight_publish(tracee, &state->process->in_flight, &state->waiting);
 	if (session_event(tracee->session, EVENT_NET))
-		report_net(tracee, totals, reported);
+		report_net(tracee, &totals, &state->reported);
 }
 
 void socket_report_request(struct tracee *tracee, const struct request_line *request)
 {
 	struct field fields[MAX_EVENT_FIELDS], *next = fields;
-	struct peer_name peer;
+	struct peer_label peer = peers_name(&sockets_of(tracee)->peers, &request->peer);
 
 	*next++ = TEXT_FIELD("method", http_method_name(request->outcome.method));
 	if (request->is_server)
@@ -110,19 +195,24 @@ void socket_report_request(struct tracee *tracee, const struct request_line *req
 	if (request->has_arrival)
 		*next++ = DURATION_FIELD("queue_seconds", request->queue_ns);
 	if (!request->is_server) {
-		socket_name_peer(tracee, &request->peer, &peer);
 		*next++ = TEXT_FIELD("server_address", peer.address);
 		if (request->peer.port)
 			*next++ = INTEGER_FIELD("server_port", request->peer.port);
 	}
 	if (request->is_aborted)
 		*next++ = BOOLEAN_FIELD("aborted", true);
+	if (request->error && !request->is_server)
+		*next++ = TEXT_FIELD("error", error_name(request->error));
+	if (request->outcome.is_held)
+		*next++ = BOOLEAN_FIELD("held", true);
 	tracee_add_line(tracee, &request->line, fields, next - fields);
 }
 
 void socket_report_connection(struct tracee *tracee, const struct connection_line *connection)
 {
-	struct peer_name peer;
+	struct peer address = { { connection->peer.address[0], connection->peer.address[1] },
+				.port = connection->peer.port };
+	struct peer_label peer = peers_name(&sockets_of(tracee)->peers, &address);
 	const struct field fields[] = {
 		TEXT_FIELD("role", role_names[connection->is_server]),
 		TEXT_FIELD("peer_address", peer.address),
@@ -132,7 +222,6 @@ void socket_report_connection(struct tracee *tracee, const struct connection_lin
 		BOOLEAN_FIELD("began_before_attach", true),
 	};
 
-	socket_name_peer(tracee, &connection->peer, &peer);
 	tracee_add_line(tracee, &connection->line, fields,
 			ARRAY_SIZE(fields) - !connection->began_before_attach);
 }

@@ -15,7 +15,7 @@ struct value {
 
 struct position {
 	uint64_t prefix;
-	uint32_t values, served;
+	uint32_t values, served, missing;
 };
 
 void route_folds_init(struct route_folds *folds)
@@ -107,6 +107,11 @@ void route_folds_note_answer(struct route_folds *folds, uint32_t id, unsigned st
 	route->was_not_found |= is_not_found;
 }
 
+static bool is_missing(const struct value *value)
+{
+	return value->was_not_found && !value->was_served;
+}
+
 static int count_values(const struct route_folds *folds, uint32_t id, struct table *values,
 			struct table *positions)
 {
@@ -127,9 +132,11 @@ static int count_values(const struct route_folds *folds, uint32_t id, struct tab
 			return -ENOMEM;
 		position->values += !value->position;
 		position->served += route->was_served && !value->was_served;
+		position->missing -= is_missing(value);
 		value->position = position->prefix;
 		value->was_served |= route->was_served;
 		value->was_not_found |= route->was_not_found;
+		position->missing += is_missing(value);
 	}
 	return 0;
 }
@@ -139,9 +146,10 @@ static const uint64_t *prefix_to_fold(const struct value *value, const struct po
 {
 	if (position->values < MAX_SEGMENT_VALUES)
 		return NULL;
-	if (2 * position->served > position->values)
+	if (position->values - position->missing >= MAX_SEGMENT_VALUES &&
+	    2 * position->served > position->values)
 		return &position->prefix;
-	return value->was_not_found && !value->was_served ? &value->prefix : NULL;
+	return is_missing(value) ? &value->prefix : NULL;
 }
 
 static int choose_prefixes(struct route_folds *folds)

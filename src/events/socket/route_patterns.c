@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "family/options.h"
+#include "route_ids.h"
 
 _Static_assert(MAX_ROUTE_PATTERNS <= 64 * ROUTE_PATTERN_WORDS, "a pattern_set is too small");
 
@@ -129,6 +130,20 @@ int route_pattern_check(const char *pattern, struct error *error)
 	return fail(error, -EINVAL,
 		    "'%.80s' is not a route pattern: %s. Write one like /users/:name or /static/*.",
 		    pattern, fault);
+}
+
+bool route_pattern_tells_ids_apart(const char *pattern)
+{
+	struct pattern_segment segment;
+
+	while (next_segment(&pattern, &segment)) {
+		const char *text = segment.text;
+
+		if (is_plain_id(strlen(text), text[strspn(text, "0123456789")],
+				text[strspn(text, "0123456789abcdefABCDEF-")]))
+			return true;
+	}
+	return false;
 }
 
 static uint64_t segment_key(const struct pattern_segment *segment, uint32_t position)

@@ -21,6 +21,8 @@ uint64_t route_seed(void);
 
 /* Whether `pattern` will do for --route. */
 int route_pattern_check(const char *pattern, struct error *error);
+/* Whether it can match one number or hex id, and not another. */
+bool route_pattern_tells_ids_apart(const char *pattern);
 /* Each text must have passed route_pattern_check(). */
 int route_patterns_compile(struct route_patterns *patterns, const char *const *texts, size_t count);
 void route_patterns_free(struct route_patterns *patterns);

@@ -5,7 +5,7 @@
 
 bool routes_find(struct tracee *tracee, uint64_t id, struct route *route)
 {
-	const struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
+	struct socket_tracee *state = sockets_of(tracee);
 	const char *template;
 
 	if (!state || !id)

@@ -22,7 +22,7 @@ struct held_stall {
 	uint64_t start, end, release_at;
 	bool is_partial, serves;
 	struct verdict verdict;
-	uint64_t delayed_count;
+	uint64_t delayed_count, unread_count, message_count; /* the first holds the others */
 	size_t listed_count;
 	struct waiter {
 		uint64_t route, queue_ns;
@@ -81,7 +81,9 @@ static void list_request(struct held_stall *stall, const struct delayed_record *
 	struct waiter waiter = { request->route, request->record.time - request->arrival };
 	size_t place = stall->listed_count;
 
-	stall->delayed_count++;
+	stall->delayed_count += request->count;
+	stall->unread_count += request->kind == VICTIM_UNREAD_REQUEST ? request->count : 0;
+	stall->message_count += request->kind == VICTIM_MESSAGE ? request->count : 0;
 	if (place < MAX_LISTED_REQUESTS)
 		stall->listed_count++;
 	for (; place > 0 && stall->listed[place - 1].queue_ns < waiter.queue_ns; place--)
@@ -123,6 +125,10 @@ static uint32_t list_fields(const struct held_stall *held, struct field *fields)
 	}
 	if (verdict->blames_caller)
 		fields[count++] = BOOLEAN_FIELD(STALL_COMMON_CALLER, true);
+	if (held->unread_count)
+		fields[count++] = INTEGER_FIELD(STALL_UNANSWERED, held->unread_count);
+	if (held->message_count)
+		fields[count++] = INTEGER_FIELD(STALL_MESSAGES, held->message_count);
 	if (held->serves)
 		fields[count++] = BOOLEAN_FIELD(STALL_SERVES, true);
 	return count;

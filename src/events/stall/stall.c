@@ -1,8 +1,12 @@
 /* Event loops and their stalls. bpf/stall.bpf.c measures them, and loop.c follows each. */
+#include <bpf/bpf.h>
+
 #include "events/stall/loop.h"
 #include "events/thread_visit.h"
 
 #include "stall.skel.h"
+
+_Static_assert(FAMILY_SOCKET < FAMILY_STALL, "stall_start() must know whether sockets started");
 
 struct stall_state {
 	struct stall_bpf *skeleton;
@@ -30,7 +34,23 @@ static int stall_open(struct session *session, struct bpf_object_skeleton **skel
 		return fail_no_memory(error);
 	state->skeleton->rodata->stall_ns = session->options.stall_ns;
 	bpf_program__set_autoattach(state->skeleton->progs.inspect, false);
+	bpf_program__set_autoattach(state->skeleton->progs.on_loop_call, false);
 	*skeleton = state->skeleton->skeleton;
+	return 0;
+}
+
+/* Behind the socket family's program, if that is on the tracepoint already. */
+static int stall_start(struct session *session, struct error *error)
+{
+	const struct bpf_map *next = session_map(session, "after_poll");
+	struct stall_bpf *skeleton = skeleton_of(session);
+	int program = bpf_program__fd(skeleton->progs.on_loop_call);
+
+	if (next && !bpf_map_update_elem(bpf_map__fd(next), &(uint32_t){ 0 }, &program, BPF_ANY))
+		return 0;
+	skeleton->links.on_loop_call = bpf_program__attach(skeleton->progs.on_loop_call);
+	if (!skeleton->links.on_loop_call)
+		return fail(error, -errno, "cannot attach to the tracepoint sys_exit: %m");
 	return 0;
 }
 
@@ -48,7 +68,7 @@ static int stall_attach(struct tracee *tracee, struct error *error)
 	stall->loops = TABLE_OF(struct loop, tid);
 	if (!result)
 		tracee_set_hook_up(tracee, session_event(tracee->session, EVENT_STALL),
-				   "tracepoint:sys_enter", true);
+				   "tracepoint:sys_exit", true);
 	return result;
 }
 
@@ -237,6 +257,7 @@ const struct family stall_family = {
 	.state_size = sizeof(struct stall_state),
 	.tracee_state_size = sizeof(struct stall_tracee),
 	.open = stall_open,
+	.start = stall_start,
 	.close = stall_close,
 	.attach = stall_attach,
 	.begin = stall_begin,

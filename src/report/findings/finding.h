@@ -16,6 +16,8 @@
 	X(DESCRIPTORS, descriptors)                                                                \
 	X(OUTPUT_BACKLOG, output_backlog)                                                          \
 	X(FAILED_REQUESTS, failed_requests)                                                        \
+	X(UNANSWERED_REQUESTS, unanswered_requests)                                                \
+	X(FAILED_CALLS, failed_calls)                                                              \
 	X(SLOW_ROUTE, slow_route)                                                                  \
 	X(SLOW_CALL, slow_call)                                                                    \
 	X(POOL_STARVED, pool_starved)                                                              \
@@ -43,6 +45,7 @@ enum blind_spot {
 	BLIND_TO_EVENT,	   /* one of its hooks is down */
 	BLIND_TO_NAMES,
 	BLIND_TO_SAMPLES, /* they were lost, or never taken */
+	BLIND_TO_TRAFFIC, /* it is in no protocol that is followed */
 };
 
 /* Whom it is about. What it is not about in particular is NULL or 0. */
@@ -61,9 +64,12 @@ struct subject {
 	X(text, port, "server_port")                                                               \
 	X(text, stream, "stream")                                                                  \
 	X(text, hook, "hook")                                                                      \
+	X(text, error_type, "error_type")                                                          \
 	X(text, reason, "reason")                                                                  \
 	X(count, count, "count")                                                                   \
 	X(count, out_of, "out_of")                                                                 \
+	X(count, service_count, "service_requests")                                                \
+	X(count, waiting, "waiting_count")                                                         \
 	X(count, delayed, "delayed_count")                                                         \
 	X(count, restarts, "restarts")                                                             \
 	X(count, in_a_row, "restarts_in_a_row")                                                    \

@@ -55,6 +55,7 @@ static void write_evidence(struct json_writer *json, const struct finding *findi
 		[BLIND_TO_RANGE] = "range",	  [BLIND_TO_GAPS] = "gaps",
 		[BLIND_TO_SEGMENTS] = "segments", [BLIND_TO_EVENT] = "event",
 		[BLIND_TO_NAMES] = "names",	  [BLIND_TO_SAMPLES] = "samples",
+		[BLIND_TO_TRAFFIC] = "traffic",
 	};
 	const struct event *event = finding->event;
 

@@ -125,10 +125,23 @@ static struct words length_words(const struct event *event)
 	return words_of("%s%s", is_cut ? "at least " : "", TIME(event->duration_ns));
 }
 
+/* "3 requests and 10 WebSocket messages" */
+static struct words victims_words(const struct event *event)
+{
+	uint64_t messages = MAX(event_number(event, STALL_MESSAGES, FIELD_INTEGER), 0);
+	uint64_t requests =
+		event->stall->delayed_count - MIN(messages, event->stall->delayed_count);
+
+	return words_of("%s%s%s", requests ? plural_words(requests, "request").text : "",
+			requests && messages ? " and " : "",
+			messages ? plural_words(messages, "WebSocket message").text : "");
+}
+
 static void say_victims(struct speech *speech, const struct finding *finding)
 {
 	const struct stall *stall = finding->event->stall;
 	uint64_t others = finding->delayed - stall->delayed_count;
+	int64_t unread = event_number(finding->event, STALL_UNANSWERED, FIELD_INTEGER);
 	struct words wait = { "" }, rest = { "" };
 
 	if (stall->listed_count)
@@ -136,10 +149,13 @@ static void say_victims(struct speech *speech, const struct finding *finding)
 	if (others)
 		rest = words_of("; the other stalls delayed %s", count_words(others).text);
 	if (stall->delayed_count)
-		say(speech, "it delayed %s%s%s", plural_words(stall->delayed_count, "request").text,
-		    wait.text, rest.text);
+		say(speech, "it delayed %s%s%s", victims_words(finding->event).text, wait.text,
+		    rest.text);
 	else if (others)
 		say(speech, "the other stalls delayed %s", plural_words(others, "request").text);
+	if (unread > 0)
+		say(speech, "%s of them %s never answered: Node then closed the connection as idle",
+		    count_words(unread).text, unread > 1 ? "were" : "was");
 }
 
 static void say_if_starved(struct speech *speech, const struct finding *finding)
@@ -273,6 +289,62 @@ static void word_failed_requests(struct speech *speech, const struct finding *fi
 	    finding->has_other_statuses ? "most often " : "", safe_words(finding->status).text);
 }
 
+static void word_unanswered_requests(struct speech *speech, const struct finding *finding)
+{
+	struct words route = route_words(finding->method, finding->route);
+
+	if (finding->waiting) {
+		say(speech, "%s has %s still waiting for an answer, for up to %s", route.text,
+		    plural_words(finding->waiting, "request").text, TIME(finding->longest_ns));
+		say(speech,
+		    "sudo nodeprof dump -p %u shows where; --held marks a route that is meant to wait",
+		    finding->subject.pid);
+	} else if (!strcmp(finding->method, OVERFLOW_LABEL) &&
+		   !strcmp(finding->route, OVERFLOW_LABEL)) {
+		say(speech, "%s of %s were never answered: they were reset before Node read them",
+		    count_words(finding->count).text,
+		    plural_words(MAX(finding->service_count, finding->count), "request").text);
+		say(speech, "a stall that outlasts the server's keepAliveTimeout does that");
+	} else {
+		say(speech, "%s was never answered %s of %s", route.text,
+		    count_words(finding->count).text, plural_words(finding->out_of, "time").text);
+		say(speech,
+		    "that is %s of the service's %s: the client gave up, or the connection was closed",
+		    count_words(finding->count).text,
+		    plural_words(MAX(finding->service_count, finding->out_of), "request").text);
+	}
+}
+
+static const char *meaning_of_error(const char *code)
+{
+	static const char *const meanings[][2] = {
+		{ "ECONNREFUSED", "nothing is listening there" },
+		{ "ECONNRESET", "the peer closed the connection before it had answered" },
+		{ "ECANCELED", "the caller gave up on it, as at a timeout" },
+		{ "ETIMEDOUT", "the network carried no answer" },
+		{ "ENOTFOUND", "its name does not resolve" },
+		{ "EAI_AGAIN", "the name server does not answer" },
+	};
+
+	array_for_each(meaning, meanings)
+		if (code && strcmp(code, (*meaning)[0]) == 0)
+			return (*meaning)[1];
+	return NULL;
+}
+
+static void word_failed_calls(struct speech *speech, const struct finding *finding)
+{
+	const char *meaning = meaning_of_error(finding->error_type);
+
+	say(speech, "Calls to %s failed %s of %s, %swith %s",
+	    peer_words(finding->address, finding->port).text, count_words(finding->count).text,
+	    plural_words(finding->out_of, "time").text,
+	    finding->has_other_statuses ? "most often " : "",
+	    safe_words(finding->error_type ?: finding->status).text);
+	if (meaning)
+		say(speech, "%s", meaning);
+}
+
 static void say_slow(struct speech *speech, struct words name, const char *counted)
 {
 	const struct finding *finding = speech->finding;
@@ -357,6 +429,12 @@ static void word_not_measured(struct speech *speech, const struct finding *findi
 		    PERCENT(finding->share));
 		say(speech, "no function can be blamed: %s gives the cause and the remedy",
 		    doctor_words(finding).text);
+		break;
+	case BLIND_TO_TRAFFIC:
+		say(speech, "Not measured: %s of %s carried no HTTP that nodeprof could follow",
+		    count_words(finding->count).text,
+		    plural_words(finding->out_of, "accepted connection").text);
+		say(speech, "their bytes are counted, but not their requests");
 		break;
 	case BLIND_TO_SAMPLES:
 		if (finding->count)

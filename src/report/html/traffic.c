@@ -52,7 +52,8 @@ static int collect_parts(const struct metrics *metrics, part_list *parts)
 	table_for_each(const struct point, point, &metrics->timeline.points) {
 		const struct series *series = table_at(&metrics->series, point->key.series);
 
-		if (series->key.metric != METRIC_HTTP_SERVER_DURATION)
+		if (series->key.metric != METRIC_HTTP_SERVER_DURATION ||
+		    *strings_text(&metrics->strings, label_of(series, LABEL_HELD)))
 			continue;
 
 		struct part part = {

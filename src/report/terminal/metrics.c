@@ -17,6 +17,7 @@ struct section {
 	struct words (*row_name)(const struct series_name *name);
 	/* Says more beside the title. May be NULL. */
 	void (*describe)(const struct recording *recording, struct words *detail);
+	bool is_of_held; /* it has the rows that are, where other sections leave them out */
 };
 
 static struct words thread(const struct series_name *name)
@@ -76,7 +77,8 @@ static void describe_gc(const struct recording *recording, struct words *detail)
 static void describe_served(const struct recording *recording, struct words *detail)
 {
 	const struct metrics *metrics = &recording->metrics;
-	uint64_t count = total_latency(metrics, SERIES(METRIC_HTTP_SERVER_DURATION, NULL)).count;
+	struct series_name served = not_held(METRIC_HTTP_SERVER_DURATION);
+	uint64_t count = total_latency(metrics, &served).count;
 	uint64_t duration = recording_covered_time(recording, NULL, 0);
 
 	if (duration)
@@ -105,10 +107,14 @@ static void describe_loop(const struct recording *recording, struct words *detai
 /* clang-format off */
 static const struct section sections[] = {
 	{ "HTTP requests served", METRIC_HTTP_SERVER_DURATION,
-	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS }, served_request, describe_served },
+	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request, describe_served },
 	{ "HTTP requests made", METRIC_HTTP_CLIENT_DURATION,
-	  { LABEL_METHOD, LABEL_ADDRESS, LABEL_PORT, LABEL_STATUS }, made_request },
-	{ "Waits for peers", METRIC_PEER_WAIT, { LABEL_ADDRESS, LABEL_PORT }, peer },
+	  { LABEL_METHOD, LABEL_ADDRESS, LABEL_PORT, LABEL_STATUS, LABEL_HELD }, made_request },
+	{ "Waits for peers", METRIC_PEER_WAIT, { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
+	{ "Requests held open on purpose", METRIC_HTTP_SERVER_DURATION,
+	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request, NULL, true },
+	{ "Peers that are silent on purpose", METRIC_PEER_WAIT,
+	  { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer, NULL, true },
 	{ "Event loop turns", METRIC_LOOP_BLOCK, { LABEL_THREAD }, thread, describe_loop },
 	{ "GC pauses", METRIC_GC_DURATION, { LABEL_KIND }, kind, describe_gc },
 	{ "Calls", METRIC_EVENT_DURATION, { LABEL_EVENT, LABEL_NAME }, traced_call },
@@ -140,15 +146,19 @@ static int write_section(const struct report *report, const struct section *sect
 	struct words detail = { "" };
 	struct latencies latencies;
 	int err = summarize_latencies(metrics, section->metric, section->by, &latencies);
-	size_t count = err ? 0 : latencies.rows.count;
+	size_t count = 0;
 
+	vec_for_each(row, &latencies.rows)
+		if (!err && series_is_held(&row->name) == section->is_of_held)
+			latencies.rows.items[count++] = *row;
 	if (count) {
 		if (section->describe)
 			section->describe(report->recording, &detail);
 		report_heading(report, section->title, detail.text);
 		fprintf(report->out, "%s  %9s %8s %8s %8s %8s%s\n", report->dim, "count", "p50",
 			"p99", "max", "in all", report->reset);
-	} else if (!err && metrics_has(metrics, SERIES(section->metric, NULL))) {
+	} else if (!err && !section->is_of_held &&
+		   metrics_has(metrics, SERIES(section->metric, NULL))) {
 		report_heading(report, section->title, "none");
 	}
 	for (size_t i = 0; i < MIN(count, MAX_ROWS); i++) {
@@ -162,7 +172,7 @@ static int write_section(const struct report *report, const struct section *sect
 	if (count > MAX_ROWS)
 		fprintf(report->out, "  and %s, which -o FILE.html shows\n",
 			plural_words(count - MAX_ROWS, "lesser row").text);
-	if (count && section->metric == METRIC_HTTP_SERVER_DURATION) {
+	if (count && section->metric == METRIC_HTTP_SERVER_DURATION && !section->is_of_held) {
 		struct latency queue = total_latency(metrics, SERIES(METRIC_HTTP_QUEUE, NULL));
 
 		if (queue.count)
@@ -172,23 +182,43 @@ static int write_section(const struct report *report, const struct section *sect
 	return err;
 }
 
-static void write_errors(const struct report *report)
+static struct words unanswered_request(const struct series_name *name)
+{
+	return words_of(
+		"%s%s",
+		route_words(series_label(name, LABEL_METHOD), series_label(name, LABEL_ROUTE)).text,
+		series_is_held(name) ? ", held" : "");
+}
+
+static struct words failed_peer(const struct series_name *name)
+{
+	return words_of("%s: %s", peer(name).text,
+			safe_words(series_label(name, LABEL_ERROR_TYPE)).text);
+}
+
+static struct words failed_call(const struct series_name *name)
+{
+	return words_of("%s: %s", traced_call(name).text,
+			safe_words(series_label(name, LABEL_ERROR)).text);
+}
+
+static void write_counts(const struct report *report, const char *title, enum metric_id metric,
+			 struct words (*row_name)(const struct series_name *name))
 {
 	const struct metrics *metrics = &report->recording->metrics;
 	size_t rows = 0;
 
-	table_for_each(const struct series, series, &metrics->series) {
+	for_each_series_of(metric, series, metrics) {
 		struct series_name name = metrics_name(metrics, series);
 
-		if (name.metric != METRIC_EVENT_ERRORS || series->value <= 0)
+		if (series->value <= 0)
 			continue;
 		if (!rows++)
-			report_heading(report, "Calls that failed", "");
+			report_heading(report, title, "");
 		if (rows <= MAX_ERROR_ROWS)
-			fprintf(report->out, "  %9s  %s%s: %s\n",
+			fprintf(report->out, "  %9s  %s%s\n",
 				count_words(to_uint64(series->value)).text,
-				report_service(report, name.service).text, traced_call(&name).text,
-				safe_words(series_label(&name, LABEL_ERROR)).text);
+				report_service(report, name.service).text, row_name(&name).text);
 	}
 	if (rows > MAX_ERROR_ROWS)
 		fprintf(report->out, "  and %zu more, which -o FILE.prom holds\n",
@@ -244,7 +274,11 @@ int report_metrics(const struct report *report)
 		if (err)
 			return err;
 	}
-	write_errors(report);
+	write_counts(report, "Requests that were never answered", METRIC_HTTP_UNANSWERED,
+		     unanswered_request);
+	write_counts(report, "Outgoing calls that got no answer", METRIC_CLIENT_FAILURES,
+		     failed_peer);
+	write_counts(report, "Calls that failed", METRIC_EVENT_ERRORS, failed_call);
 	write_network(report);
 	return 0;
 }

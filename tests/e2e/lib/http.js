@@ -4,6 +4,7 @@
 const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
+const http2 = require('node:http2');
 const net = require('node:net');
 const path = require('node:path');
 const tls = require('node:tls');
@@ -63,6 +64,16 @@ async function connect(t, app, kind = 'http') {
   return socket;
 }
 
+const origin = (app, kind) => `${kind === 'h2' ? 'https' : 'http'}://127.0.0.1:${app.ready[kind]}`;
+
+function openHttp2(t, app, kind) {
+  const session = http2.connect(origin(app, kind), { ca: app.cert });
+  t.after(() => session.destroy());
+  session.begin = (target, headers) => session.request({ ':path': target, ...headers }).on('error', () => {});
+  session.get = (target, headers) => once(session.begin(target, headers).resume(), 'end');
+  return session;
+}
+
 const head = (target, method = 'GET', headers = '') => `${method} ${target} HTTP/1.1\r\nHost: x\r\n${headers}\r\n`;
 
 // The values of a metric's series, by the given labels.
@@ -83,9 +94,9 @@ const requested = (metrics, filter) => byLabels(metrics, 'http_client_request_du
 
 // Those of sockets and HTTP that are not zero.
 const drops = (metrics) => Object.fromEntries(Object.entries(byLabels(metrics, 'nodeprof_dropped_total', ['reason']))
-  .filter(([reason, count]) => count && /^(http|tls|peer|connections|tallies)_/.test(reason)));
+  .filter(([reason, count]) => count && /^(http|http2|tls|peer|connections|tallies)_/.test(reason)));
 
 // Resolves once the app has seen all but `count` of its TCP connections close.
 const untilOpen = (app, count) => until(async () => (await app.command('sockets')).open === count, 'closes');
 
-module.exports = { LOOKALIKE, byLabels, connect, drops, head, requested, served, startApp, untilOpen };
+module.exports = { LOOKALIKE, byLabels, connect, drops, head, openHttp2, origin, requested, served, startApp, untilOpen };

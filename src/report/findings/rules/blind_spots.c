@@ -6,13 +6,16 @@
 
 #define UNNAMED_SHARE 0.5
 #define LOST_SHARE 0.2
+/* Below this it is what the internet sends to any open port. */
+#define NOT_UNDERSTOOD_SHARE 0.2
 /* CPU time of so many sampling periods surely gives a sample. */
 #define PERIODS_WITH_A_SAMPLE 100
 
 static void add(const struct inquiry *inquiry, enum blind_spot spot, struct finding finding)
 {
 	finding.rule = RULE_NOT_MEASURED;
-	finding.severity = spot == BLIND_TO_GAPS ? SEVERITY_NOTICE : SEVERITY_WARNING;
+	finding.severity = spot == BLIND_TO_GAPS || spot == BLIND_TO_TRAFFIC ? SEVERITY_NOTICE
+									     : SEVERITY_WARNING;
 	finding.weight = 1;
 	finding.blind_spot = spot;
 	findings_add(inquiry->findings, &finding);
@@ -159,6 +162,26 @@ static void judge_samples(const struct inquiry *inquiry, const struct profile *c
 	}
 }
 
+static void judge_traffic(const struct inquiry *inquiry)
+{
+	for_each_series_of(METRIC_DROPPED, series, inquiry->metrics) {
+		struct series_name name = metrics_name(inquiry->metrics, series);
+		struct finding finding = { .subject.service = name.service,
+					   .count = to_uint64(series->value) };
+
+		if (strcmp(series_label(&name, LABEL_REASON), "http_not_understood") != 0 ||
+		    !finding.count)
+			continue;
+		finding.out_of =
+			to_uint64(metrics_sum(inquiry->metrics, SERIES(METRIC_CONNECTIONS_OPENED,
+								       name.service, "server")));
+		finding.out_of = MAX(finding.out_of, finding.count);
+		finding.share = share_of(finding.count, finding.out_of);
+		if (finding.share >= NOT_UNDERSTOOD_SHARE)
+			add(inquiry, BLIND_TO_TRAFFIC, finding);
+	}
+}
+
 void judge_blind_spots(const struct inquiry *inquiry)
 {
 	const struct recording *recording = inquiry->recording;
@@ -166,6 +189,7 @@ void judge_blind_spots(const struct inquiry *inquiry)
 
 	judge_coverage(inquiry);
 	judge_hooks(inquiry);
+	judge_traffic(inquiry);
 	if (recording->profiles.count)
 		judge_names(inquiry, MAX(cpu, 0));
 	if (cpu >= 0)

@@ -1,26 +1,27 @@
-/* Routes that fail or are slow, and peers that are slow. */
+/* Routes that fail, get no answer or are slow. */
+#include "report/findings/rules/outcomes.h"
 #include "report/findings/rules/rules.h"
 #include "report/words.h"
 
-#define FAILED_SHARE 0.01
-#define CRITICAL_FAILED_SHARE 0.5
-#define CRITICAL_FAILURES 5
 #define SLOW_ROUTE_P99 (250 * MILLISECOND)
-#define SLOW_PEER_P99 (100 * MILLISECOND)
+/* Some clients always hang up: users leave pages, and phones lose their signal. */
+#define UNANSWERED_SHARE 0.05
+#define LEAST_UNANSWERED 3
+#define HUNG_AFTER (30 * SECOND)
 
 /* Each text is interned, so that its pointer is a key. */
 struct route_outcomes {
 	struct route_key {
 		const char *service, *method, *route;
 	} key;
-	uint64_t all, failed;
+	uint64_t answered, failed, unanswered;
 	const struct latency *commonest_failure;
 };
 
-static struct route_key route_of(const struct latency *row)
+static struct route_key route_of(const struct series_name *name)
 {
-	return (struct route_key){ row->name.service, series_label(&row->name, LABEL_METHOD),
-				   series_label(&row->name, LABEL_ROUTE) };
+	return (struct route_key){ name->service, series_label(name, LABEL_METHOD),
+				   series_label(name, LABEL_ROUTE) };
 }
 
 static bool is_server_error(const char *status)
@@ -30,7 +31,7 @@ static bool is_server_error(const char *status)
 
 static void count_outcome(struct route_outcomes *route, const struct latency *row)
 {
-	route->all += row->count;
+	route->answered += row->count;
 	if (!is_server_error(series_label(&row->name, LABEL_STATUS)))
 		return;
 	route->failed += row->count;
@@ -38,16 +39,15 @@ static void count_outcome(struct route_outcomes *route, const struct latency *ro
 		route->commonest_failure = row;
 }
 
-static void judge_outcomes(const struct inquiry *inquiry, const struct route_outcomes *route)
+static void judge_statuses(const struct inquiry *inquiry, const struct route_outcomes *route)
 {
-	double share = share_of(route->failed, route->all);
-	bool is_outage = share >= CRITICAL_FAILED_SHARE && route->failed >= CRITICAL_FAILURES;
+	double share = share_of(route->failed, route->answered);
 
 	if (share >= FAILED_SHARE)
 		findings_add(inquiry->findings,
 			     &(struct finding){
 				     RULE_FAILED_REQUESTS,
-				     is_outage ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+				     severity_of_failures(route->failed, share),
 				     share,
 				     { route->key.service },
 				     .method = route->key.method,
@@ -55,18 +55,70 @@ static void judge_outcomes(const struct inquiry *inquiry, const struct route_out
 				     .status = series_label(&route->commonest_failure->name,
 							    LABEL_STATUS),
 				     .count = route->failed,
-				     .out_of = route->all,
+				     .out_of = route->answered,
 				     .has_other_statuses =
 					     route->commonest_failure->count < route->failed,
 				     .share = share,
 			     });
 }
 
-static void summarize(const struct inquiry *inquiry, enum metric_id metric, const char *const *by,
-		      struct latencies *latencies)
+static void judge_unanswered(const struct inquiry *inquiry, const struct route_outcomes *route)
 {
-	if (summarize_latencies(inquiry->metrics, metric, by, latencies))
-		inquiry->findings->out_of_memory = true;
+	uint64_t all = route->answered + route->unanswered;
+	double share = share_of(route->unanswered, all);
+
+	if (share >= UNANSWERED_SHARE && route->unanswered >= LEAST_UNANSWERED)
+		findings_add(inquiry->findings,
+			     &(struct finding){
+				     RULE_UNANSWERED_REQUESTS,
+				     severity_of_failures(route->unanswered, share),
+				     share,
+				     { route->key.service },
+				     .method = route->key.method,
+				     .route = route->key.route,
+				     .count = route->unanswered,
+				     .out_of = all,
+				     .service_count = to_uint64(metrics_sum(
+					     inquiry->metrics, SERIES(METRIC_HTTP_SERVER_REQUESTS,
+								      route->key.service))),
+				     .share = share,
+			     });
+}
+
+static void count_unanswered(const struct inquiry *inquiry, struct table *routes)
+{
+	for_each_series_of(METRIC_HTTP_UNANSWERED, series, inquiry->metrics) {
+		struct series_name name = metrics_name(inquiry->metrics, series);
+		struct route_key key = route_of(&name);
+		struct route_outcomes *route = table_get(routes, &key);
+
+		if (!route)
+			inquiry->findings->out_of_memory = true;
+		else if (!series_is_held(&name))
+			route->unanswered += to_uint64(series->value);
+	}
+}
+
+/* Those that were still waiting at the end. Any other was answered or given up in the end. */
+static void judge_waiting(const struct inquiry *inquiry)
+{
+	for_each_series_of(METRIC_HTTP_WAITING, series, inquiry->metrics) {
+		struct series_name name = metrics_name(inquiry->metrics, series);
+		struct finding finding = { RULE_UNANSWERED_REQUESTS,
+					   .weight = 1,
+					   .subject = subject_of_series(inquiry, series),
+					   .method = series_label(&name, LABEL_METHOD),
+					   .route = series_label(&name, LABEL_ROUTE),
+					   .waiting = to_uint64(series->value) };
+
+		name.metric = METRIC_HTTP_LONGEST_WAIT;
+		finding.count = finding.waiting;
+		finding.longest_ns = to_uint64(metrics_sum(inquiry->metrics, &name) * SECOND);
+		finding.severity =
+			severity_of_failures(finding.count, finding.longest_ns >= HUNG_AFTER);
+		if (finding.count)
+			findings_add(inquiry->findings, &finding);
+	}
 }
 
 static void judge_failures(const struct inquiry *inquiry)
@@ -74,10 +126,10 @@ static void judge_failures(const struct inquiry *inquiry)
 	struct table routes = TABLE_OF(struct route_outcomes, key);
 	struct latencies statuses;
 
-	summarize(inquiry, METRIC_HTTP_SERVER_DURATION, BY(LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS),
-		  &statuses);
+	inquiry_latencies(inquiry, METRIC_HTTP_SERVER_DURATION,
+			  BY(LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS), &statuses);
 	vec_for_each(row, &statuses.rows) {
-		struct route_key key = route_of(row);
+		struct route_key key = route_of(&row->name);
 		struct route_outcomes *route = table_get(&routes, &key);
 
 		if (route)
@@ -85,31 +137,19 @@ static void judge_failures(const struct inquiry *inquiry)
 		else
 			inquiry->findings->out_of_memory = true;
 	}
-	table_for_each(const struct route_outcomes, route, &routes)
-		judge_outcomes(inquiry, route);
+	count_unanswered(inquiry, &routes);
+	table_for_each(const struct route_outcomes, route, &routes) {
+		judge_statuses(inquiry, route);
+		judge_unanswered(inquiry, route);
+	}
 	table_free(&routes);
 	vec_free(&statuses.rows);
-}
-
-/* Below the findings that may be their cause, and among themselves by the time that they took. */
-static struct finding slow_finding(enum rule rule, const struct latency *row,
-				   const struct latencies *all)
-{
-	return (struct finding){ rule,
-				 SEVERITY_WARNING,
-				 FAILED_SHARE * share_of(row->sum_ns, all->rows.items[0].sum_ns),
-				 { row->name.service },
-				 .count = row->count,
-				 .total_ns = row->sum_ns,
-				 .longest_ns = row->max_ns,
-				 .p50_ns = row->p50_ns,
-				 .p99_ns = row->p99_ns };
 }
 
 static uint64_t service_time(const struct latencies *by_service, const char *service)
 {
 	vec_for_each(row, &by_service->rows)
-		if (row->name.service == service)
+		if (row->name.service == service && !series_is_held(&row->name))
 			return row->sum_ns;
 	return 0;
 }
@@ -118,14 +158,15 @@ static void judge_routes(const struct inquiry *inquiry)
 {
 	struct latencies routes, served, queued;
 
-	summarize(inquiry, METRIC_HTTP_SERVER_DURATION, BY(LABEL_METHOD, LABEL_ROUTE), &routes);
-	summarize(inquiry, METRIC_HTTP_SERVER_DURATION, BY_SERVICE, &served);
-	summarize(inquiry, METRIC_HTTP_QUEUE, BY_SERVICE, &queued);
+	inquiry_latencies(inquiry, METRIC_HTTP_SERVER_DURATION,
+			  BY(LABEL_METHOD, LABEL_ROUTE, LABEL_HELD), &routes);
+	inquiry_latencies(inquiry, METRIC_HTTP_SERVER_DURATION, BY(LABEL_HELD), &served);
+	inquiry_latencies(inquiry, METRIC_HTTP_QUEUE, BY_SERVICE, &queued);
 	vec_for_each(row, &routes.rows) {
 		struct finding finding = slow_finding(RULE_SLOW_ROUTE, row, &routes);
-		struct route_key key = route_of(row);
+		struct route_key key = route_of(&row->name);
 
-		if (row->p99_ns < SLOW_ROUTE_P99)
+		if (row->p99_ns < SLOW_ROUTE_P99 || series_is_held(&row->name))
 			continue;
 		finding.method = key.method;
 		finding.route = key.route;
@@ -139,25 +180,9 @@ static void judge_routes(const struct inquiry *inquiry)
 	vec_free(&queued.rows);
 }
 
-static void judge_peers(const struct inquiry *inquiry)
-{
-	struct latencies peers;
-
-	summarize(inquiry, METRIC_PEER_WAIT, BY(LABEL_ADDRESS, LABEL_PORT), &peers);
-	vec_for_each(row, &peers.rows) {
-		struct finding finding = slow_finding(RULE_SLOW_CALL, row, &peers);
-
-		finding.address = series_label(&row->name, LABEL_ADDRESS);
-		finding.port = series_label(&row->name, LABEL_PORT);
-		if (row->p99_ns >= SLOW_PEER_P99)
-			findings_add(inquiry->findings, &finding);
-	}
-	vec_free(&peers.rows);
-}
-
 void judge_requests(const struct inquiry *inquiry)
 {
 	judge_failures(inquiry);
 	judge_routes(inquiry);
-	judge_peers(inquiry);
+	judge_waiting(inquiry);
 }

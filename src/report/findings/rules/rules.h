@@ -7,5 +7,6 @@ void judge_exits(const struct inquiry *inquiry);
 void judge_loops(const struct inquiry *inquiry);
 void judge_resources(const struct inquiry *inquiry);
 void judge_requests(const struct inquiry *inquiry);
+void judge_peers(const struct inquiry *inquiry);
 void judge_code(const struct inquiry *inquiry);
 void judge_blind_spots(const struct inquiry *inquiry);

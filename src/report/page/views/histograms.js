@@ -40,7 +40,7 @@ function histogramRows(recording, choice, [, metric, rowName]) {
   const rows = new Map();
   const histogramOf = recording.series.map((series) => {
     if (series.name !== metric || !isSeriesChosen(recording, choice, series)) return null;
-    const [service, name] = [series.labels.service, rowName(series.labels, series)].map(visibleText);
+    const [service, name] = [series.labels.service, `${rowName(series.labels, series)}${series.labels.held ? ', held on purpose' : ''}`].map(visibleText);
     const row = rows.get(`${service}\n${name}`) ?? { service, name, histogram: new Histogram(recording.bounds) };
     rows.set(`${service}\n${name}`, row);
     if (!range) row.histogram.addSeries(series);

@@ -1,0 +1,98 @@
+/* The requests that are being served right now. Looking once a second costs them nothing. */
+#pragma once
+
+#include "net/exchange.bpf.h"
+
+/* Whether its descriptor is still open, as far as can be told from another process. */
+static __always_inline bool is_open(const struct connection *connection)
+{
+	struct file *file = (void *)connection->life.file;
+
+	return is_for_file(connection, file) &&
+	       (uint64_t)sock_of(file) == connection->transport.sock;
+}
+
+/* `is_whole` where the client has sent all of it. */
+GLOBAL_FUNCTION int count_one_in_flight(const struct connection *connection,
+					const struct exchange *exchange, uint64_t now, int is_whole)
+{
+	struct socket_process *process = connection ? process_in(connection->slot) : NULL;
+	struct tally_key key;
+	uint64_t age;
+
+	if (!process || !process->pid || !exchange || !exchange->start ||
+	    !connection->transport.is_server)
+		return 0;
+	if (process->has_ended) {
+		if (!exchange->is_held || !exchange->status)
+			count_unanswered(process->pid, exchange->route, exchange->is_held,
+					 exchange->weight);
+		return 0;
+	}
+	age = now > exchange->start ? now - exchange->start : 0;
+	if (age >= LONG_WAIT_NS && !is_open(connection))
+		return 0;
+	if (exchange->is_held) {
+		process->in_flight.held += exchange->weight;
+		return 0;
+	}
+	process->in_flight.count += exchange->weight;
+	if (age > process->in_flight.oldest_ns)
+		process->in_flight.oldest_ns = age;
+	if (age >= LONG_WAIT_NS && is_whole && !exchange->status) {
+		key = by_route(process->pid, TALLY_WAITING, exchange->route, (union outcome){});
+		count_as(&key, 1, age);
+	}
+	return 0;
+}
+
+static long visit_connection(void *map, const void *key, const struct connection *connection,
+			     const uint64_t *now)
+{
+	if (pending(connection))
+		count_one_in_flight(connection, &connection->oldest, *now,
+				    pending(connection) > 1 || !connection->requests.has_body);
+	if (connection->transport.is_tls)
+		count_one_in_flight(connection, &connection->tls.unsent, *now, true);
+	return 0;
+}
+
+static long visit_exchange(void *map, const struct exchange_key *key,
+			   const struct exchange *exchange, const uint64_t *now)
+{
+	count_one_in_flight(connection_at(key->connection), exchange, *now, !exchange->has_more);
+	return 0;
+}
+
+/* Run by user space, which first clears each process's struct in_flight. */
+SEC("syscall")
+int count_in_flight(void *ctx)
+{
+	uint64_t now = bpf_ktime_get_ns();
+
+	bpf_for_each_map_elem(&direct_connections, visit_connection, &now, 0);
+	bpf_for_each_map_elem(&connections, visit_connection, &now, 0);
+	bpf_for_each_map_elem(&exchanges, visit_exchange, &now, 0);
+	return 0;
+}
+
+static long release_if_left(void *map, const uint32_t *index, struct connection *connection,
+			    const uint32_t *slot)
+{
+	if (connection->claim && connection->slot == *slot) {
+		connection->slot = 0;
+		__sync_lock_test_and_set(&connection->claim, 0);
+	}
+	return 0;
+}
+
+/* Run by user space for the slot of a process that it has let go of. It sweeps the hash maps
+ * itself. */
+SEC("syscall")
+int release_connections(const uint32_t *given)
+{
+	uint32_t slot = *given;
+
+	bpf_for_each_map_elem(&direct_connections, release_if_left, &slot, 0);
+	return 0;
+}
