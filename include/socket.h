@@ -102,6 +102,7 @@ struct socket_process {
 
 	bool has_ended; /* so what is still in flight will never be answered */
 	bool had_census, has_connections;
+	uint32_t hashed_connections; /* that found their direct place taken */
 	bool uses_tls[ROLE_COUNT];
 	bool may_use_http2, may_look_up;
 	uint64_t plain_hits[ROLE_COUNT]; /* of the TLS hooks, by connections without TLS */

@@ -17,29 +17,38 @@ static __always_inline void clear_connection(struct connection *connection)
 }
 
 /* Makes a place for a descriptor that has none. */
-GLOBAL_FUNCTION int add_connection(const struct call *call)
+GLOBAL_FUNCTION int add_connection(const struct call *call, struct socket_process *process)
 {
 	struct connection_key key;
 	struct connection *direct;
 
-	if (!call)
+	if (!call || !process)
 		return 0;
 	key = call->key;
 	direct = direct_place(key.tid, key.fd);
 	if (direct && !__sync_val_compare_and_swap(&direct->claim, 0, claim_of(key.tid, key.fd)))
 		return 0;
-	return bpf_map_update_elem(&connections, &key, &blank_connection, BPF_ANY);
+	if (!bpf_map_update_elem(&connections, &key, &blank_connection, BPF_NOEXIST))
+		__sync_fetch_and_add(&process->hashed_connections, 1);
+	return 0;
 }
 
-static __always_inline void remove_connection(struct connection_key key,
-					      struct connection *connection)
+static __always_inline void release_direct_place(struct connection *connection)
 {
-	if (!connection->claim) {
-		bpf_map_delete_elem(&connections, &key);
-		return;
-	}
 	connection->slot = 0;
 	__sync_lock_test_and_set(&connection->claim, 0);
+}
+
+static __always_inline void remove_connection(const struct call *call,
+					      struct connection *connection)
+{
+	struct socket_process *process = process_in(call->slot);
+	struct connection_key key = call->key;
+
+	if (connection->claim)
+		release_direct_place(connection);
+	else if (!bpf_map_delete_elem(&connections, &key) && process)
+		__sync_fetch_and_add(&process->hashed_connections, -1);
 }
 
 static __always_inline struct file *file_at(uint32_t fd)
@@ -178,7 +187,7 @@ GLOBAL_FUNCTION int check_descriptor(struct call *call, struct connection *conne
 		return type;
 	process->has_connections = true;
 	if (!connection)
-		add_connection(call);
+		add_connection(call, process);
 	connection = lookup_connection(call);
 	if (!connection) {
 		drop(call, DROP_CONNECTIONS_FULL, 1);

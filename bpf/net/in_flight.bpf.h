@@ -46,9 +46,15 @@ GLOBAL_FUNCTION int count_one_in_flight(const struct connection *connection,
 	return 0;
 }
 
+/* Walking a hash map is dear even if it is empty. */
+bool has_stored_exchanges;
+
 static long visit_connection(void *map, const void *key, const struct connection *connection,
 			     const uint64_t *now)
 {
+	if (!connection->slot || !connection->transport.is_server)
+		return 0;
+	has_stored_exchanges |= pending(connection) > 1 || connection->protocol == PROTOCOL_HTTP2;
 	if (pending(connection))
 		count_one_in_flight(connection, &connection->oldest, *now,
 				    pending(connection) > 1 || !connection->requests.has_body);
@@ -66,23 +72,24 @@ static long visit_exchange(void *map, const struct exchange_key *key,
 
 /* Run by user space, which first clears each process's struct in_flight. */
 SEC("syscall")
-int count_in_flight(void *ctx)
+int count_in_flight(const bool *has_hashed_connections)
 {
 	uint64_t now = bpf_ktime_get_ns();
 
+	has_stored_exchanges = false;
 	bpf_for_each_map_elem(&direct_connections, visit_connection, &now, 0);
-	bpf_for_each_map_elem(&connections, visit_connection, &now, 0);
-	bpf_for_each_map_elem(&exchanges, visit_exchange, &now, 0);
+	if (*has_hashed_connections)
+		bpf_for_each_map_elem(&connections, visit_connection, &now, 0);
+	if (has_stored_exchanges)
+		bpf_for_each_map_elem(&exchanges, visit_exchange, &now, 0);
 	return 0;
 }
 
 static long release_if_left(void *map, const uint32_t *index, struct connection *connection,
 			    const uint32_t *slot)
 {
-	if (connection->claim && connection->slot == *slot) {
-		connection->slot = 0;
-		__sync_lock_test_and_set(&connection->claim, 0);
-	}
+	if (connection->claim && connection->slot == *slot)
+		release_direct_place(connection);
 	return 0;
 }
 

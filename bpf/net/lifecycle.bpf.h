@@ -147,7 +147,7 @@ static __always_inline void on_close(struct call *call, struct connection *conne
 	close_protocol(call, connection);
 	if (config.net.lines)
 		send_connection_line(call, connection);
-	remove_connection(call->key, connection);
+	remove_connection(call, connection);
 }
 
 /* Also before counting begins: the census is taken before that, and must not go out of date. */

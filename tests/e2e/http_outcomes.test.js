@@ -54,13 +54,13 @@ test('requests are in flight until they are abandoned, on every protocol', async
   assert.equal(metrics.sumOrZero('nodeprof_http_server_waiting_requests'), 0);
 });
 
-test('the requests that a process takes with it are unanswered', async (t) => {
+test('the requests that a process takes with it are unanswered, on over a thousand connections', async (t) => {
   const app = await startApp(t);
   const nodeprof = await attach(t, app);
-  (await connect(t, app)).on('error', () => {}).write(head('/never'));
+  for (let i = 0; i < 1100; i++) (await connect(t, app)).on('error', () => {}).write(head('/never'));
   await (await connect(t, app)).on('error', () => {}).ask(head('/slow/60000'), 'first');
   await app.kill('SIGKILL');
-  assert.deepEqual(unanswered((await nodeprof.finish()).metrics), { 'GET /never': 1, 'GET /slow/:id': 1 });
+  assert.deepEqual(unanswered((await nodeprof.finish()).metrics), { 'GET /never': 1100, 'GET /slow/:id': 1 });
 });
 
 test('a stall\'s victims: reset unread, given up on, and WebSocket messages', async (t) => {

@@ -1,6 +1,7 @@
 /* Runs the kernel's HTTP/1 parser on memory of this process, and writes down what it finds. */
 #pragma once
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,8 @@ static size_t fetched_bytes;
 
 static long input_fetch(void *out, uint32_t size, uint64_t address)
 {
+	if (!address)
+		return -EFAULT;
 	memcpy(out, (const void *)address, size);
 	fetched_bytes += size;
 	return 0;

@@ -190,19 +190,37 @@ static void choose_http2_hooks(struct tracee *tracee)
 		add_hooks(tracee, state, events, "HTTP/2");
 }
 
+/* A callback has no clones, so one look in the index finds it. Making that index can start early.
+ */
+static const struct module *find_lookup_end(const struct tracee *tracee, struct symbol *symbol)
+{
+	return modules_find_symbol(symbolizer_modules(tracee->symbolizer), SYMBOLS_ALL,
+				   places[LOOKUP_HOOK].name, symbol);
+}
+
+static void prepare_lookup(struct tracee *tracee)
+{
+	if (tracee->session->tracees.count <= FEW_PROCESSES)
+		find_lookup_end(tracee, &(struct symbol){ 0 });
+}
+
 /* Its hook is for names alone, so a Node that lacks it is still measured. */
 static void choose_lookup_hook(struct tracee *tracee)
 {
 	const struct chosen_event *event = session_event(tracee->session, EVENT_HTTP_CLIENT)
 						   ?: session_event(tracee->session, EVENT_NET);
 	struct hooked *state = tracee->states[FAMILY_LOOKUP];
-	struct error error;
+	struct error error = { "its libuv is stripped. Install the debug symbols." };
+	struct hook hook = hook_of(tracee, LOOKUP_HOOK, event);
+	const struct module *module;
+	struct symbol symbol;
 
 	if (state->is_hooked[LOOKUP_HOOK] ||
 	    !(state->is_eager || sockets_of(tracee)->process->may_look_up))
 		return;
 	state->is_hooked[LOOKUP_HOOK] = true;
-	if (!add_hook(tracee, LOOKUP_HOOK, event, &error))
+	module = find_lookup_end(tracee, &symbol);
+	if (module && !hook_function(tracee, &hook, module, &symbol, &error))
 		return;
 	tracee_forget_hook(tracee, places[LOOKUP_HOOK].label);
 	tracee_note(
@@ -261,4 +279,4 @@ HOOK_FAMILY(
 HOOK_FAMILY(HTTP2, http2, .events = HTTP_EVENTS,
 	    .hooks = "uprobes on the callbacks of Http2Session");
 HOOK_FAMILY(LOOKUP, lookup, .assists = EVENT_BIT(EVENT_HTTP_CLIENT) | EVENT_BIT(EVENT_NET),
-	    .hooks = "a uprobe on uv__getaddrinfo_done");
+	    .prepare = prepare_lookup, .hooks = "a uprobe on uv__getaddrinfo_done");

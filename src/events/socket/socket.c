@@ -210,8 +210,9 @@ static void begin_socket_family(struct tracee *tracee)
 static void count_in_flight(struct session *session)
 {
 	const struct socket_state *shared = session->states[FAMILY_SOCKET];
-	LIBBPF_OPTS(bpf_test_run_opts, options);
-	bool is_needed = false;
+	bool is_needed = false, has_hashed = false;
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &has_hashed,
+		    .ctx_size_in = sizeof(has_hashed));
 
 	for_each_tracee(entry, session) {
 		struct socket_tracee *state = sockets_of(entry->tracee);
@@ -221,6 +222,7 @@ static void count_in_flight(struct session *session)
 			continue;
 		is_needed |= process->in_flight.count || process->in_flight.held ||
 			     process->totals.requests[ROLE_SERVER] != state->requests_at_count;
+		has_hashed |= process->hashed_connections && process->totals.requests[ROLE_SERVER];
 		state->requests_at_count = process->totals.requests[ROLE_SERVER];
 		process->in_flight = (struct in_flight){ 0 };
 		/* A process that has ended is let go of after the next flush. */
@@ -307,10 +309,10 @@ static void forget_process(const struct tracee *tracee, struct socket_process *p
 
 	process->is_counting = false;
 	process->pid = 0;
-	if (process->has_connections) {
+	if (process->has_connections)
 		bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.release_connections), &options);
+	if (process->hashed_connections)
 		sweep(bpf->maps.connections, tracee->pid);
-	}
 	for (size_t i = 0; i < DIRECT_SERIES && totals->requests[ROLE_SERVER]; i++)
 		if (shared->series[i].pid == tracee->pid)
 			direct_series_free(&shared->series[i]);

@@ -13,11 +13,11 @@
 struct section {
 	const char *title;
 	enum metric_id metric;
+	bool is_of_held; /* it has the rows that are, where other sections leave them out */
 	const char *by[METRIC_MAX_LABELS + 1]; /* the labels that tell its rows apart */
 	struct words (*row_name)(const struct series_name *name);
 	/* Says more beside the title. May be NULL. */
 	void (*describe)(const struct recording *recording, struct words *detail);
-	bool is_of_held; /* it has the rows that are, where other sections leave them out */
 };
 
 static struct words thread(const struct series_name *name)
@@ -106,18 +106,18 @@ static void describe_loop(const struct recording *recording, struct words *detai
 
 /* clang-format off */
 static const struct section sections[] = {
-	{ "HTTP requests served", METRIC_HTTP_SERVER_DURATION,
+	{ "HTTP requests served", METRIC_HTTP_SERVER_DURATION, false,
 	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request, describe_served },
-	{ "HTTP requests made", METRIC_HTTP_CLIENT_DURATION,
+	{ "HTTP requests made", METRIC_HTTP_CLIENT_DURATION, false,
 	  { LABEL_METHOD, LABEL_ADDRESS, LABEL_PORT, LABEL_STATUS, LABEL_HELD }, made_request },
-	{ "Waits for peers", METRIC_PEER_WAIT, { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
-	{ "Requests held open on purpose", METRIC_HTTP_SERVER_DURATION,
-	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request, NULL, true },
-	{ "Peers that are silent on purpose", METRIC_PEER_WAIT,
-	  { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer, NULL, true },
-	{ "Event loop turns", METRIC_LOOP_BLOCK, { LABEL_THREAD }, thread, describe_loop },
-	{ "GC pauses", METRIC_GC_DURATION, { LABEL_KIND }, kind, describe_gc },
-	{ "Calls", METRIC_EVENT_DURATION, { LABEL_EVENT, LABEL_NAME }, traced_call },
+	{ "Waits for peers", METRIC_PEER_WAIT, false, { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
+	{ "Requests held open on purpose", METRIC_HTTP_SERVER_DURATION, true,
+	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request },
+	{ "Peers that are silent on purpose", METRIC_PEER_WAIT, true,
+	  { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
+	{ "Event loop turns", METRIC_LOOP_BLOCK, false, { LABEL_THREAD }, thread, describe_loop },
+	{ "GC pauses", METRIC_GC_DURATION, false, { LABEL_KIND }, kind, describe_gc },
+	{ "Calls", METRIC_EVENT_DURATION, false, { LABEL_EVENT, LABEL_NAME }, traced_call },
 };
 /* clang-format on */
 
