@@ -14,13 +14,10 @@
 #include "base/log.h"
 #include "format/census/heapsnapshot.h"
 #include "format/census/transfer.h"
+#include "session/low_priority.h"
 #include "v8/census/census.h"
 
 #define LOCK_PATH "/run/nodeprof-census.lock"
-/* A copy has to fit between two scavenges, which it cannot at the lowest priority on a busy host.
- */
-#define NICE_WHILE_READING 10
-#define NICE_WHILE_COUNTING 19
 #define COPY_TRIES 3
 /* The child's exit status for a copy that was made but is not whole. Others are an errno. */
 #define EXIT_TORN EBADMSG
@@ -50,12 +47,6 @@ int census_wait_for_turn(void)
 	return err ?: fd;
 }
 
-static void lower_priority(int nice)
-{
-	if (getpriority(PRIO_PROCESS, 0) < nice)
-		setpriority(PRIO_PROCESS, 0, nice);
-}
-
 static void step_back(const struct job *job)
 {
 	FILE *score = fopen("/proc/self/oom_score_adj", "we");
@@ -63,7 +54,6 @@ static void step_back(const struct job *job)
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "nodeprof-census");
-	lower_priority(NICE_WHILE_READING);
 	if (score) {
 		fputs("1000", score);
 		fclose(score);
@@ -82,19 +72,33 @@ static int write_snapshot(void *stream, struct heap_graph *graph)
 	return fflush(stream) || ferror(stream) ? -(errno ?: EIO) : 0;
 }
 
+struct counting {
+	struct v8_copy *copy;
+	struct census *census;
+	FILE *snapshot;
+};
+
+static int count(void *context)
+{
+	const struct counting *counting = context;
+
+	return v8_census_of_copy(counting->copy, counting->census,
+				 counting->snapshot ? write_snapshot : NULL, counting->snapshot);
+}
+
 static int copy_and_count(const struct job *job, struct census *census)
 {
-	struct v8_copy *copy;
-	int err = v8_copy_take(job->source, &copy);
+	struct counting counting = { .census = census, .snapshot = job->snapshot };
+	struct v8_source source = *job->source;
+	int err = v8_copy_take(&source, &counting.copy);
 
 	if (err)
 		return err;
-	log_debug("copied the heap in %u rounds", copy->round);
-	lower_priority(NICE_WHILE_COUNTING);
-	err = v8_census_of_copy(copy, census, job->snapshot ? write_snapshot : NULL, job->snapshot);
+	log_debug("copied the heap in %u rounds", counting.copy->round);
+	err = run_at_low_priority(count, &counting, &source.outside);
 	log_debug("%llu references of the copy led to no object",
 		  (unsigned long long)census->broken_references);
-	v8_copy_free(copy);
+	v8_copy_free(counting.copy);
 	return err == -EAGAIN ? -EXIT_TORN : err;
 }
 

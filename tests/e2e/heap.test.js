@@ -3,6 +3,7 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 const { countClasses, readSnapshot } = require('./lib/heap_snapshot');
@@ -230,7 +231,10 @@ test('a census waits its turn, runs apart at low priority, and its death is surv
 
   const read = (pid, file) => fs.readFileSync(`/proc/${pid}/${file}`, 'utf8').trim();
   const child = await until(() => Number(read(nodeprof.pid, `task/${nodeprof.pid}/children`)), 'the census');
-  await until(() => read(child, 'stat').split(' ')[18] === '19', 'the lowest priority');
+  const niceOf = (tid) => Number(read(child, `task/${tid}/stat`).split(' ')[18]);
+  await until(() => fs.readdirSync(`/proc/${child}/task`).some((tid) => niceOf(tid) === 19), 'the lowest priority');
+  // The thread that reads holds a lock of the target's, so it must not starve.
+  assert.equal(niceOf(child), os.getPriority());
   assert.equal(read(child, 'oom_score_adj'), '1000');
   process.kill(child, 'SIGKILL');
   const { stdout, stderr } = await nodeprof.wait();
