@@ -15,6 +15,7 @@
 	X(HTTP2, http2)                                                                            \
 	X(LOOKUP, lookup)                                                                          \
 	X(STALL, stall)                                                                            \
+	X(MEMORY, memory)                                                                          \
 	X(OFFCPU, offcpu)                                                                          \
 	X(SYSCALL, syscall)                                                                        \
 	X(DNS, dns)                                                                                \

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "replay/heap_replay.h"
+#include "base/text.h"
+#include "replay/usage_replay.h"
 #include "v8/process.h"
 
 #define MAX_LINE 1024
@@ -17,12 +18,17 @@ static bool holds(struct v8_recording *recording, bool explains)
 	struct census census;
 	char actual[MAX_LINE];
 	bool is_met = heap_replay_open(&replay, recording);
+	bool is_usage = recording->expected.count &&
+			text_starts_with(recording->expected.items[0], USAGE_PREFIX);
 
 	census_init(&census);
-	if (is_met)
+	if (is_met && !is_usage)
 		heap_replay_census(&replay, &census, NULL, NULL);
 	vec_for_each(expected, &recording->expected) {
-		heap_replay_describe(&census, *expected, actual, sizeof(actual));
+		if (is_usage)
+			usage_replay_describe(&replay, *expected, actual, sizeof(actual));
+		else
+			heap_replay_describe(&census, *expected, actual, sizeof(actual));
 		if (strcmp(actual, *expected) == 0)
 			continue;
 		is_met = false;
@@ -74,7 +80,8 @@ static void shrink(struct v8_recording *recording)
 	for (uint32_t count = recording->blocks.count / 8; count; count /= 2)
 		for (uint32_t end = recording->blocks.count; end; end -= MIN(end, count))
 			try_without(recording, end, count);
-	clear_loose_ends(recording);
+	if (!text_starts_with(recording->expected.items[0], USAGE_PREFIX))
+		clear_loose_ends(recording);
 }
 
 int main(int argc, char **argv)

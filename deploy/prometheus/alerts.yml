@@ -24,6 +24,16 @@ groups:
           summary: "{{ $labels.thread }} of {{ $labels.service }} ({{ $labels.pid }}) spends over 15% of its time collecting garbage."
           next: "sudo nodeprof -p {{ $labels.pid }} -e alloc"
 
+      - alert: NodeHeapFills
+        expr: |
+          predict_linear(nodeprof_heap_live_bytes[1h], 3600) > nodeprof_heap_old_limit_bytes
+            and nodeprof_heap_live_bytes > nodeprof_heap_old_limit_bytes / 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The heap of {{ $labels.service }} ({{ $labels.pid }}) will be full within an hour."
+          next: "sudo nodeprof report --last 1h --service {{ $labels.service }}"
+
       - alert: NodeProcessFailed
         expr: increase(nodeprof_process_exits_total{reason=~"error|signal|out_of_memory"}[10m]) > 0
         labels: {severity: warning}

@@ -48,6 +48,10 @@ tests:
       - {series: 'up{job="nodeprof",instance="good"}', values: 1+0x20}
       - {series: 'nodeprof_probe_up{service="bad",event="gc"}', values: 0+0x20}
       - {series: 'nodeprof_probe_up{service="good",event="gc"}', values: 1+0x20}
+      - {series: 'nodeprof_heap_live_bytes{service="bad",pid="7",thread="main"}', values: 500+10x20}
+      - {series: 'nodeprof_heap_old_limit_bytes{service="bad",pid="7",thread="main"}', values: 1000+0x20}
+      - {series: 'nodeprof_heap_live_bytes{service="good",pid="8",thread="main"}', values: 700+0x20}
+      - {series: 'nodeprof_heap_old_limit_bytes{service="good",pid="8",thread="main"}', values: 1000+0x20}
       - {series: 'nodeprof_samples_total{service="bad"}', values: 0+1000x20}
       - {series: 'nodeprof_lost_samples_total{service="bad"}', values: 0+100x20}
       - {series: 'nodeprof_samples_total{service="good"}', values: 0+1000x20}
@@ -61,6 +65,7 @@ tests:
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeEventLoopStuck",severity="critical",service="bad",pid="7",thread="main"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeEventLoopStalls",severity="warning",service="bad",thread="main"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeTimeInGC",severity="warning",service="bad",pid="7",thread="main"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeHeapFills",severity="warning",service="bad",pid="7",thread="main"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeProcessFailed",severity="warning",service="bad",reason="error"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="bad"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="never-up"}'}

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/census.h"
 #include "cli/command.h"
+#include "session/census_spawn.h"
 
 /* The first is the one that runs when none is named. */
 static const struct command *const commands[] = {
@@ -97,6 +99,8 @@ int main(int argc, char **argv)
 		print_overview(stdout);
 		return EXIT_SUCCESS;
 	}
+	if (strcmp(argv[1], CENSUS_COMMAND) == 0)
+		return census_main(argv[2]);
 	if (argv[1][0] == '-')
 		return run(commands[0], argv + 1, false);
 	array_for_each(command, commands)

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/live.h"
 #include "cli/outputs.h"
+#include "session/census_spawn.h"
 #include "session/requirements.h"
 
 struct record_settings {
@@ -34,6 +35,7 @@ static void set_defaults(void *settings)
 
 	recorder_default_options(options);
 	options->session.reports_exits = true;
+	options->session.start_census = census_spawn;
 }
 
 /* `pid` is 0 where the targets have no first one. */
@@ -90,6 +92,7 @@ static struct recording *watch(struct recorder *recorder, uint64_t duration_ns)
 		uint64_t elapsed = clock_monotonic() - start;
 
 		if (elapsed >= next_progress) {
+			census_reap();
 			show_progress(recorder, elapsed);
 			next_progress = elapsed - elapsed % SECOND + SECOND;
 		}

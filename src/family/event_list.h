@@ -13,6 +13,8 @@
 	X(HTTP_SERVER, "http.server", "requests served", UNIT_COUNT, .by_default = true) \
 	X(HTTP_CLIENT, "http.client", "requests made", UNIT_COUNT, .by_default = true) \
 	X(NET, "net", "connections, bytes, and waits for each peer", UNIT_COUNT, .by_default = true) \
+	X(MEMORY, "memory", "heap, handles and event-loop lag; a census of a growing heap", \
+	  UNIT_COUNT, .by_default = true) \
 	X(OFFCPU, "offcpu", "time that a thread was blocked", UNIT_MICROSECONDS) \
 	X(FS, "fs", "file operations", UNIT_COUNT) \
 	X(DNS, "dns", "name look-ups", UNIT_COUNT) \

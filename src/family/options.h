@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "family/event_set.h"
+#include "model/census_digest.h"
 #include "names/symbolizer.h"
 #include "target/scope.h"
 
@@ -24,7 +25,10 @@ struct session_options {
 	bool reports_exits;   /* as "exit" and "restart" events; they are always counted */
 	bool follows_new;     /* processes, so that on_process() also hears of those not watched */
 	bool repeats_stalls;  /* one in progress, in each recording, with its length so far */
+	bool keeps_readings;  /* from one take to the next, so those that stand can be left out */
 	bool loses_privilege; /* once loaded, so nothing can be loaded later */
+	/* If set, growing heaps get a census. It returns a pipe that will have the digest. */
+	int (*start_census)(const struct census_order *order);
 	/* If set, asked again at each take for a process that it could not name before. */
 	bool (*name_service)(pid_t pid, char *name, size_t size);
 	/* Called, if set, with each RECORD_EXEC, RECORD_THREADS and RECORD_EXIT. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "model/labels.h"
 
 #define MAX_DISTINCT_WARNINGS 1000
 
@@ -40,6 +41,8 @@ void tracee_observe(struct tracee *tracee, const struct series_name *name,
 	struct observations observations = { MIN(key->bucket, HISTOGRAM_BUCKETS - 1), tally->count,
 					     tally->sum, tally->max };
 
+	if (name->metric == METRIC_LOOP_BLOCK && tracee->hear_stretches)
+		tracee->hear_stretches(tracee, series_label(name, LABEL_THREAD), &observations);
 	if (metrics_observe(&recording_of(tracee)->metrics, name, &observations))
 		tracee_count_drops(tracee, DROP_NO_MEMORY, tally->count);
 }

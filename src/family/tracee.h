@@ -24,6 +24,13 @@ struct hook_status {
 	bool up;
 };
 
+/* What the `memory` event knows of a process that has just ended. */
+struct end_explanation {
+	bool is_heap_full;
+	uint64_t heap_limit;	    /* 0 where unknown */
+	const struct event *census; /* its latest, or NULL */
+};
+
 /* A process being watched. */
 struct tracee {
 	struct session *session;
@@ -42,6 +49,10 @@ struct tracee {
 	bool (*name_route)(struct tracee *tracee, uint64_t id, char *name, size_t size);
 	/* Likewise: whether it has read a request since it was attached. */
 	bool (*has_served)(const struct tracee *tracee);
+	/* Set by the family that knows heaps. The first hears all of METRIC_LOOP_BLOCK. */
+	void (*hear_stretches)(struct tracee *tracee, const char *thread,
+			       const struct observations *stretches);
+	void (*explain_end)(const struct tracee *tracee, struct end_explanation *end);
 
 	struct thread_roles roles;
 	struct strings notes, hook_names;

@@ -25,13 +25,20 @@ static const uint64_t call_bounds[] = {
 	{                                                                                          \
 		name, help, METRIC_GAUGE, true, .labels = { __VA_ARGS__ }                          \
 	}
+#define STANDING(name, help, ...)                                                                  \
+	{                                                                                          \
+		name, help, METRIC_GAUGE, true, true,                                              \
+		{                                                                                  \
+			__VA_ARGS__                                                                \
+		}                                                                                  \
+	}
 #define PROCESS_COUNTER(name, help)                                                                \
 	{                                                                                          \
 		name, help, METRIC_COUNTER, true, .labels = { "pid" }                              \
 	}
 #define HISTOGRAM(name, help, bounds, ...)                                                         \
 	{                                                                                          \
-		name, help, METRIC_HISTOGRAM, false, { __VA_ARGS__ }, bounds                       \
+		name, help, METRIC_HISTOGRAM, .labels = { __VA_ARGS__ }, bounds                    \
 	}
 
 /* clang-format off */
@@ -126,6 +133,59 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 		"Processes that ended, by how.", "reason"),
 	[METRIC_PROCESS_RESTARTS] = COUNTER("nodeprof_process_restarts_total",
 		"Processes that were started in the place of one that had ended."),
+
+	[METRIC_HEAP_TOTAL] = STANDING("nodejs_heap_size_total_bytes",
+		"The pages of a thread's heap.", "pid", "thread"),
+	[METRIC_HEAP_USED] = GAUGE("nodejs_heap_size_used_bytes",
+		"The objects in a thread's heap, dead or alive.", "pid", "thread"),
+	[METRIC_HEAP_OLD_USED] = STANDING("nodeprof_heap_old_used_bytes",
+		"The objects in a heap's old generation, dead or alive.", "pid", "thread"),
+	[METRIC_HEAP_OLD_LIMIT] = STANDING("nodeprof_heap_old_limit_bytes",
+		"The old generation's limit, at which V8 gives up.", "pid", "thread"),
+	[METRIC_HEAP_LIVE] = STANDING("nodeprof_heap_live_bytes",
+		"What the latest major collection or census found alive.", "pid", "thread"),
+	[METRIC_EXTERNAL_MEMORY] = STANDING("nodejs_external_memory_bytes",
+		"Buffers and strings that a heap's objects keep outside it.", "pid", "thread"),
+	[METRIC_EXTERNAL_LIVE] = STANDING("nodeprof_external_live_bytes",
+		"External memory that the latest major collection or census found alive.",
+		"pid", "thread"),
+	[METRIC_SPACE_TOTAL] = STANDING("nodejs_heap_space_size_total_bytes",
+		"The pages of one space of a heap.", "pid", "thread", "space"),
+	[METRIC_SPACE_USED] = STANDING("nodejs_heap_space_size_used_bytes",
+		"The objects in one space of a heap.", "pid", "thread", "space"),
+	[METRIC_SPACE_AVAILABLE] = STANDING("nodejs_heap_space_size_available_bytes",
+		"The free room in one space of a heap.", "pid", "thread", "space"),
+	[METRIC_MEMORY_LIMIT] = STANDING("nodeprof_memory_limit_bytes",
+		"The tightest memory limit of the target's cgroups. Absent where there is none.",
+		"pid"),
+	[METRIC_ACTIVE_HANDLES] = STANDING("nodejs_active_handles",
+		"libuv handles that keep an event loop alive, but for timers.", "pid", "type"),
+	[METRIC_ACTIVE_HANDLES_TOTAL] = STANDING("nodejs_active_handles_total",
+		"libuv handles of all types that keep an event loop alive, but for timers.", "pid"),
+	[METRIC_ACTIVE_REQUESTS] = STANDING("nodejs_active_requests_total",
+		"libuv requests under way.", "pid"),
+	[METRIC_LAG] = STANDING("nodejs_eventloop_lag_seconds",
+		"How late a timer would have fired, on average, since the last reading.",
+		"pid", "thread"),
+	[METRIC_LAG_MIN] = STANDING("nodejs_eventloop_lag_min_seconds",
+		"The least of the event loop's lag in the last 30 to 60 seconds.", "pid", "thread"),
+	[METRIC_LAG_MAX] = STANDING("nodejs_eventloop_lag_max_seconds",
+		"The greatest of the event loop's lag in the last 30 to 60 seconds.",
+		"pid", "thread"),
+	[METRIC_LAG_MEAN] = STANDING("nodejs_eventloop_lag_mean_seconds",
+		"The mean of the event loop's lag in the last 30 to 60 seconds.", "pid", "thread"),
+	[METRIC_LAG_STDDEV] = STANDING("nodejs_eventloop_lag_stddev_seconds",
+		"The standard deviation of the event loop's lag in the last 30 to 60 seconds.",
+		"pid", "thread"),
+	[METRIC_LAG_P50] = STANDING("nodejs_eventloop_lag_p50_seconds",
+		"The median of the event loop's lag in the last 30 to 60 seconds.",
+		"pid", "thread"),
+	[METRIC_LAG_P90] = STANDING("nodejs_eventloop_lag_p90_seconds",
+		"The 90th percentile of the event loop's lag in the last 30 to 60 seconds.",
+		"pid", "thread"),
+	[METRIC_LAG_P99] = STANDING("nodejs_eventloop_lag_p99_seconds",
+		"The 99th percentile of the event loop's lag in the last 30 to 60 seconds.",
+		"pid", "thread"),
 
 	[METRIC_CPU_QUOTA] = GAUGE("nodeprof_cpu_quota_cores",
 		"The CPU quota of the target's cgroup. Absent where it has none.", "pid"),

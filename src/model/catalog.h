@@ -36,6 +36,11 @@ struct metric {
 	enum metric_type type;
 	/* Read off a live process: a new value replaces the last, and goes with the process. */
 	bool is_reading;
+	/*
+	 * A reading that the service's recordings may leave out while its process stands still.
+	 * They then have the main thread's METRIC_HEAP_USED, but not its METRIC_HEAP_TOTAL.
+	 */
+	bool may_stand;
 	const char *labels[METRIC_MAX_LABELS + 1]; /* besides `service`; NULL ends them */
 	const uint64_t *classic_bounds_us;	   /* 0 ends them */
 };
@@ -83,6 +88,29 @@ enum metric_id {
 	METRIC_PROCESS_MAX_FDS,
 	METRIC_PROCESS_EXITS,
 	METRIC_PROCESS_RESTARTS,
+
+	METRIC_HEAP_TOTAL,
+	METRIC_HEAP_USED,
+	METRIC_HEAP_OLD_USED,
+	METRIC_HEAP_OLD_LIMIT,
+	METRIC_HEAP_LIVE,
+	METRIC_EXTERNAL_MEMORY,
+	METRIC_EXTERNAL_LIVE,
+	METRIC_SPACE_TOTAL,
+	METRIC_SPACE_USED,
+	METRIC_SPACE_AVAILABLE,
+	METRIC_MEMORY_LIMIT,
+	METRIC_ACTIVE_HANDLES,
+	METRIC_ACTIVE_HANDLES_TOTAL,
+	METRIC_ACTIVE_REQUESTS,
+	METRIC_LAG,
+	METRIC_LAG_MIN,
+	METRIC_LAG_MAX,
+	METRIC_LAG_MEAN,
+	METRIC_LAG_STDDEV,
+	METRIC_LAG_P50,
+	METRIC_LAG_P90,
+	METRIC_LAG_P99,
 
 	METRIC_CPU_QUOTA,
 	METRIC_CPU_PERIODS,

@@ -108,7 +108,7 @@ enum exit_reason {
 	EXIT_REASON_TERMINATED, /* by SIGTERM or SIGINT, which ask it to end */
 	EXIT_REASON_ERROR,	/* any other status; this and the rest are failures */
 	EXIT_REASON_SIGNAL,
-	EXIT_REASON_OUT_OF_MEMORY, /* killed by the kernel */
+	EXIT_REASON_OUT_OF_MEMORY, /* killed by the kernel, or its heap was full */
 	EXIT_REASON_COUNT,
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/census_event.h"
 #include "report/summary.h"
 
 #define MAX_NAME_BYTES 100
@@ -272,7 +273,9 @@ struct words exit_words(const struct event *event)
 
 	switch (exit_reason_of(event)) {
 	case EXIT_REASON_OUT_OF_MEMORY:
-		return words_of("ran out of memory and was killed");
+		return words_of(event_number(event, EXIT_HEAP_FULL, FIELD_BOOLEAN)
+					? "ran out of memory and died with its heap full"
+					: "ran out of memory and was killed");
 	case EXIT_REASON_SIGNAL:
 		return words_of("died of %s", safe_words(signal->text).text);
 	case EXIT_REASON_TERMINATED:

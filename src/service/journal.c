@@ -9,9 +9,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "model/census_event.h"
 #include "report/findings/findings.h"
 #include "report/findings/wording.h"
-#include "report/words.h"
+#include "report/heap/census_words.h"
 #include "service/drops.h"
 
 #define JUDGED_SPAN (9 * SECOND)
@@ -60,6 +61,8 @@ bool journal_wants(const struct journal *journal, const struct event *event)
 		return !stall_is_job(event) &&
 		       !(event->stall->ongoing && table_find(&journal->told, &identity));
 	}
+	if (strcmp(event->name, CENSUS_EVENT) == 0)
+		return event_number(event, CENSUS_RANK, FIELD_INTEGER) == 1;
 	return strcmp(event->name, "restart") == 0 ||
 	       (strcmp(event->name, "exit") == 0 && exit_reason_of(event) != EXIT_REASON_OK);
 }
@@ -82,6 +85,24 @@ static void write_stall(const struct recording *recording, const struct event *e
 		 *split.text ? "; " : "", split.text);
 }
 
+/* "; Session: 81,000 objects, 61 MB; held by ...", or "" where the event has no census. */
+static struct words of_census(const struct event *event)
+{
+	struct words class = census_class_words(event);
+
+	return *class.text ? words_of("; %s; %s", class.text, census_holder_words(event).text)
+			   : class;
+}
+
+static void write_census(const struct event *event, const char *service)
+{
+	log_info("census: %s[%u] %s has grown to %s, and %s in buffers%s", service, event->pid,
+		 event->tid == event->pid ? "heap" : "worker's heap",
+		 bytes_words((double)event_number(event, CENSUS_HEAP_BYTES, FIELD_INTEGER)).text,
+		 bytes_words((double)event_number(event, CENSUS_BUFFER_BYTES, FIELD_INTEGER)).text,
+		 of_census(event).text);
+}
+
 static void write_event(const struct recording *recording, const struct event *event)
 {
 	const struct process *process = recording_find_process(recording, event->pid);
@@ -90,10 +111,16 @@ static void write_event(const struct recording *recording, const struct event *e
 
 	if (event->stall)
 		write_stall(recording, event, service);
+	else if (strcmp(event->name, CENSUS_EVENT) == 0)
+		write_census(event, service);
 	else if (signal)
-		log_info("exit: %s[%u] was ended by signal %s%s", service, event->pid, signal->text,
+		log_info("exit: %s[%u] was ended by signal %s%s%s%s", service, event->pid,
+			 signal->text,
 			 exit_reason_of(event) == EXIT_REASON_OUT_OF_MEMORY ? ", out of memory"
-									    : "");
+									    : "",
+			 event_number(event, EXIT_HEAP_FULL, FIELD_BOOLEAN) ? ", with its heap full"
+									    : "",
+			 of_census(event).text);
 	else if (strcmp(event->name, "exit") == 0)
 		log_info("exit: %s[%u] %s", service, event->pid, exit_words(event).text);
 	else

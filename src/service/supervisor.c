@@ -12,9 +12,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "service/notify.h"
+#include "service/privilege/broker_client.h"
 #include "service/progress.h"
 #include "service/state_directory.h"
 #include "service/worker_process.h"
+#include "session/census_spawn.h"
 #include "target/launch.h"
 
 struct supervisor {
@@ -82,6 +84,7 @@ static void handle_signal(struct supervisor *supervisor)
 		supervisor->should_reload = true;
 	} else if (info.ssi_signo == SIGCHLD) {
 		retired_workers_reap(&supervisor->retired);
+		census_reap();
 		supervisor->should_stop |= supervisor->command && has_ended(supervisor->command);
 	} else {
 		supervisor->should_stop = true;
@@ -119,6 +122,9 @@ static bool start_worker(struct supervisor *supervisor, const struct configurati
 
 	if (supervisor->command)
 		*targets = (struct target_choice){ { supervisor->command }, 1, .children = true };
+	settings.recorder.session.start_census = broker_client_start_census;
+	settings.recorder.session.keeps_readings = true;
+	supervisor->permits.user = settings.user;
 	if (!permits_choose(&supervisor->permits, targets)) {
 		*targets = supervisor->permits.choice;
 		worker_process_start(&supervisor->worker, &brief, supervisor->signal_fd, &error);

@@ -160,6 +160,13 @@ struct update {
 	const struct metrics *taken;
 };
 
+static bool stands(const struct metrics *taken, const struct series_name *name, const char *pid)
+{
+	return metric_catalog[name->metric].may_stand &&
+	       !metrics_find(taken, SERIES(METRIC_HEAP_TOTAL, name->service, pid, "main")) &&
+	       metrics_find(taken, SERIES(METRIC_HEAP_USED, name->service, pid, "main"));
+}
+
 static bool is_kept(const struct series_name *name, void *context)
 {
 	const struct update *update = context;
@@ -175,7 +182,7 @@ static bool is_kept(const struct series_name *name, void *context)
 	    (!service->is_lasting && totals->updated_at - service->last_seen > BRIEF_KEPT_FOR))
 		return false;
 	if (metric_catalog[name->metric].is_reading && name->metric != METRIC_TARGET_UP)
-		return metrics_find(update->taken, name);
+		return stands(update->taken, name, pid) || metrics_find(update->taken, name);
 	if (!pid)
 		return true;
 	/* A process that now has another name has not ended, and is not shown so. */

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +18,10 @@
 #include "session/low_priority.h"
 #include "v8/census/census.h"
 
-#define LOCK_PATH "/run/nodeprof-census.lock"
+#define LOCK_DIRECTORY "/run/nodeprof"
+#define LOCK_PATH LOCK_DIRECTORY "/census.lock"
+/* Enough for a walk. */
+#define LEAST_MEMORY (64 * MIB)
 #define COPY_TRIES 3
 /* The child's exit status for a copy that was made but is not whole. Others are an errno. */
 #define EXIT_TORN EBADMSG
@@ -31,8 +35,10 @@ struct job {
 
 int census_wait_for_turn(void)
 {
-	int fd = open(LOCK_PATH, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600), err = 0;
+	int fd, err = 0;
 
+	mkdir(LOCK_DIRECTORY, 0755);
+	fd = open(LOCK_PATH, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	/* Without root, runs of one binary still take turns. */
 	if (fd < 0)
 		fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
@@ -47,7 +53,7 @@ int census_wait_for_turn(void)
 	return err ?: fd;
 }
 
-static void step_back(const struct job *job)
+static void step_back(uint64_t memory_limit)
 {
 	FILE *score = fopen("/proc/self/oom_score_adj", "we");
 	struct rlimit limit;
@@ -60,8 +66,8 @@ static void step_back(const struct job *job)
 	}
 	/* A core dump would hold the target's data. */
 	prctl(PR_SET_DUMPABLE, 0);
-	if (job->copies && !getrlimit(RLIMIT_DATA, &limit)) {
-		limit.rlim_cur = MIN(limit.rlim_cur, job->memory_limit);
+	if (!getrlimit(RLIMIT_DATA, &limit)) {
+		limit.rlim_cur = MIN(limit.rlim_cur, memory_limit);
 		setrlimit(RLIMIT_DATA, &limit);
 	}
 }
@@ -102,6 +108,12 @@ static int copy_and_count(const struct job *job, struct census *census)
 	return err == -EAGAIN ? -EXIT_TORN : err;
 }
 
+static int run_here(const struct job *job, struct census *census)
+{
+	census_clear(census);
+	return job->copies ? copy_and_count(job, census) : v8_census_by_walk(job->source, census);
+}
+
 static int run_child(const struct job *job, int fd, struct census *census)
 {
 	FILE *out = fdopen(fd, "w");
@@ -109,8 +121,8 @@ static int run_child(const struct job *job, int fd, struct census *census)
 
 	if (!out)
 		return -ENOMEM;
-	step_back(job);
-	err = job->copies ? copy_and_count(job, census) : v8_census_by_walk(job->source, census);
+	step_back(job->copies ? job->memory_limit : RLIM_INFINITY);
+	err = run_here(job, census);
 	if (!err)
 		census_transfer_write(out, census);
 	return fclose(out) ? -EPIPE : err;
@@ -138,7 +150,7 @@ static int collect(pid_t child, int fd, struct census *census)
 	return -WEXITSTATUS(status) ?: -ECHILD;
 }
 
-static int run_job(const struct job *job, struct census *census)
+static int run_apart(const struct job *job, struct census *census)
 {
 	int ends[2], err;
 	pid_t child;
@@ -158,26 +170,47 @@ static int run_job(const struct job *job, struct census *census)
 	return err ?: collect(child, ends[0], census);
 }
 
-int census_take(const struct v8_source *source, const v8_pages *pages, FILE *snapshot,
-		struct census *census)
+static int try_methods(struct job job, const v8_pages *pages, __typeof__(run_here) *run,
+		       struct census *census)
 {
-	/* A quarter of what is free is left to everything else. */
-	struct job job = { source, true, free_memory_bytes("") / 4 * 3, snapshot };
 	enum census_method method = CENSUS_WALKED_FOR_MEMORY;
 	int err = -EXIT_TORN;
 
-	if (!source->isolate.global_handles) {
+	if (!job.source->isolate.global_handles) {
 		method = CENSUS_WALKED_FOR_LAYOUT;
 	} else if (v8_census_memory_needed(pages) <= job.memory_limit) {
 		for (int tries = 0; err == -EXIT_TORN && tries < COPY_TRIES; tries++)
-			err = run_job(&job, census);
+			err = run(&job, census);
 		if (err == -EAGAIN || err == -EXIT_TORN)
 			method = CENSUS_WALKED_FOR_COLLECTIONS;
 		else if (err != -ENOMEM)
 			return err;
 	}
 	job.copies = false;
-	err = run_job(&job, census);
+	err = run(&job, census);
 	census->method = method;
 	return err;
+}
+
+int census_take(const struct v8_source *source, const v8_pages *pages, FILE *snapshot,
+		struct census *census)
+{
+	/* A quarter of what is free is left to everything else. */
+	return try_methods((struct job){ source, true, free_memory_bytes("") / 4 * 3, snapshot },
+			   pages, run_apart, census);
+}
+
+uint64_t census_step_back(void)
+{
+	/* Nobody asked for this one, and its target is growing into the same memory. */
+	uint64_t limit = free_memory_bytes("") / 2;
+
+	step_back(MAX(limit, LEAST_MEMORY));
+	return limit;
+}
+
+int census_take_here(const struct v8_source *source, const v8_pages *pages, uint64_t memory_limit,
+		     struct census *census)
+{
+	return try_methods((struct job){ source, true, memory_limit }, pages, run_here, census);
 }

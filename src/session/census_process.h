@@ -18,3 +18,9 @@ int census_wait_for_turn(void);
  */
 int census_take(const struct v8_source *source, const v8_pages *pages, FILE *snapshot,
 		struct census *census);
+
+/* The two halves of that, for a process that exists for nothing else. */
+/* Holds this process to half of the free memory, and returns how much that is. */
+uint64_t census_step_back(void);
+int census_take_here(const struct v8_source *source, const v8_pages *pages, uint64_t memory_limit,
+		     struct census *census);

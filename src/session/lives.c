@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/hash.h"
+#include "model/census_event.h"
 
 /* How soon a new process must start to count as a restart. Kubernetes backs off for five minutes.
  */
@@ -82,21 +83,42 @@ static uint64_t uptime(const struct vacancy *vacancy)
 	return vacancy->end.record.time - MIN(vacancy->life.start, vacancy->end.record.time);
 }
 
+static void explain_out_of_memory(const struct lives *lives, const struct vacancy *vacancy,
+				  struct field *fields, uint32_t *count)
+{
+	const struct end_explanation *end = &vacancy->explanation;
+	uint64_t time = session_unix_time(lives->session, vacancy->end.record.time);
+
+	if (end->is_heap_full)
+		fields[(*count)++] = BOOLEAN_FIELD(EXIT_HEAP_FULL, true);
+	if (end->heap_limit)
+		fields[(*count)++] = INTEGER_FIELD(EXIT_HEAP_LIMIT, end->heap_limit);
+	if (!end->census)
+		return;
+	fields[(*count)++] = DURATION_FIELD(EXIT_CENSUS_AGE, time - MIN(time, end->census->time));
+	for (uint32_t i = 0; i < end->census->field_count && *count < MAX_EVENT_FIELDS; i++)
+		fields[(*count)++] = end->census->fields[i];
+}
+
 /* Learns whether it was a failure, and reports it if so, or if `in_any_case`. */
 static void report_exit(struct lives *lives, struct vacancy *vacancy, bool in_any_case)
 {
 	int status = vacancy->end.wait_status;
 	char signal[16];
-	struct field fields[] = {
+	bool is_out_of_memory = vacancy->end.out_of_memory || vacancy->explanation.is_heap_full;
+	struct field fields[MAX_EVENT_FIELDS] = {
 		WIFSIGNALED(status) ? TEXT_FIELD("signal", signal)
 				    : INTEGER_FIELD("status", WEXITSTATUS(status)),
-		BOOLEAN_FIELD("out_of_memory", vacancy->end.out_of_memory),
+		BOOLEAN_FIELD("out_of_memory", is_out_of_memory),
 		DURATION_FIELD(EXIT_UPTIME, uptime(vacancy)),
-		BOOLEAN_FIELD(EXIT_UNWATCHED, true),
 	};
 	struct event event = { "exit", vacancy->end.record.time, .fields = fields,
-			       .field_count = ARRAY_SIZE(fields) - vacancy->life.is_watched };
+			       .field_count = 3 };
 
+	if (!vacancy->life.is_watched)
+		fields[event.field_count++] = BOOLEAN_FIELD(EXIT_UNWATCHED, true);
+	if (is_out_of_memory)
+		explain_out_of_memory(lives, vacancy, fields, &event.field_count);
 	if (sigabbrev_np(WTERMSIG(status)))
 		snprintf(signal, sizeof(signal), "SIG%s", sigabbrev_np(WTERMSIG(status)));
 	else
@@ -148,8 +170,11 @@ void lives_end(struct lives *lives, const struct exit_record *end)
 	}
 	vacancy.life.parent = end->parent;
 	vacancy.life.has_served = has_served(tracee);
+	if (tracee && tracee->explain_end)
+		tracee->explain_end(tracee, &vacancy.explanation);
 	/* A tool that ran for a moment and ended well is no news. */
 	report_exit(lives, &vacancy, vacancy.life.is_watched || vacancy.life.restarts);
+	vacancy.explanation.census = NULL;
 	if (lives->vacancies.count == MAX_VACANCIES)
 		remove_vacancy(lives, lives->vacancies.items);
 	if (!vec_push(&lives->vacancies, vacancy))

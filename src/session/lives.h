@@ -21,6 +21,7 @@ struct life {
 struct vacancy {
 	struct life life;
 	struct exit_record end;
+	struct end_explanation explanation; /* only until it is reported */
 	bool has_failed, is_reported;
 };
 

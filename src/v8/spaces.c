@@ -20,12 +20,18 @@
 #define FLAG_FROM_PAGE 8
 #define FLAG_TO_PAGE 16
 
+#define MAX_YOUNG_PAGES 16384
 #define UNMAPPED_PAGES 128
 #define GC_STATE_WORDS 7
 
+uint32_t v8_space_id(struct v8_heap *reader, uint64_t space)
+{
+	return v8_is_address(space) ? v8_u32_at(reader, space + SPACE_ID) : 0;
+}
+
 uint64_t v8_space_heap(struct v8_heap *reader, uint64_t space)
 {
-	uint32_t id = v8_is_address(space) ? v8_u32_at(reader, space + SPACE_ID) : 0;
+	uint32_t id = v8_space_id(reader, space);
 
 	if (!id || id >= MAX_V8_SPACES || !v8_is_address(v8_word_at(reader, space)))
 		return 0;
@@ -196,7 +202,8 @@ static bool are_gc_counts(struct v8_heap *reader, uint64_t address)
 	for (size_t i = 0; i < UNMAPPED_PAGES; i++) {
 		uint64_t page = v8_word_at(reader, unmapped + i * WORD);
 
-		if (page && page % WORD != 5)
+		/* Their index can end in 5 too. */
+		if (page && (page % WORD != 5 || page < UNMAPPED_PAGES))
 			return false;
 	}
 	return true;
@@ -295,6 +302,30 @@ int v8_pages_list_to_space(struct memory *memory, const struct v8_spaces *spaces
 {
 	pages->count = 0;
 	return list_space(memory, spaces, spaces->to_space, pages);
+}
+
+uint64_t v8_space_of(struct v8_heap *reader, const struct v8_spaces *spaces, uint64_t address)
+{
+	uint64_t page = v8_page_of(address), descriptor = v8_word_at(reader, page + WORD);
+
+	if (!v8_is_address(descriptor) || described_page(reader, descriptor) != page)
+		descriptor = page;
+	return v8_word_at(reader, descriptor + spaces->page.owner);
+}
+
+/* Its pages are all of one size, so only their links are read. */
+int v8_young_position(struct memory *memory, const struct v8_spaces *spaces,
+		      struct v8_page *current, uint64_t *filled_bytes)
+{
+	uint64_t descriptor = read_word(memory, spaces->to_space + spaces->first_page);
+	uint64_t last = read_word(memory, spaces->to_space + spaces->current_page), count = 0;
+
+	for (; descriptor && descriptor != last && count < MAX_YOUNG_PAGES; count++)
+		descriptor = read_word(memory, descriptor + spaces->page.next);
+	if (descriptor != last || !read_page(memory, spaces, spaces->to_space, &last, current))
+		return -EAGAIN;
+	*filled_bytes = count * (current->end - current->start);
+	return 0;
 }
 
 /*

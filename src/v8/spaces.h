@@ -43,6 +43,7 @@ static inline uint64_t v8_page_of(uint64_t address)
 	return address & ~(V8_PAGE_ALIGNMENT - 1);
 }
 
+uint32_t v8_space_id(struct v8_heap *reader, uint64_t space);
 /* Whether `space` is a space, and if so of which heap. Else 0. */
 uint64_t v8_space_heap(struct v8_heap *reader, uint64_t space);
 
@@ -57,6 +58,15 @@ int v8_spaces_derive(struct v8_heap *reader, uint64_t heap, struct v8_spaces *sp
 int v8_pages_list(struct memory *memory, const struct v8_spaces *spaces, v8_pages *pages);
 /* The same for the to-space alone. */
 int v8_pages_list_to_space(struct memory *memory, const struct v8_spaces *spaces, v8_pages *pages);
+
+/* The space, or the young half, that has the page of `address`; garbage where that is no page. */
+uint64_t v8_space_of(struct v8_heap *reader, const struct v8_spaces *spaces, uint64_t address);
+/*
+ * The young page that is being filled, and the room in those before it. It reads no further, so it
+ * is quicker than a listing.
+ */
+int v8_young_position(struct memory *memory, const struct v8_spaces *spaces,
+		      struct v8_page *current, uint64_t *filled_bytes);
 
 /* The time between two collections. Young objects stay put within one. */
 struct v8_epoch {

@@ -2,6 +2,7 @@
 
 #define WORD 8
 #define LOOP_HANDLES 16
+#define LOOP_REQUESTS 32
 #define PLATFORM_DATA_WITHIN 256
 
 #define FLAG_CLOSING 3
@@ -19,16 +20,32 @@ struct handle {
 static const struct {
 	const char *name;
 	bool counts_when_inactive; /* a socket that is not being read is still open */
+	bool is_shared;
 } types[UV_HANDLE_TYPES] = {
-	[1] = { "Async" },	[2] = { "Check" },	[3] = { "FSEvent" }, [4] = { "FSPoll" },
-	[6] = { "Idle" },	[7] = { "Pipe", true }, [8] = { "Poll" },    [9] = { "Prepare" },
-	[10] = { "Process" },	[12] = { "TCP", true }, [13] = { "Timer" },  [14] = { "TTY", true },
-	[15] = { "UDP", true }, [16] = { "Signal" },
+	[1] = { "Async" },
+	[2] = { "Check" },
+	[3] = { "FSEvent" },
+	[4] = { "FSPoll" },
+	[6] = { "Idle", .is_shared = true },
+	[7] = { "Pipe", true },
+	[8] = { "Poll" },
+	[9] = { "Prepare" },
+	[10] = { "Process" },
+	[12] = { "TCP", true },
+	[13] = { "Timer", .is_shared = true },
+	[14] = { "TTY", true },
+	[15] = { "UDP", true },
+	[16] = { "Signal" },
 };
 
 const char *uv_handle_name(size_t type)
 {
 	return type < UV_HANDLE_TYPES ? types[type].name : NULL;
+}
+
+bool uv_handle_is_shared(size_t type)
+{
+	return types[type].is_shared;
 }
 
 /* The platform's data for an isolate has the isolate and then its loop, whose handles point back.
@@ -55,31 +72,40 @@ static bool keeps_loop_alive(const struct handle *handle)
 	       (handle->flags & FLAG_ACTIVE || types[handle->type].counts_when_inactive);
 }
 
-int uv_handles_count(struct v8_heap *reader, const struct v8_isolate *isolate,
-		     uint64_t counts[UV_HANDLE_TYPES])
+int uv_loop_count(struct v8_heap *reader, const struct v8_isolate *isolate, uint64_t limit,
+		  struct uv_loop_counts *counts)
 {
-	uint64_t loop = find_loop(reader, isolate), head = loop + LOOP_HANDLES;
-	uint64_t found[UV_HANDLE_TYPES] = {}, previous = head;
+	uint64_t loop = find_loop(reader, isolate), head = loop + LOOP_HANDLES, previous = head;
 	struct handle handle;
 
+	*counts = (struct uv_loop_counts){};
 	if (!loop)
 		return -ENOTSUP;
 	v8_heap_refresh(reader);
-	handle.next = v8_word_at(reader, head);
-	for (size_t count = 0; handle.next != head; count++) {
+	counts->requests = v8_u32_at(reader, loop + LOOP_REQUESTS);
+	for (handle.next = v8_word_at(reader, head); handle.next != head; counts->walked++) {
 		uint64_t link = handle.next;
 
-		if (count == MAX_UV_HANDLES)
+		if (counts->walked == limit)
 			return -E2BIG;
 		if (memory_read(reader->memory, link - offsetof(struct handle, next), &handle,
 				sizeof(handle)) ||
 		    handle.loop != loop || handle.previous != previous ||
 		    !uv_handle_name(handle.type))
 			return -EAGAIN;
-		found[handle.type] += keeps_loop_alive(&handle);
+		counts->handles[handle.type] += keeps_loop_alive(&handle);
 		previous = link;
 	}
-	for (size_t type = 0; type < UV_HANDLE_TYPES; type++)
-		counts[type] += found[type];
 	return 0;
+}
+
+int uv_handles_count(struct v8_heap *reader, const struct v8_isolate *isolate,
+		     uint64_t counts[UV_HANDLE_TYPES])
+{
+	struct uv_loop_counts found;
+	int err = uv_loop_count(reader, isolate, MAX_UV_HANDLES, &found);
+
+	for (size_t type = 0; type < UV_HANDLE_TYPES && !err; type++)
+		counts[type] += found.handles[type];
+	return err;
 }

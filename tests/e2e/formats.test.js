@@ -2,7 +2,6 @@
 'use strict';
 
 const assert = require('node:assert/strict');
-const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
@@ -12,6 +11,7 @@ const { launchBrowser, openPage } = require('./lib/browser');
 const { attach } = require('./lib/nodeprof');
 const { assertNear, parseFolded, weigh } = require('./lib/parse');
 const { sleep, startWorkload } = require('./lib/process');
+const { checkMetrics } = require('./lib/promtool');
 const { pprofTop, workspace } = require('./lib/workspace');
 
 const FLAMEGRAPH = '/usr/share/perl5/Devel/NYTProf/flamegraph.pl';
@@ -134,7 +134,7 @@ test('a live recording has one total in every format, and real times', async (t)
   for (const svg of [space.tool('perl', FLAMEGRAPH, file('folded')), fs.readFileSync(file('svg'), 'utf8')]) {
     assert.equal(svg.match(/<title>all \(([\d,]+) samples?/)[1].replaceAll(',', ''), String(samples));
   }
-  execFileSync('promtool', ['check', 'metrics'], { input: fs.readFileSync(file('prom')) });
+  checkMetrics(fs.readFileSync(file('prom')));
 
   const profile = JSON.parse(fs.readFileSync(file('cpuprofile'), 'utf8'));
   const idle = profile.nodes.find((node) => node.callFrame.functionName === '(idle)').id;

@@ -13,7 +13,7 @@ const { fixture, scratch, start, startWorkload, until } = require('./lib/process
 
 const FILE = fixture('leaks.js');
 const SECRET = /topSecret/;
-const LOCK = '/run/nodeprof-census.lock';
+const LOCK = '/run/nodeprof/census.lock';
 
 const HOLDERS = {
   Session: ['Map', `cache, a variable in ${FILE}`],
@@ -218,6 +218,7 @@ test('without memory to spare it walks the heap, and says what that lacks', asyn
 test('a census waits its turn, runs apart at low priority, and its death is survived', async (t) => {
   const workload = await startWorkload(t, 'leaks.js');
   await workload.ask('leak 3000');
+  fs.mkdirSync(path.dirname(LOCK), { recursive: true });
   const holder = start(t, 'flock', [LOCK, 'sh', '-c', 'echo locked; read line']);
   await holder.waitFor(/locked/);
   // Nobody drains this pipe, so the census stays at writing its snapshot.

@@ -12,6 +12,7 @@ const zlib = require('node:zlib');
 const { NODEPROF, run } = require('./lib/nodeprof');
 const { parseFolded, weigh } = require('./lib/parse');
 const { ROOT, fixture, scratch, start, until } = require('./lib/process');
+const { checkMetrics } = require('./lib/promtool');
 const { connect, procStatus, request, serve, serveArguments, startApp } = require('./lib/service');
 
 const SERVED = 'http_server_request_duration_seconds_count';
@@ -68,7 +69,7 @@ test('one service, through the broker', async (t) => {
   await t.test('/metrics comes as text, gzip or protobuf', async () => {
     const packed = await service.get('/metrics', { 'accept-encoding': 'br, gzip' });
     assert.equal(packed.headers['content-encoding'], 'gzip');
-    execFileSync('promtool', ['check', 'metrics'], { input: zlib.gunzipSync(packed.body) });
+    checkMetrics(zlib.gunzipSync(packed.body));
     assert.equal((await service.get('/metrics', { 'accept-encoding': 'gzip;q=0' })).headers['content-encoding'], undefined);
 
     const protobuf = 'application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited';

@@ -119,6 +119,15 @@ static int judge(struct permits *permits, pid_t pid, enum access_kind kind, cons
 	return broker_judge(permits, &request);
 }
 
+static int judge_census(struct permits *permits, pid_t pid)
+{
+	struct proc_stat stat;
+
+	assert_int_equal(proc_stat_read(pid, &stat), 0);
+	return broker_judge(
+		permits, &(struct request){ REQUEST_CENSUS, .census = { pid, stat.start_ticks } });
+}
+
 static void the_broker_opens_only_what_profiling_needs(void **state)
 {
 	static const char *const forbidden[] = { "auxv",       "root/etc/hosts",
@@ -138,6 +147,8 @@ static void the_broker_opens_only_what_profiling_needs(void **state)
 	array_for_each(path, forbidden)
 		assert_int_equal(judge(&permits, own, ACCESS_PROC_FILE, *path), -EPERM);
 	assert_int_equal(judge(&permits, own, ACCESS_READABLE_FILE, "/srv/.env"), -EPERM);
+	assert_int_equal(judge_census(&permits, own), 0);
+	assert_int_equal(judge_census(&permits, getppid()), -EPERM);
 	assert_int_equal(judge(&permits, own, ACCESS_OWNED_FILE, "/srv/app.js"), -EPERM);
 	assert_int_equal(judge(&permits, getppid(), ACCESS_PROC_FILE, "mem"), -EPERM);
 	assert_int_equal(judge(&permits, getppid(), ACCESS_MAPPED_FILE, ""), -EPERM);

@@ -49,6 +49,11 @@ test(`every event works on Linux ${os.release()} with Node ${process.version} on
     assert.ok(metrics.sum('nodejs_gc_duration_seconds_count', { kind: 'major' }) > 0);
   });
 
+  await t.test('the heap is measured', () => {
+    const used = metrics.sum('nodejs_heap_size_used_bytes', { thread: 'main' });
+    assert.ok(used > 1e6 && used < metrics.sum('process_resident_memory_bytes'), `${used}`);
+  });
+
   await t.test('calls are timed', () => {
     for (const event of TIMED) {
       assert.ok(metrics.sum('nodeprof_event_duration_seconds_count', { event }) > 0, event);

@@ -121,7 +121,26 @@ static double read_memory(const struct recording *second, struct top_row *row)
 
 	row->value = bytes_words(resident);
 	row->detail = words_of("resident");
+	if (has(second, METRIC_ACTIVE_HANDLES_TOTAL))
+		row->detail = words_of(
+			"resident, %s",
+			plural_words(llround(sum(second, METRIC_ACTIVE_HANDLES_TOTAL, NULL)),
+				     "handle")
+				.text);
 	return has(second, METRIC_PROCESS_RESIDENT_MEMORY) ? resident : -1;
+}
+
+static double read_heap(const struct recording *second, struct top_row *row)
+{
+	double used = sum(second, METRIC_HEAP_USED, NULL);
+
+	row->value = bytes_words(used);
+	row->detail = words_of("limit %s, %s outside",
+			       bytes_words(sum(second, METRIC_HEAP_OLD_LIMIT, NULL)).text,
+			       bytes_words(sum(second, METRIC_EXTERNAL_MEMORY, NULL)).text);
+	if (!has(second, METRIC_HEAP_OLD_LIMIT) || !has(second, METRIC_EXTERNAL_MEMORY))
+		row->detail = (struct words){ "" };
+	return has(second, METRIC_HEAP_USED) ? used : -1;
 }
 
 static const struct {
@@ -137,6 +156,7 @@ static const struct {
 	[TOP_CONNECTIONS] = { "Connections", read_connections, 10 },
 	[TOP_BYTES] = { "Bytes", read_bytes, 1e4 },
 	[TOP_MEMORY] = { "Memory", read_memory, 1 },
+	[TOP_HEAP] = { "Heap", read_heap, 1 },
 };
 
 void top_rows_update(struct top_row rows[TOP_ROW_COUNT], const struct recording *recording)

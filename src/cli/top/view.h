@@ -19,6 +19,7 @@ enum top_row_id {
 	TOP_CONNECTIONS,
 	TOP_BYTES,
 	TOP_MEMORY,
+	TOP_HEAP,
 	TOP_ROW_COUNT,
 };
 

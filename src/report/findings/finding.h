@@ -11,6 +11,7 @@
 	X(STALL, stall)                                                                            \
 	X(SATURATED, saturated)                                                                    \
 	X(GC, gc)                                                                                  \
+	X(MEMORY_GROWTH, memory_growth)                                                            \
 	X(CPU_THROTTLED, cpu_throttled)                                                            \
 	X(BUSY_HOST, busy_host)                                                                    \
 	X(DESCRIPTORS, descriptors)                                                                \
@@ -63,6 +64,7 @@ struct subject {
 	X(text, address, "server_address")                                                         \
 	X(text, port, "server_port")                                                               \
 	X(text, stream, "stream")                                                                  \
+	X(text, limit, "limit")                                                                    \
 	X(text, hook, "hook")                                                                      \
 	X(text, error_type, "error_type")                                                          \
 	X(text, reason, "reason")                                                                  \
@@ -74,13 +76,17 @@ struct subject {
 	X(count, restarts, "restarts")                                                             \
 	X(count, in_a_row, "restarts_in_a_row")                                                    \
 	X(count, earlier, "first_reading")                                                         \
+	X(count, bytes_per_second, "bytes_per_second")                                             \
+	X(count, limit_bytes, "limit_bytes")                                                       \
 	X(count, latest, "last_reading")                                                           \
 	X(duration, total_ns, "total_seconds")                                                     \
 	X(duration, longest_ns, "longest_seconds")                                                 \
 	X(duration, p50_ns, "p50_seconds")                                                         \
 	X(duration, p99_ns, "p99_seconds")                                                         \
+	X(duration, left_ns, "left_seconds")                                                       \
 	X(duration, ran_ns, "ran_seconds")                                                         \
 	X(duration, period_ns, "period_seconds")                                                   \
+	X(flag, has_ended, "ended")                                                                \
 	X(flag, has_queue, "requests_queue")                                                       \
 	X(flag, has_other_statuses, "other_statuses")                                              \
 	X(ratio, share, "share")                                                                   \
@@ -116,7 +122,7 @@ struct finding {
 	/* What it rests on. */
 	const char *profile;	     /* an event's name */
 	uint32_t stack;		     /* where to look, or STACK_EMPTY */
-	const struct event *event;   /* the longest stall, or the latest exit */
+	const struct event *event;   /* the longest stall, or the latest exit or census */
 	const struct event *ongoing; /* a stall */
 	struct culprit others[MAX_OTHER_CULPRITS];
 };

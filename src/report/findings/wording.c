@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/census_event.h"
+#include "report/heap/census_words.h"
 #include "report/summary.h"
 #include "report/words.h"
 
@@ -79,6 +81,21 @@ static void say_exit(struct speech *speech, const char *lead)
 	    uptime ? words_of(", %s after its start", TIME(uptime)).text : "");
 }
 
+static void say_last_census(struct speech *speech, const struct event *exit)
+{
+	int64_t limit = event_number(exit, EXIT_HEAP_LIMIT, FIELD_INTEGER);
+	struct words class = census_class_words(exit);
+
+	if (limit)
+		say(speech, "its heap's limit was %s, which --max-old-space-size sets",
+		    bytes_words((double)limit).text);
+	if (!*class.text)
+		return;
+	say(speech, "%s before that, a census found %s",
+	    TIME(event_number(exit, EXIT_CENSUS_AGE, FIELD_DURATION)), class.text);
+	say(speech, "%s", census_holder_words(exit).text);
+}
+
 static void word_process_died(struct speech *speech, const struct finding *finding)
 {
 	bool has_failed = exit_is_failure(finding->event);
@@ -103,6 +120,7 @@ static void word_process_died(struct speech *speech, const struct finding *findi
 		say(speech, "its memory went from %s to %s in the %s before",
 		    bytes_words((double)finding->earlier).text,
 		    bytes_words((double)finding->latest).text, TIME(finding->period_ns));
+	say_last_census(speech, finding->event);
 	if (!has_failed)
 		say(speech, "status 0 can hide a crash, as it does under pm2: look in its log");
 }
@@ -240,6 +258,44 @@ static void word_gc(struct speech *speech, const struct finding *finding)
 	    TIME(finding->period_ns));
 	if (!finding->profile)
 		say(speech, "-e alloc shows who makes the garbage");
+}
+
+static struct words time_left_words(const struct finding *finding)
+{
+	if (!finding->limit)
+		return (struct words){ "" };
+	return words_of(", and %s in about %s",
+			strcmp(finding->limit, "cgroup") == 0  ? "its cgroup will be full"
+			: strcmp(finding->reason, "heap") == 0 ? "will be full"
+							       : "its heap will be full",
+			TIME(finding->left_ns));
+}
+
+static void word_memory_growth(struct speech *speech, const struct finding *finding)
+{
+	bool is_heap = strcmp(finding->reason, "heap") == 0;
+	double a_minute = 60.0 * (double)finding->bytes_per_second;
+	bool is_slow = a_minute < 1e6;
+
+	say(speech, "%s %s leaking: %s %s%s %s %s %s%s", name_process(speech).text,
+	    finding->has_ended ? "was" : "is", *of_thread(finding).text ? "the" : "its",
+	    is_heap ? "heap" : "buffers", of_thread(finding).text,
+	    finding->has_ended ? "grew"
+	    : is_heap	       ? "grows"
+			       : "grow",
+	    bytes_words(is_slow ? 60 * a_minute : a_minute).text, is_slow ? "an hour" : "a minute",
+	    time_left_words(finding).text);
+	if (finding->event) {
+		say(speech, "%s", census_class_words(finding->event).text);
+		say(speech, "%s", census_holder_words(finding->event).text);
+	}
+	say(speech, "what is alive went from %s to %s in %s%s%s",
+	    bytes_words((double)finding->earlier).text, bytes_words((double)finding->latest).text,
+	    TIME(finding->period_ns), finding->limit ? "; the limit is " : "",
+	    finding->limit ? bytes_words((double)finding->limit_bytes).text : "");
+	if (!finding->event && !finding->has_ended)
+		say(speech, "sudo nodeprof heap -p %u -d 1m shows what grows, and who holds it",
+		    finding->subject.pid);
 }
 
 static void word_cpu_throttled(struct speech *speech, const struct finding *finding)

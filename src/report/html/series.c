@@ -9,7 +9,8 @@ static bool is_shown(enum metric_id metric)
 {
 	return metric_catalog[metric].type == METRIC_HISTOGRAM || metric == METRIC_GC_TIME ||
 	       metric == METRIC_LOOP_UTILIZATION || metric == METRIC_PROCESS_RESIDENT_MEMORY ||
-	       metric == METRIC_PROCESS_CPU || metric == METRIC_TARGET_CPU;
+	       metric == METRIC_HEAP_USED || metric == METRIC_LAG || metric == METRIC_PROCESS_CPU ||
+	       metric == METRIC_TARGET_CPU;
 }
 
 static void write_histogram(struct json_writer *json, const struct histogram *histogram)

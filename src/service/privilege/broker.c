@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "session/census_spawn.h"
 
 static bool is_one_of(const char *name, const char *const *names)
 {
@@ -78,12 +79,21 @@ static int judge_open(struct permits *permits, const struct access_request *requ
 	return is_expected ? permits_require(permits, &request->process) : -EPERM;
 }
 
+/* Its process gets the memory and one mapped file, both of which the worker could have itself. */
+static int judge_census(struct permits *permits, const struct census_order *order)
+{
+	return permits_require(permits,
+			       &(struct process_id){ (pid_t)order->pid, order->start_ticks });
+}
+
 int broker_judge(struct permits *permits, const struct request *request)
 {
 	if (request->type == REQUEST_OPEN)
 		return judge_open(permits, &request->open);
 	if (request->type == REQUEST_UPROBE)
 		return permits_require(permits, &request->uprobe.process);
+	if (request->type == REQUEST_CENSUS)
+		return judge_census(permits, &request->census);
 	/* The worker holds such timers already, and one reveals nothing of any process. */
 	return request->type == REQUEST_CPU_TIMER ? 0 : -EOPNOTSUPP;
 }
@@ -99,6 +109,8 @@ static int carry_out(struct permits *permits, const struct request *request, int
 		return err;
 	if (request->type == REQUEST_CPU_TIMER)
 		return cpu_timer_open_directly(&request->cpu_timer);
+	if (request->type == REQUEST_CENSUS)
+		return census_spawn_as(&request->census, permits->user);
 	return request->type == REQUEST_OPEN
 		       ? access_open_directly(&request->open)
 		       : uprobe_attach_directly(&request->uprobe, received_fd);

@@ -53,6 +53,11 @@ static int ask_for_cpu_timer(const struct cpu_timer_request *request)
 	return ask(&(struct request){ REQUEST_CPU_TIMER, .cpu_timer = *request }, -1);
 }
 
+int broker_client_start_census(const struct census_order *order)
+{
+	return ask(&(struct request){ REQUEST_CENSUS, .census = *order }, -1);
+}
+
 void broker_client_start(int channel)
 {
 	broker = channel;

@@ -3,12 +3,14 @@
 
 #include "hooks/cpu_timer.h"
 #include "hooks/uprobe.h"
+#include "model/census_digest.h"
 #include "target/access.h"
 
 enum request_type {
 	REQUEST_OPEN,	   /* answered with a descriptor */
 	REQUEST_UPROBE,	   /* comes with a program, and is answered with a link */
 	REQUEST_CPU_TIMER, /* answered with a perf event */
+	REQUEST_CENSUS,	   /* answered with a pipe */
 	REQUEST_READY,	   /* these two have no answer */
 	REQUEST_ALIVE,
 };
@@ -19,6 +21,7 @@ struct request {
 		struct access_request open;
 		struct uprobe_request uprobe;
 		struct cpu_timer_request cpu_timer;
+		struct census_order census;
 	};
 };
 

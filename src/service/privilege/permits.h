@@ -5,6 +5,7 @@
 #include "target/scope.h"
 
 struct permits {
+	const char *user; /* the worker's, as whom a census runs too; NULL for the default */
 	struct target_choice choice; /* without those of its PIDs that have ended */
 	/* Until the worker is ready: it may look for the application below an npm that was named.
 	 */

@@ -97,7 +97,8 @@ static bool has_other_threads(void)
 	return has;
 }
 
-int sandbox_enter(const struct account *account, int writable_directory, struct error *error)
+static int enter(const struct account *account, int writable_directory, bool may_lower_priority,
+		 struct error *error)
 {
 	int err;
 
@@ -123,11 +124,21 @@ int sandbox_enter(const struct account *account, int writable_directory, struct 
 	err = confine_writes(writable_directory);
 	if (err)
 		log_debug("no Landlock (%s): file permissions alone limit writes", strerror(-err));
-	err = syscall_filter_install();
+	err = syscall_filter_install(may_lower_priority);
 	if (err)
 		return fail(
 			error, err,
 			"cannot install a seccomp filter: %s. The service needs a kernel with CONFIG_SECCOMP_FILTER.",
 			strerror(-err));
 	return 0;
+}
+
+int sandbox_enter(const struct account *account, int writable_directory, struct error *error)
+{
+	return enter(account, writable_directory, false, error);
+}
+
+int sandbox_enter_for_census(const struct account *account, struct error *error)
+{
+	return enter(account, -1, true, error);
 }

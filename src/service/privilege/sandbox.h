@@ -19,3 +19,5 @@ int sandbox_find_account(const char *user, struct account *account, struct error
  * thread. From here on it is killed when its parent ends.
  */
 int sandbox_enter(const struct account *account, int writable_directory, struct error *error);
+/* The same, but it can write nowhere, and may lower its priority. */
+int sandbox_enter_for_census(const struct account *account, struct error *error);

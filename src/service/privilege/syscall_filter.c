@@ -89,7 +89,7 @@ static int allow(scmp_filter_ctx filter, const char *name, const struct scmp_arg
 	return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, condition ? 1 : 0, condition);
 }
 
-int syscall_filter_install(void)
+int syscall_filter_install(bool may_lower_priority)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 	int err = 0;
@@ -103,6 +103,11 @@ int syscall_filter_install(void)
 			      ?: allow(filter, rule->name,
 				       &(struct scmp_arg_cmp){ rule->argument, SCMP_CMP_MASKED_EQ,
 							       rule->mask, rule->value });
+	/* Of the calling thread. Without a capability, it cannot be raised. */
+	if (may_lower_priority)
+		err = err
+			      ?: allow(filter, "setpriority",
+				       &SCMP_A1(SCMP_CMP_MASKED_EQ, INT_MASK, 0));
 	/* For abort(). */
 	err = err ?: allow(filter, "tgkill", &SCMP_A0(SCMP_CMP_EQ, getpid()));
 	err = err ?: seccomp_load(filter);

@@ -8,6 +8,7 @@ const { until } = require('./process');
 const mounts = fs.readFileSync('/proc/mounts', 'utf8');
 const UNIFIED = mounts.match(/^\S+ (\S+) cgroup2 /m)[1];
 const CPU_V1 = mounts.match(/^\S+ (\S+) cgroup \S*\bcpu[, ]/m)?.[1];
+const MEMORY_V1 = mounts.match(/^\S+ (\S+) cgroup \S*\bmemory[, ]/m)?.[1];
 let made = 0;
 
 // Make it after the processes that go into it, which then end before it is removed.
@@ -40,4 +41,12 @@ function limitCpu(t, pid, cpus) {
   return group;
 }
 
-module.exports = { limitCpu, unifiedGroup };
+// Without swap, so that the kernel kills at the limit. What the process has already is not counted.
+function limitMemory(t, pid, bytes) {
+  const group = makeGroup(t, MEMORY_V1 ?? UNIFIED, [pid]);
+  group.set(MEMORY_V1 ? 'memory.limit_in_bytes' : 'memory.max', bytes);
+  if (fs.readFileSync('/proc/swaps', 'utf8').trim().includes('\n')) group.set(MEMORY_V1 ? 'memory.swappiness' : 'memory.swap.max', 0);
+  return group;
+}
+
+module.exports = { limitCpu, limitMemory, unifiedGroup };

@@ -5,6 +5,7 @@
 
 void judge_exits(const struct inquiry *inquiry);
 void judge_loops(const struct inquiry *inquiry);
+void judge_memory(const struct inquiry *inquiry);
 void judge_resources(const struct inquiry *inquiry);
 void judge_requests(const struct inquiry *inquiry);
 void judge_peers(const struct inquiry *inquiry);

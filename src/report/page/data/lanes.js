@@ -196,8 +196,11 @@ export function timelineLanes(recording, filter) {
   return [
     chart.cpuLane(),
     { title: 'Loop busy', top: 1, colour: 'origin2', format: wholePercent, ...chart.barsOf(METRICS.loopBusy, greatest, loops) },
+    { title: 'Loop lag', top: 0.01, colour: 'origin5', format: (/** @type {number} */ seconds) => durationText(1000 * seconds),
+      ...chart.barsOf(METRICS.loopLag, greatest, loops) },
     chart.gcLane(),
     { title: 'Memory', top: 0, colour: 'origin3', format: bytesText, ...chart.barsOf(METRICS.memory, greatest) },
+    { title: 'Heap', top: 0, colour: 'origin3', format: bytesText, ...chart.barsOf(METRICS.heap, greatest) },
     ...chart.requestLanes(),
   ]
     .filter(({ bars }) => bars.length)

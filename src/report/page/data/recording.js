@@ -58,6 +58,8 @@ export const METRICS = {
   gcTime: 'nodeprof_gc_pause_seconds_total',
   loopBusy: 'nodejs_eventloop_utilization_ratio',
   loopTurns: 'nodeprof_eventloop_block_seconds',
+  loopLag: 'nodejs_eventloop_lag_seconds',
+  heap: 'nodejs_heap_size_used_bytes',
   memory: 'process_resident_memory_bytes',
   processCpu: 'process_cpu_seconds_total',
   serviceCpu: 'nodeprof_target_cpu_seconds_total',
