@@ -39,7 +39,7 @@ static int spawn(int order_fd, int digest_fd, const char *user)
 						       O_WRONLY, 0);
 	err = err
 		      ?: posix_spawn(&running, "/proc/self/exe", &actions, &attributes,
-				     (char *const *)arguments, (char *const[]){ NULL });
+				     (char *const *)arguments, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return -err;

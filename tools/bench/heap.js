@@ -13,6 +13,9 @@ const { promisify } = require('node:util');
 const v8 = require('node:v8');
 const { printRow, startTable } = require('./table');
 
+// A snapshot of a large heap takes minutes, and over ten times that heap's memory.
+const LONGEST_SNAPSHOT_MS = 50_000;
+const LEAST_FREE_BYTES = 1.5e9;
 const NODEPROF = path.resolve(__dirname, '../../build/nodeprof');
 
 /** @type {Map<string, object>} */
@@ -90,15 +93,26 @@ async function compare(megabytes, node) {
     return { peak: Number(stderr.trim().split('\n').pop()) * 1.024e-3 };
   }
 
+  async function snapshot() {
+    const start = performance.now();
+    const before = memoryOf(child.pid, 'VmRSS');
+    const measured = measure('`writeHeapSnapshot()`', () => ask(file)).then(() => true);
+    while (performance.now() - start < LONGEST_SNAPSHOT_MS && os.freemem() > LEAST_FREE_BYTES) {
+      if (await Promise.race([measured, sleep(100, false)])) return;
+    }
+    const time = `over ${((performance.now() - start) / 1000).toFixed(0)} s`;
+    printRow(['`writeHeapSnapshot()`, cut short', time, time, `${before.toFixed(0)} → ${memoryOf(child.pid, 'VmHWM').toFixed(0)} MB`, '']);
+  }
+
   try {
     await sleep(1000); // for the collector to give memory back
     startTable(`A heap of ${megabytes} MB`, ['', 'time', 'longest pause', "the process's RSS, and its peak", "nodeprof's peak"]);
     await measure('nothing', () => sleep(1000, {}));
     await measure('`nodeprof heap`', census);
-    await measure('`nodeprof heap -o`', () => census('-o', file));
-    await measure('`writeHeapSnapshot()`', () => ask(file));
+    if (megabytes < 500) await measure('`nodeprof heap -o`', () => census('-o', file));
+    await snapshot();
   } finally {
-    child.kill();
+    child.kill('SIGKILL');
     fs.rmSync(directory, { recursive: true });
   }
 }
