@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -171,7 +172,9 @@ static void a_forbidden_system_call_fails_and_does_not_kill(void **state)
 
 	(void)state;
 	if (child == 0)
-		_exit(syscall_filter_install() || !is_filtered(socket(AF_UNIX, SOCK_STREAM, 0)) ||
+		_exit(syscall_filter_install(false) ||
+		      !is_filtered(setpriority(PRIO_PROCESS, 0, 19)) ||
+		      !is_filtered(socket(AF_UNIX, SOCK_STREAM, 0)) ||
 		      !is_filtered(kill(getpid(), 0)) ||
 		      !is_filtered(execl("/none", "none", NULL)) ||
 		      !is_filtered(
