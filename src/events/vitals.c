@@ -146,6 +146,8 @@ static void vitals_on_flush(struct tracee *tracee, uint64_t now)
 	const struct vitals_tracee *vitals = tracee->states[FAMILY_VITALS];
 
 	(void)now;
+	array_for_each(is_full, vitals->latest.is_full)
+		tracee->is_waiting |= *is_full;
 	if (vitals->quota_cores > 0)
 		tracee_set(tracee, SERIES(METRIC_CPU_QUOTA, tracee->service, tracee->pid_label),
 			   vitals->quota_cores);

@@ -55,7 +55,8 @@ struct family {
 	void (*on_poll)(struct tracee *tracee, uint64_t now);
 	/* For all its processes at once, while a drain can still take in what this counts. */
 	void (*before_drain)(struct session *session);
-	/* After each drain of the tallies: every second, and for session_take(). Set every gauge.
+	/* After each drain of the tallies: every second unless it is dormant, and for
+	 * session_take(). Set every gauge.
 	 */
 	void (*on_flush)(struct tracee *tracee, uint64_t now);
 	/* After the last flush of a recording that is about to be handed over. */

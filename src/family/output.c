@@ -32,6 +32,7 @@ void tracee_add(struct tracee *tracee, const struct series_name *name, double am
 
 void tracee_set(struct tracee *tracee, const struct series_name *name, double value)
 {
+	repeats_note(&tracee->repeats, name, value);
 	count_failure(tracee, metrics_set(&recording_of(tracee)->metrics, name, value));
 }
 

@@ -14,6 +14,7 @@ void tracee_close(struct tracee *tracee)
 	symbolizer_close(tracee->symbolizer);
 	target_close(tracee->target);
 	thread_roles_free(&tracee->roles);
+	repeats_free(&tracee->repeats);
 	strings_free(&tracee->notes);
 	strings_free(&tracee->hook_names);
 	vec_free(&tracee->hook_statuses);

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 
 #include "family/options.h"
+#include "family/repeats.h"
 #include "names/stack_table.h"
 
 struct session {
@@ -39,9 +40,14 @@ struct tracee {
 	uint32_t pid;
 	char pid_label[12];
 	char *service;
-	uint64_t attached_at;	      /* monotonic */
-	uint64_t cpu_ns;	      /* that it had used at the latest flush */
-	bool has_ended;		      /* by exit or exec */
+	uint64_t attached_at; /* monotonic */
+	uint64_t cpu_ns;      /* that it had used at the latest flush */
+	/* Set by a family in each flush while its figures change though the process does not run.
+	 */
+	bool is_waiting;
+	bool is_dormant; /* it has not run for a while: it is polled once a second, and seldom
+			    flushed */
+	bool has_ended;	 /* by exit or exec */
 	void *states[FAMILY_COUNT];   /* NULL where the family is not attached */
 	double unmeasured[MAX_SLOTS]; /* of each event: 1 less its nodeprof_measured_ratio */
 	struct hooks *hooks;
@@ -54,6 +60,7 @@ struct tracee {
 			       const struct observations *stretches);
 	void (*explain_end)(const struct tracee *tracee, struct end_explanation *end);
 
+	struct repeats repeats;
 	struct thread_roles roles;
 	struct strings notes, hook_names;
 	VEC(struct hook_status) hook_statuses;

@@ -8,6 +8,12 @@
 #include "session/core.h"
 #include "target/service_name.h"
 
+/* By then every gauge that looks back over a window has settled. */
+#define DORMANT_AFTER (12 * SECOND)
+/* CPU time that moves none of them, such as an idle server's timers take. */
+#define MERE_STIR MILLISECOND
+#define LONGEST_REST (10 * SECOND)
+
 static const struct family *family_of(const struct tracee *tracee, enum family_id id)
 {
 	return tracee->session->families[id];
@@ -253,6 +259,7 @@ void attachment_stop(struct tracee *tracee)
 	if (attachment_of(tracee)->stopped_at)
 		return;
 	attachment_of(tracee)->stopped_at = clock_monotonic();
+	tracee->is_dormant = false;
 	TELL_FAMILIES(tracee, stop);
 }
 
@@ -334,12 +341,25 @@ static void publish_measured(struct tracee *tracee)
 	}
 }
 
+bool attachment_rest(struct tracee *tracee, uint64_t now)
+{
+	if (!tracee->is_dormant)
+		return false;
+	tracee->is_dormant = clock_process_cpu(tracee->pid) == tracee->cpu_ns;
+	attachment_poll(tracee, now);
+	return tracee->is_dormant && now < attachment_of(tracee)->flushed_at + LONGEST_REST &&
+	       !repeats_publish(&tracee->repeats, &tracee->session->recording->metrics,
+				tracee->service, tracee->pid_label);
+}
+
 void attachment_flush(struct tracee *tracee, uint64_t now)
 {
 	struct process_readings *readings = &attachment_of(tracee)->readings;
 	uint64_t virtual_bytes = readings->stat.virtual_bytes;
 	uint64_t cpu_ns = process_readings_update(readings, tracee->target, now);
 
+	repeats_clear(&tracee->repeats);
+	tracee->is_waiting = false;
 	attachment_of(tracee)->costs.target_ns += cpu_ns;
 	tracee->cpu_ns = readings->cpu_ns;
 	add_watched_time(attachment_of(tracee), now);
@@ -358,4 +378,9 @@ void attachment_flush(struct tracee *tracee, uint64_t now)
 	TELL_FAMILIES(tracee, on_flush, now);
 	tracee_publish_hooks(tracee, true);
 	publish_measured(tracee);
+
+	if (cpu_ns > MERE_STIR || tracee->is_waiting || !attachment_of(tracee)->ran_at)
+		attachment_of(tracee)->ran_at = now;
+	tracee->is_dormant = now >= attachment_of(tracee)->ran_at + DORMANT_AFTER &&
+			     !tracee->repeats.is_incomplete && !tracee->has_ended;
 }

@@ -90,6 +90,8 @@ static int dispatch_record(void *context, void *data, size_t size)
 	struct session *session = context;
 	struct tracee *tracee = tracee_find(session, record->pid);
 
+	if (tracee)
+		tracee->is_dormant = false;
 	if (tracee && record->family < FAMILY_COUNT && tracee->states[record->family] &&
 	    session->families[record->family]->on_record)
 		session->families[record->family]->on_record(tracee, record, size);

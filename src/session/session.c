@@ -158,7 +158,8 @@ static void count_skipped_runs(struct session *session)
 		running(session)->skipped_runs = total;
 }
 
-static void flush(struct session *session)
+/* With `is_whole`, also of the processes that are dormant. */
+static void flush(struct session *session, bool is_whole)
 {
 	struct running_session *run = running(session);
 	uint64_t now = clock_monotonic(), unix_now = session_unix_time(session, now);
@@ -174,7 +175,8 @@ static void flush(struct session *session)
 	if (session->tracees.count && !core_drain(session))
 		core_drain(session);
 	for_each_tracee(entry, session)
-		attachment_flush(entry->tracee, now);
+		if (is_whole || !attachment_rest(entry->tracee, now))
+			attachment_flush(entry->tracee, now);
 	/* Last, so that a hook that is down in any of a service's processes shows as down. */
 	for_each_tracee(entry, session)
 		tracee_publish_hooks(entry->tracee, false);
@@ -194,7 +196,7 @@ static void let_go_of_ended(struct session *session)
 	}
 	if (!any)
 		return;
-	flush(session);
+	flush(session, false);
 	for (uint32_t i = session->tracees.count; i-- > 0;) {
 		struct tracee *tracee = tracee_at(session, i);
 
@@ -210,9 +212,10 @@ void session_poll(struct session *session)
 	core_read_ring(session);
 	now = clock_monotonic();
 	for_each_tracee(entry, session)
-		attachment_poll(entry->tracee, now);
+		if (!entry->tracee->is_dormant)
+			attachment_poll(entry->tracee, now);
 	if (now >= running(session)->next_flush)
-		flush(session);
+		flush(session, false);
 	let_go_of_ended(session);
 }
 
@@ -231,7 +234,7 @@ struct recording *session_take(struct session *session)
 
 	if (!next)
 		return NULL;
-	flush(session);
+	flush(session, true);
 	for_each_tracee(entry, session)
 		TELL_FAMILIES(entry->tracee, on_take, running(session)->flushed_at);
 	taken->end = taken->end ?: session_unix_time(session, running(session)->flushed_at);

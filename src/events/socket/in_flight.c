@@ -38,6 +38,7 @@ void in_flight_publish(struct tracee *tracee, const struct in_flight *all,
 	if (all->held || waiting->has_held)
 		tracee_set(tracee, SERIES(METRIC_HTTP_ACTIVE, service, pid, "true"), all->held);
 	waiting->has_held |= all->held;
+	tracee->is_waiting |= all->count;
 	tracee_set(tracee, SERIES(METRIC_HTTP_OLDEST, service, pid), to_seconds(all->oldest_ns));
 
 	/* One that has none left is set to 0 once, or its last reading would stand. */

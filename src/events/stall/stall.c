@@ -191,7 +191,7 @@ static bool were_all_asleep(struct tracee *tracee)
 static void inspect(struct tracee *tracee, uint64_t now)
 {
 	struct stall_tracee *stall = tracee->states[FAMILY_STALL];
-	uint64_t cpu_ns = clock_process_cpu(tracee->pid);
+	uint64_t cpu_ns = tracee->is_dormant ? tracee->cpu_ns : clock_process_cpu(tracee->pid);
 
 	if (!cpu_ns || cpu_ns != stall->cpu_ns || !were_all_asleep(tracee)) {
 		stall->inspected_at = now;
@@ -202,7 +202,8 @@ static void inspect(struct tracee *tracee, uint64_t now)
 	table_for_each(struct loop, loop, &stall->loops)
 		if (loop_was_asleep(loop, stall->inspected_at))
 			loop_sleep_until(loop, now);
-	stall->inspection.due = now + SECOND;
+	/* A little early, for a process that is itself polled only once a second. */
+	stall->inspection.due = now + SECOND - POLL_INTERVAL / 2;
 }
 
 static void tell_of_parking(struct tracee *tracee, const struct loop *loop)
@@ -236,6 +237,7 @@ static void stall_on_flush(struct tracee *tracee, uint64_t now)
 		if (stall->stopped_at)
 			loop_release_stalls(loop, tracee, UINT64_MAX);
 		loop_set_gauges(loop, tracee, now);
+		tracee->is_waiting |= loop->latest.stretch.start && loop_role(tracee, loop->tid);
 	}
 }
 
