@@ -6,7 +6,7 @@
 /* In a virtual machine, where setting the timer and taking its interrupt both leave the guest. */
 #define TIMER_INTERRUPT_NS 5000
 
-/* Off when the samples are only for stalls. */
+/* Off when the samples are only for other events. */
 const volatile struct event_config cpu_event;
 
 SEC("perf_event")

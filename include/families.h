@@ -16,6 +16,9 @@
 	X(LOOKUP, lookup)                                                                          \
 	X(STALL, stall)                                                                            \
 	X(MEMORY, memory)                                                                          \
+	X(ERROR, error)                                                                            \
+	X(AWAIT, await)                                                                            \
+	X(THREAD_POOL, thread_pool)                                                                \
 	X(OFFCPU, offcpu)                                                                          \
 	X(SYSCALL, syscall)                                                                        \
 	X(DNS, dns)                                                                                \

@@ -20,7 +20,10 @@ enum stack_flags {
 struct stack_record {
 	struct record record;
 	uint64_t id;
+	uint64_t route; /* of the request that awaits this work, or 0 */
 	uint16_t flags, kernel_count, user_count;
+	/* The last `awaiter_count` of `user` belong just outside its first `resumed_count`. */
+	uint16_t awaiter_count, resumed_count;
 	char comm[16];
 	uint64_t kernel[MAX_KERNEL_FRAMES];
 	struct raw_frame user[MAX_USER_FRAMES];

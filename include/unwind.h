@@ -75,10 +75,20 @@ struct unwind_process {
 	struct unwind_range ranges[MAX_UNWIND_RANGES]; /* by start */
 };
 
+#define KNOWN_ISOLATES 1024
+
+/* V8's root register, from when a thread last ran JavaScript. C++ code uses it for other things. */
+struct known_isolate {
+	uint32_t pid, tid;
+	uint64_t root;
+};
+
 enum unwind_record {
 	RECORD_CODE_CHANGED, /* a walk got lost, and the process may have loaded a library */
 };
 
 enum unwind_drop {
 	DROP_WALKS_BUSY,
+	DROP_AWAITS_TOO_DEEP,
+	DROP_ISOLATE_UNKNOWN,
 };

@@ -1,12 +1,12 @@
 /* Capturing a thread's stack, and giving it an id. */
 #pragma once
 
+#include "lib/awaiting_request.bpf.h"
 #include "lib/unwind.bpf.h"
 
 #define SENT_STACKS 4096
 #define WALK_SLOTS 32
 #define WALK_SLOT_TRIES 6
-#define KNOWN_ISOLATES 1024
 #define MAX_EXIT_FRAME_DISTANCE (8 << 20)
 
 enum capture_flags {
@@ -32,11 +32,6 @@ struct {
 	__type(key, uint32_t);
 	__type(value, struct walk);
 } walks SEC(".maps");
-
-/* V8's root register, from when a thread last ran a builtin. C++ code uses it for other things. */
-struct known_isolate {
-	uint64_t tid, root;
-};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -88,7 +83,9 @@ static __always_inline void begin_walk(struct walk *walk, struct task_struct *ta
 	BPF_CORE_READ_INTO(&walk->stack.comm, task, comm);
 	walk->stack.user_count = walk->sure_frames = 0;
 	walk->was_interrupted = walk->has_live_registers = walk->has_exact_sp = true;
-	walk->has_js = false;
+	walk->has_js = walk->is_in_microtask = false;
+	walk->script_frames = walk->stack.resumed_count = walk->stack.awaiter_count = 0;
+	walk->stack.route = 0;
 	/* A thread that only ever runs in the kernel, such as io_uring's, has no registers. */
 	walk->is_whole = !walk->at.pc;
 	walk->first_sp = walk->at.sp;
@@ -118,12 +115,25 @@ static __always_inline struct known_isolate *isolate_of(const struct walk *walk)
 	return bpf_map_lookup_elem(&known_isolates, &index);
 }
 
-static __always_inline void note_isolate(struct walk *walk, const struct unwind_process *process)
+static __always_inline void note_root(const struct walk *walk, uint64_t root)
 {
 	struct known_isolate *isolate = isolate_of(walk);
 
-	if (isolate && unwind_locate(process, walk->at.pc, &walk->found) == CODE_BUILTIN)
-		*isolate = (struct known_isolate){ walk->stack.record.tid, walk->at.v8_root };
+	if (isolate)
+		*isolate = (struct known_isolate){ walk->stack.record.pid, walk->stack.record.tid,
+						   root };
+}
+
+/* The thread's root register, or 0. */
+static __always_inline uint64_t root_of(const struct walk *walk,
+					const struct unwind_process *process)
+{
+	const struct known_isolate *isolate = isolate_of(walk);
+
+	if (isolate && isolate->tid == walk->stack.record.tid &&
+	    isolate->pid == walk->stack.record.pid)
+		return isolate->root;
+	return walk->stack.record.tid == walk->stack.record.pid ? process->v8.awaits.main_root : 0;
 }
 
 /*
@@ -133,13 +143,11 @@ static __always_inline void note_isolate(struct walk *walk, const struct unwind_
 static __always_inline bool resume_at_exit_frame(struct walk *walk,
 						 const struct unwind_process *process, uint64_t sp)
 {
-	const struct known_isolate *isolate = isolate_of(walk);
-	uint64_t fp;
+	uint64_t root = root_of(walk, process), fp;
 
-	if (walk->has_js || !process->v8.c_entry_fp || !isolate ||
-	    isolate->tid != walk->stack.record.tid)
+	if (walk->has_js || !process->v8.c_entry_fp || !root)
 		return false;
-	fp = stack_word(walk, NULL, isolate->root + process->v8.c_entry_fp);
+	fp = stack_word(walk, NULL, root + process->v8.c_entry_fp);
 	if (fp - sp > MAX_EXIT_FRAME_DISTANCE)
 		return false;
 	walk->stack.user_count = walk->sure_frames ?: walk->stack.user_count;
@@ -194,9 +202,76 @@ GLOBAL_FUNCTION int unwind_current(struct walk *walk)
 	context.process = process_of(walk);
 	if (!context.process || walk->is_whole)
 		return 0;
-	note_isolate(walk, context.process);
+	if (unwind_locate(context.process, walk->at.pc, &walk->found) == CODE_BUILTIN)
+		note_root(walk, walk->at.v8_root);
 	bpf_loop(2 * MAX_USER_FRAMES, step_current, &context, 0);
+	if (walk->stack.user_count && walk->stack.user[0].v8.kind == V8_FRAME_FUNCTION)
+		note_root(walk, walk->at.v8_root);
 	return 0;
+}
+
+/* Readies walk->chain, and returns the microtask that is running; 0 where that is unknown. */
+GLOBAL_FUNCTION uint64_t unwind_current_microtask(struct walk *walk)
+{
+	const struct unwind_process *process = walk ? process_of(walk) : NULL;
+	uint64_t root = process ? root_of(walk, process) : 0;
+
+	if (!root)
+		return 0;
+	walk->chain.reader.layout = process->v8;
+	return v8_load_word(&walk->chain.reader, root + process->v8.awaits.current_microtask);
+}
+
+static long add_awaiter(uint32_t index, struct walk **context)
+{
+	struct walk *walk = *context;
+	struct raw_frame *frame;
+
+	index += walk->chain.starts_with_resumed;
+	if (index >= walk->chain.frame_count || !(frame = add_frame(walk, 0)))
+		return 1;
+	frame->v8 = walk->chain.frames[bounded(index, MAX_AWAITERS)];
+	mix_v8_frame(walk, &frame->v8);
+	walk->stack.awaiter_count++;
+	return 0;
+}
+
+GLOBAL_FUNCTION int unwind_add_awaiters(struct walk *walk)
+{
+	if (walk)
+		bpf_loop(MAX_AWAITERS, add_awaiter, &walk, 0);
+	return 0;
+}
+
+/* Fills in walk->chain. Returns the descriptor of its request, in walk->request; or less than 0. */
+static __always_inline int follow_microtask(struct walk *walk, const struct thread *thread,
+					    uint64_t task)
+{
+	int descriptor;
+
+	awaits_follow(&walk->chain, task);
+	if (walk->chain.promise)
+		count_drop(thread, FAMILY_UNWIND, DROP_AWAITS_TOO_DEEP);
+	descriptor = request_find_descriptor(&walk->chain);
+	return descriptor >= 0 && request_on_descriptor(thread, descriptor, &walk->request)
+		       ? descriptor
+		       : NO_DESCRIPTOR;
+}
+
+/* A stack in a microtask goes on through the functions that await it, to their request. */
+static __always_inline void add_awaits(struct walk *walk, const struct thread *thread)
+{
+	uint64_t task = unwind_current_microtask(walk);
+
+	if (!task) {
+		count_drop(thread, FAMILY_UNWIND, DROP_ISOLATE_UNKNOWN);
+		return;
+	}
+	if (follow_microtask(walk, thread, task) >= 0)
+		walk->stack.route = walk->request.route;
+	mix(walk, walk->stack.route);
+	if (walk->stack.resumed_count)
+		unwind_add_awaiters(walk);
 }
 
 static long mix_kernel_frame(uint32_t index, struct walk **walk)
@@ -234,11 +309,16 @@ GLOBAL_FUNCTION uint64_t unwind_publish(struct walk *walk)
 	return id;
 }
 
+static __always_inline void release_walk(struct walk *walk)
+{
+	__sync_lock_test_and_set(&walk->is_taken, 0);
+}
+
 static __always_inline uint64_t end_walk(struct walk *walk)
 {
 	uint64_t id = unwind_publish(walk);
 
-	__sync_lock_test_and_set(&walk->is_taken, 0);
+	release_walk(walk);
 	return id;
 }
 
@@ -260,6 +340,8 @@ static __always_inline uint64_t capture_sample(void *ctx, const struct thread *t
 		walk->stack.kernel_count = size > 0 ? (uint64_t)size / WORD : 0;
 	}
 	unwind_current(walk);
+	if (walk->is_in_microtask)
+		add_awaits(walk, thread);
 	if (receivers)
 		*receivers = walk->receivers;
 	return end_walk(walk);

@@ -13,8 +13,9 @@
 
 #include "kernel/uprobes.h"
 #include "stack.h"
+#include "lib/awaits.bpf.h"
 #include "lib/user_memory.bpf.h"
-#include "lib/v8.bpf.h"
+#include "net/request.bpf.h"
 
 #if defined(__TARGET_ARCH_arm64)
 #include "lib/unwind_arm64.bpf.h"
@@ -44,14 +45,18 @@ struct walk {
 	bool has_live_registers; /* V8's are still as the innermost frame had them */
 	bool has_exact_sp;
 	bool has_js, is_whole;
-	uint64_t first_sp;   /* 0 once the walk has been resumed */
-	uint64_t trampoline; /* of uretprobes, or 0 */
+	bool is_in_microtask;
+	uint16_t script_frames; /* how many there are up to the latest JavaScript function */
+	uint64_t first_sp;	/* 0 once the walk has been resumed */
+	uint64_t trampoline;	/* of uretprobes, or 0 */
 	struct return_instance *pending_return;
 	uint64_t block_address;
 	uint64_t block[STACK_BLOCK_SIZE / WORD];
 	struct code_window code;
 	struct v8_site site;
 	struct v8_memo memo;
+	struct await_chain chain;
+	struct request_view request;
 	struct stack_record stack;
 };
 
@@ -298,11 +303,24 @@ static __always_inline bool record_frame(struct walk *walk, struct task_struct *
 	else
 		v8_read_frame(&process->v8, &walk->memo, &walk->site, &frame->v8);
 	mix_v8_frame(walk, &frame->v8);
-	if (frame->v8.kind == V8_FRAME_FUNCTION && frame->v8.id.literal != V8_NO_LITERAL)
+	if (frame->v8.kind == V8_FRAME_FUNCTION && frame->v8.id.literal != V8_NO_LITERAL) {
+		walk->script_frames = walk->stack.user_count;
 		walk->receivers = walk->receivers << RECEIVER_BITS |
 				  (uint16_t)(stack_word(walk, task, walk->at.fp + 2 * WORD) / WORD);
+	}
 	walk->has_js |= walk->code_kind == CODE_BUILTIN;
 	return true;
+}
+
+/* Notes the loop over microtasks. Returns `code_kind`, with that as a builtin like any other. */
+GLOBAL_FUNCTION int unwind_enter(struct walk *walk, uint32_t code_kind)
+{
+	if (!walk || code_kind != CODE_MICROTASK_LOOP)
+		return code_kind;
+	if (!walk->is_in_microtask)
+		walk->stack.resumed_count = walk->script_frames;
+	walk->is_in_microtask = true;
+	return CODE_BUILTIN;
 }
 
 /* False when there is no further frame. */
@@ -310,8 +328,8 @@ static __always_inline bool unwind_step(struct walk *walk, struct task_struct *t
 					const struct unwind_process *process)
 {
 	/* A call that never returns can be the last instruction of its function. */
-	walk->code_kind =
-		unwind_locate(process, walk->at.pc - !walk->was_interrupted, &walk->found);
+	walk->code_kind = unwind_enter(
+		walk, unwind_locate(process, walk->at.pc - !walk->was_interrupted, &walk->found));
 	if (walk->code_kind == CODE_NATIVE)
 		choose_native_rule(walk, task);
 	else

@@ -43,7 +43,8 @@ union packed_rule {
 enum code_kind {
 	CODE_NATIVE,
 	CODE_BUILTIN,
-	CODE_GENERATED, /* in no file */
+	CODE_GENERATED,	     /* in no file */
+	CODE_MICROTASK_LOOP, /* the one builtin that runs them */
 };
 
 /*
@@ -133,6 +134,8 @@ GLOBAL_FUNCTION int unwind_locate(const struct unwind_process *process, uint64_t
 	found->bits = cached_search(range->table, address);
 	if (range->table != process->v8_table)
 		return CODE_NATIVE;
+	if (address - process->v8.awaits.loop_address < process->v8.awaits.loop_size)
+		return CODE_MICROTASK_LOOP;
 	if (!process->builtins_size)
 		return found->rule.is_inferred && found->rule.kind != UNWIND_OUTERMOST
 			       ? CODE_BUILTIN

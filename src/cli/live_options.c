@@ -163,6 +163,8 @@ const struct cli_option event_options[] = {
 	  parse_route, AT(session) },
 	{ "held", 0, "PATTERN", "a route that waits on purpose, as long polls do; repeatable",
 	  parse_held, AT(session) },
+	{ "no-async", 0, NULL, "do not follow awaits to their callers and request",
+	  option_flag, AT(session.omits_awaits) },
 	{ "symbols", 0, "SOURCE", "JavaScript names from: auto, heap or perf-map",
 	  parse_symbols, AT(session.symbols) },
 	{ "source-maps", 0, "DIR", "where to find source maps that were not deployed",

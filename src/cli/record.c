@@ -65,6 +65,7 @@ static void choose_views(struct event_set *set, unsigned held)
 
 		event->config.stacks =
 			slot == 0 || event->id == EVENT_CPU || event->id == EVENT_STALL ||
+			event_types[event->id].needs_stacks ||
 			(event->was_named && (!event_types[event->id].by_default ||
 					      (held & (HOLDS_ALL_PROFILES | HOLDS_EVENTS))));
 		/* The report tells why a function lost its code, which only its lines say. */
@@ -115,6 +116,8 @@ static int run(void *argument, const struct operands *operands, struct error *er
 		return EXIT_USAGE;
 	if (has_default_outputs)
 		name_default_outputs(settings, targets->pids[0]);
+	if (!settings->recorder.session.omits_awaits)
+		event_set_imply(&settings->recorder.session.events, EVENT_AWAIT, EVENT_HTTP_SERVER);
 	choose_views(&settings->recorder.session.events, outputs_hold(&settings->outputs));
 	/* Without root nothing else matters, so that is said first. */
 	if (requirements_check(error) || outputs_check(&settings->outputs, error))

@@ -145,12 +145,15 @@ static void finish_options(struct recorder_options *options, bool names_pods)
 	options->session.reports_exits = true;
 	options->session.repeats_stalls = true;
 	options->session.loses_privilege = true;
+	if (!options->session.omits_awaits)
+		event_set_imply(set, EVENT_AWAIT, EVENT_HTTP_SERVER);
 	/* An event that is not on by default is chosen for its stacks. */
 	for (size_t slot = 0; slot < set->count; slot++) {
 		enum event_id id = set->events[slot].id;
 
-		set->events[slot].config.stacks = slot == 0 || id == EVENT_CPU ||
-						  id == EVENT_STALL || !event_types[id].by_default;
+		set->events[slot].config.stacks =
+			slot == 0 || id == EVENT_CPU || id == EVENT_STALL ||
+			event_types[id].needs_stacks || !event_types[id].by_default;
 	}
 }
 

@@ -1,5 +1,5 @@
 /*
- * The `cpu` event: a timer on every CPU, which runs bpf/cpu.bpf.c. Stalls use its samples too.
+ * The `cpu` event: a timer on every CPU, which runs bpf/cpu.bpf.c. Stalls and awaits use it too.
  * The kernel ends a CPU's timer for good when it goes offline, so each that comes online gets a
  * new one.
  */
@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "events/cpu.h"
+#include "events/socket/routes.h"
 #include "hooks/cpu_timer.h"
 
 #include "cpu.skel.h"
@@ -157,16 +158,27 @@ static int attach_cpu(struct tracee *tracee, struct error *error)
 	return 0;
 }
 
+static void charge_route(struct tracee *tracee, const struct tick_record *tick)
+{
+	struct route route;
+
+	if (routes_find(tracee, tracee_route(tracee, tick->stack, tick->route), &route))
+		tracee_add(tracee,
+			   SERIES(METRIC_ROUTE_CPU, tracee->service, route.method, route.template),
+			   (double)tick->weight / tracee->session->options.frequency);
+}
+
 const struct family cpu_family = {
 	.id = FAMILY_CPU,
 	.name = "cpu",
 	.events = EVENT_BIT(EVENT_CPU),
-	.assists = EVENT_BIT(EVENT_STALL),
+	.assists = EVENT_BIT(EVENT_STALL) | EVENT_BIT(EVENT_AWAIT),
 	.hooks = "a perf_event timer on each CPU",
 	.state_size = sizeof(struct cpu_state),
 	.open = open_cpu,
 	.start = start_cpu,
 	.close = close_cpu,
 	.attach = attach_cpu,
+	.on_tick = charge_route,
 	.on_poll = sample_new_cpus,
 };

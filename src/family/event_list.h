@@ -15,7 +15,11 @@
 	X(NET, "net", "connections, bytes, and waits for each peer", UNIT_COUNT, .by_default = true) \
 	X(MEMORY, "memory", "heap, handles and event-loop lag; a census of a growing heap", \
 	  UNIT_COUNT, .by_default = true) \
+	X(ERROR, "error", "errors being made, by class, and a crash's", UNIT_COUNT, \
+	  .by_default = true, .needs_stacks = true) \
 	X(OFFCPU, "offcpu", "time that a thread was blocked", UNIT_MICROSECONDS) \
+	X(AWAIT, "await", "where requests wait; comes on by itself for a slow route", \
+	  UNIT_MICROSECONDS, .needs_stacks = true) \
 	X(FS, "fs", "file operations", UNIT_COUNT) \
 	X(DNS, "dns", "name look-ups", UNIT_COUNT) \
 	X(POOL, "pool", "libuv thread-pool work: wait and run", UNIT_COUNT) \

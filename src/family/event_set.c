@@ -56,6 +56,7 @@ static int add_named(struct event_set *set, char *text, struct error *error)
 	for (size_t slot = 0; slot < set->count; slot++) {
 		if (strcmp(set->events[slot].text, text) == 0) {
 			set->events[slot].was_named = true;
+			set->events[slot].is_implied = false;
 			return 0;
 		}
 	}
@@ -105,7 +106,14 @@ int event_set_parse(struct event_set *set, const char *text, struct error *error
 		named_any = true;
 		text += length;
 	}
+	event_set_imply(set, EVENT_HTTP_SERVER, EVENT_AWAIT);
 	return named_any ? 0 : refuse_unknown("", error);
+}
+
+void event_set_imply(struct event_set *set, enum event_id id, enum event_id by)
+{
+	if (event_set_find(set, by) && !event_set_find(set, id) && set->count < MAX_SLOTS)
+		append(set, id, event_types[id].name)->is_implied = true;
 }
 
 const struct chosen_event *event_set_find(const struct event_set *set, enum event_id id)

@@ -18,6 +18,7 @@ struct event_type {
 	const char *name, *summary;
 	enum weight_unit unit;
 	bool by_default;
+	bool needs_stacks;    /* for the findings */
 	const char *argument; /* what follows "NAME:", for --help; NULL where nothing does */
 	const char *example;  /* with an argument that Node seldom calls, for `doctor` to try */
 };
@@ -30,6 +31,7 @@ struct chosen_event {
 	enum event_id id;
 	char text[MAX_EVENT_TEXT];  /* "gc", "func:uv_run" */
 	bool was_named;		    /* with -e, and not only by default */
+	bool is_implied;	    /* by another, and not chosen at all */
 	struct event_config config; /* the command turns on stacks and lines */
 };
 
@@ -42,6 +44,8 @@ struct event_set {
 void event_set_default(struct event_set *set);
 /* Applies one -e: "a,b", or "+a". */
 int event_set_parse(struct event_set *set, const char *text, struct error *error);
+/* Adds `id` where the set has `by` but lacks it, and has room. */
+void event_set_imply(struct event_set *set, enum event_id id, enum event_id by);
 /* The first of that type, or NULL. */
 const struct chosen_event *event_set_find(const struct event_set *set, enum event_id id);
 

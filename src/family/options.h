@@ -21,6 +21,7 @@ struct session_options {
 	bool is_held_route[MAX_ROUTE_PATTERNS];
 	size_t route_pattern_count;
 	double max_overhead;  /* percent of the targets' CPU time; 0 for no limit */
+	bool omits_awaits;    /* --no-async */
 	bool expects_many;    /* processes: maps are sized for a whole host */
 	bool reports_exits;   /* as "exit" and "restart" events; they are always counted */
 	bool follows_new;     /* processes, so that on_process() also hears of those not watched */

@@ -73,6 +73,11 @@ uint32_t tracee_stack(struct tracee *tracee, uint64_t stack_id)
 	return stack_id ? export_stack(tracee, stack_id).stack : STACK_EMPTY;
 }
 
+uint64_t tracee_route(const struct tracee *tracee, uint64_t stack_id, uint64_t current)
+{
+	return stack_table_route(&tracee->session->stacks, stack_id) ?: current;
+}
+
 static uint32_t route_label(struct tracee *tracee, uint64_t id)
 {
 	char label[1024];
@@ -115,12 +120,19 @@ void tracee_add_stack(struct tracee *tracee, const struct chosen_event *event, u
 
 	if (!weight || !event->config.stacks)
 		return;
-	sample =
-		add_sample(tracee, event, tid, export_stack(tracee, stack_id).stack, route, weight);
+	sample = add_sample(tracee, event, tid, export_stack(tracee, stack_id).stack,
+			    tracee_route(tracee, stack_id, route), weight);
 	if (time)
 		add_tick(tracee, sample, time, weight);
 	else
 		count_failure(tracee, sample);
+}
+
+void tracee_add_named_stack(struct tracee *tracee, const struct chosen_event *event, uint32_t tid,
+			    uint32_t stack, uint64_t route, uint64_t weight)
+{
+	if (weight && event->config.stacks)
+		count_failure(tracee, add_sample(tracee, event, tid, stack, route, weight));
 }
 
 void tracee_add_tick(struct tracee *tracee, const struct tick_record *tick)
@@ -129,7 +141,7 @@ void tracee_add_tick(struct tracee *tracee, const struct tick_record *tick)
 
 	add_tick(tracee,
 		 add_sample(tracee, cpu, tick->record.tid, tracee_stack(tracee, tick->stack),
-			    tick->route, 0),
+			    tracee_route(tracee, tick->stack, tick->route), 0),
 		 tick->record.time, tick->weight);
 }
 
@@ -146,7 +158,7 @@ void tracee_add_stack_tally(struct tracee *tracee, const struct tally_key *key,
 		tracee_add(tracee, SERIES(METRIC_UNRESOLVED_FRAMES, tracee->service),
 			   known.unnamed_frames * tally->count);
 	if (tally->sum && add_sample(tracee, event, (uint32_t)key->labels[2], known.stack,
-				     key->labels[1], tally->sum) < 0)
+				     known.route ?: key->labels[1], tally->sum) < 0)
 		tracee_add(tracee, SERIES(METRIC_LOST_SAMPLES, tracee->service), tally->count);
 }
 

@@ -14,6 +14,9 @@ void tracee_count_drops(struct tracee *tracee, const char *reason, uint64_t coun
 /* Adds weight to the profile of `event`; with a monotonic `time` other than 0, a tick too. */
 void tracee_add_stack(struct tracee *tracee, const struct chosen_event *event, uint32_t tid,
 		      uint64_t stack_id, uint64_t route, uint64_t weight, uint64_t time);
+/* The same without a tick, for a stack that was built in the current recording. */
+void tracee_add_named_stack(struct tracee *tracee, const struct chosen_event *event, uint32_t tid,
+			    uint32_t stack, uint64_t route, uint64_t weight);
 void tracee_add_event(struct tracee *tracee, const struct event *event);
 void tracee_add_line(struct tracee *tracee, const struct line_record *line,
 		     const struct field *fields, size_t field_count);
@@ -32,6 +35,8 @@ void tracee_note(struct tracee *tracee, const char *format, ...) PRINTF_LIKE(2, 
  * minute of heavy sampling after its last use here; one that is not gives [unknown].
  */
 uint32_t tracee_stack(struct tracee *tracee, uint64_t stack_id);
+/* The route of the request that awaits that stack's work; else `current`, from current_route(). */
+uint64_t tracee_route(const struct tracee *tracee, uint64_t stack_id, uint64_t current);
 /* "main", "worker-1"...: known from the first whole stack captured on that thread; until then its
  * name. */
 const char *tracee_thread_role(struct tracee *tracee, uint32_t tid);

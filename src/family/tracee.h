@@ -59,6 +59,9 @@ struct tracee {
 	void (*hear_stretches)(struct tracee *tracee, const char *thread,
 			       const struct observations *stretches);
 	void (*explain_end)(const struct tracee *tracee, struct end_explanation *end);
+	/* Set by the family that knows errors: the class of an uncaught one, or NULL; and where it
+	 * was made. */
+	const char *(*describe_crash)(struct tracee *tracee, uint32_t *stack);
 
 	struct repeats repeats;
 	struct thread_roles roles;

@@ -48,17 +48,20 @@ static PRINTF_LIKE(2, 3) uint32_t make_label(struct builder *builder, const char
 static uint32_t frame_label(struct builder *builder, const struct frame *frame)
 {
 	const char *suffix = frame->inlined && !builder->joins_inlined ? "_[i]" : "_[j]";
+	uint32_t line = frame->awaiting ? frame->line : frame->function_line;
 	const char *name = frame->name;
 
+	if (frame->awaiting)
+		suffix = "_[w]";
 	if (!*name)
 		name = frame->kind == FRAME_JS ? NAME_ANONYMOUS : NAME_UNKNOWN;
 	if (frame->kind != FRAME_JS)
 		return make_label(builder, "%s%s", name, frame->kind == FRAME_KERNEL ? "_[k]" : "");
-	if (!frame->function_line)
+	if (!line)
 		return make_label(builder, "%s%s%s%s", name, *frame->file ? " " : "", frame->file,
 				  suffix);
 	return make_label(builder, "%s %s:%u%s", name, *frame->file ? frame->file : "<anonymous>",
-			  frame->function_line, suffix);
+			  line, suffix);
 }
 
 static uint32_t add_box(struct flame_tree *tree, uint32_t parent, uint32_t label, uint32_t location)

@@ -100,8 +100,12 @@ bool stall_is_job(const struct event *event);
  * process that took the place of the one that `replaces` names.
  */
 #define EXIT_UPTIME "uptime_seconds"
-#define EXIT_UNWATCHED "unwatched"  /* it ended before it was old enough to be watched */
+#define ERROR_TYPE "error_type"	   /* of an "error" event; and of an exit, its uncaught exception */
+#define EXIT_UNWATCHED "unwatched" /* it ended before it was old enough to be watched */
 #define RESTART_IN_A_ROW "in_a_row" /* 1, and more while each new process ends young */
+
+/* Has `method`, `route` and `count`: so many calls for that route hang at its stack. */
+#define STUCK_EVENT "stuck"
 
 enum exit_reason {
 	EXIT_REASON_OK,		/* status 0 */

@@ -35,7 +35,8 @@ struct frame {
 	uint32_t line;		  /* being executed; likewise */
 	enum frame_kind kind;
 	enum tier tier;
-	bool inlined; /* into its caller */
+	bool inlined;  /* into its caller */
+	bool awaiting; /* suspended at `line`, until the frame inside it is done */
 };
 
 /* "interpreter", "sparkplug"...; "" for TIER_UNKNOWN. */

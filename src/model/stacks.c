@@ -34,7 +34,8 @@ uint32_t stacks_add_location(struct stacks *stacks, const struct frame *frame)
 	};
 	struct location location = { .line = frame->line,
 				     .tier = frame->tier,
-				     .inlined = frame->inlined };
+				     .inlined = frame->inlined,
+				     .awaiting = frame->awaiting };
 
 	if (function.name == STRING_FAILED || function.file == STRING_FAILED)
 		return STACK_FAILED;
@@ -72,6 +73,7 @@ struct frame stacks_location_frame(const struct stacks *stacks, uint32_t locatio
 		.kind = function->kind,
 		.tier = where->tier,
 		.inlined = where->inlined,
+		.awaiting = where->awaiting,
 	};
 }
 

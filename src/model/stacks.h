@@ -24,7 +24,7 @@ struct location {
 	uint32_t function;
 	uint32_t line;
 	uint16_t tier; /* enum tier */
-	uint16_t inlined;
+	bool inlined, awaiting;
 };
 
 struct stack_node {

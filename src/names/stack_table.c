@@ -135,20 +135,46 @@ static int remember(struct stack_table *table, const struct known_stack *known)
 	return 0;
 }
 
+/* BPF finds the awaiters last. This moves them to just outside the function that was resumed. */
+static const struct stack_record *put_in_order(struct stack_table *table,
+					       const struct stack_record *record)
+{
+	size_t awaiters = record->awaiter_count, inner = record->resumed_count;
+	struct raw_frame *to = table->ordered.user;
+	size_t outer;
+
+	if (!awaiters || inner + awaiters > record->user_count)
+		return record;
+	outer = record->user_count - inner - awaiters;
+	memcpy(&table->ordered, record, offsetof(struct stack_record, user));
+	to = mempcpy(to, record->user, inner * sizeof(*to));
+	to = mempcpy(to, record->user + inner + outer, awaiters * sizeof(*to));
+	memcpy(to, record->user + inner, outer * sizeof(*to));
+	return &table->ordered;
+}
+
 int stack_table_learn(struct stack_table *table, const struct stack_record *record,
 		      struct symbolizer *symbolizer, struct thread_roles *roles)
 {
-	struct known_stack known = { .id = record->id };
+	struct known_stack known = { record->id, record->route };
 	char comm[sizeof(record->comm)];
 
 	age_if_full(table);
-	push_user_frames(table, record, symbolizer, &known);
+	push_user_frames(table, put_in_order(table, record), symbolizer, &known);
 	text_copy(comm, sizeof(comm), record->comm);
 	if (known.stack != STACK_FAILED)
 		thread_roles_learn(roles, record->record.tid, comm, &table->young->stacks,
 				   known.stack);
 	push_kernel_frames(table, record, &known);
 	return remember(table, &known);
+}
+
+uint64_t stack_table_route(const struct stack_table *table, uint64_t id)
+{
+	const struct known_stack *known =
+		table_find(&table->young->ids, &id) ?: table_find(&table->old->ids, &id);
+
+	return known ? known->route : 0;
 }
 
 void stack_table_export_to(struct stack_table *table, struct stacks *stacks)

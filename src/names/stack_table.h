@@ -29,10 +29,12 @@ struct stack_table {
 	struct stack_importer rejuvenator, exporter;
 	struct known_callers callers[KNOWN_CALLERS]; /* in `young`, each where its hash puts it */
 	struct kernel_names kernel;
+	struct stack_record ordered; /* scratch */
 };
 
 struct known_stack {
 	uint64_t id;
+	uint64_t route; /* as in its record */
 	uint32_t stack, unnamed_frames;
 };
 
@@ -41,6 +43,9 @@ void stack_table_free(struct stack_table *table);
 
 int stack_table_learn(struct stack_table *table, const struct stack_record *record,
 		      struct symbolizer *symbolizer, struct thread_roles *roles);
+
+/* The route that came with that stack, or 0. */
+uint64_t stack_table_route(const struct stack_table *table, uint64_t id);
 
 /* Where stack_table_export() puts stacks from now on. */
 void stack_table_export_to(struct stack_table *table, struct stacks *stacks);

@@ -9,8 +9,11 @@
 #include "sym/node_binary.h"
 #include "sym/node_version.h"
 #include "sym/perf_map.h"
+#include "v8/await_layout.h"
 #include "v8/builtins.h"
 #include "v8/namer.h"
+#include "v8/properties.h"
+#include "v8/string.h"
 
 /* A process that has just started, or been told to at run time, may make its map later. */
 #define PERF_MAP_RETRY SECOND
@@ -33,7 +36,10 @@ struct symbolizer {
 
 	char version[MAX_NODE_VERSION];
 	struct v8_builtins builtins;
+	struct v8_layout layout;
+	struct v8_object_layout objects;
 	struct v8_bpf_layout bpf_layout;
+	bool seeks_isolate;
 	uint64_t started_by; /* V8 will have, if the process was new at attach */
 	unsigned startup_looks;
 	uint64_t next_startup_look;
@@ -77,6 +83,8 @@ static void give_up_heap(struct symbolizer *symbolizer, const char *reason)
 	v8_namer_free(symbolizer->namer);
 	symbolizer->namer = NULL;
 	symbolizer->bpf_layout.function_shared = 0;
+	symbolizer->bpf_layout.awaits.loop_size = 0;
+	symbolizer->seeks_isolate = false;
 	warn(symbolizer, "cannot read JavaScript names from the heap of %d: %s. %s",
 	     symbolizer->target->id.pid, reason,
 	     symbolizer->options.source == SYMBOLS_HEAP
@@ -123,32 +131,63 @@ static struct source_map *open_source_map(void *context, const struct generated_
 	return NULL;
 }
 
+static void give_up_awaits(struct symbolizer *symbolizer, const char *reason)
+{
+	if (symbolizer->options.follows_awaits)
+		warn(symbolizer,
+		     "cannot follow awaits in %d: %s. Its stacks lack async callers, and work after an await has no route. A newer nodeprof may know this Node.",
+		     symbolizer->target->id.pid, reason);
+	symbolizer->options.follows_awaits = symbolizer->seeks_isolate = false;
+}
+
 static int open_heap(struct symbolizer *symbolizer)
 {
 	struct v8_map_source maps = { open_source_map, symbolizer };
 	struct v8_tables tables;
 	v8_constants constants = {};
-	struct v8_layout layout;
+	struct v8_layout *layout = &symbolizer->layout;
 	struct error error;
 	int err = v8_constants_read(symbolizer->node->binary, &constants);
 
 	if (err)
 		error_describe(&error, "reading its symbols failed (%s)", strerror(-err));
 	else
-		err = v8_layout_derive(&constants, &layout, &error);
+		err = v8_layout_derive(&constants, layout, &error);
+	symbolizer->seeks_isolate = !err && symbolizer->options.follows_awaits;
+	if (!err && (v8_object_layout_derive(&constants, &symbolizer->objects, &error) ||
+		     v8_await_layout_derive(&constants, layout, &symbolizer->objects,
+					    &symbolizer->bpf_layout, &error)))
+		give_up_awaits(symbolizer, error.message);
 	vec_free(&constants);
 	if (err) {
 		give_up_heap(symbolizer, error.message);
 		return 0;
 	}
 	v8_tables_read(symbolizer->node->binary, &tables);
-	symbolizer->namer = v8_namer_new(&symbolizer->target->memory, &layout, &tables, maps);
+	symbolizer->namer = v8_namer_new(&symbolizer->target->memory, layout, &tables, maps);
 	if (!symbolizer->namer)
 		return -ENOMEM;
-	v8_layout_for_bpf(&layout, &symbolizer->bpf_layout);
+	v8_layout_for_bpf(layout, &symbolizer->bpf_layout);
 	symbolizer->ability = V8_NAMES_EVERYTHING;
 	report_ability(symbolizer);
 	return 0;
+}
+
+static void use_builtins(struct symbolizer *symbolizer)
+{
+	const struct v8_builtins *builtins = &symbolizer->builtins;
+	struct v8_bpf_layout *layout = &symbolizer->bpf_layout;
+
+	layout->builtins_start = symbolizer->node->bias + builtins->start;
+	layout->builtins_end = symbolizer->node->bias + builtins->end;
+	layout->c_entry_fp = builtins->c_entry_fp;
+	if (!symbolizer->namer || !symbolizer->options.follows_awaits)
+		return;
+	if (!builtins->microtask_loop_size)
+		give_up_awaits(symbolizer, "its loop over microtasks was not recognised");
+	layout->awaits.loop_address = builtins->microtask_loop;
+	layout->awaits.loop_size = builtins->microtask_loop_size;
+	layout->awaits.current_microtask = builtins->current_microtask;
 }
 
 static void look_for_startup(struct symbolizer *symbolizer)
@@ -158,7 +197,7 @@ static void look_for_startup(struct symbolizer *symbolizer)
 	const struct module *node = symbolizer->node;
 	uint64_t now;
 
-	if ((symbolizer->version[0] && builtins->start) ||
+	if ((symbolizer->version[0] && builtins->start && !symbolizer->seeks_isolate) ||
 	    symbolizer->startup_looks >= MAX_STARTUP_LOOKS)
 		return;
 	now = clock_monotonic();
@@ -167,11 +206,11 @@ static void look_for_startup(struct symbolizer *symbolizer)
 	symbolizer->next_startup_look = now + (FIRST_STARTUP_DELAY << symbolizer->startup_looks++);
 	if (!symbolizer->version[0])
 		node_version_read(node, memory, symbolizer->version);
-	if (builtins->start || !v8_builtins_find(node, memory, builtins))
-		return;
-	symbolizer->bpf_layout.builtins_start = node->bias + builtins->start;
-	symbolizer->bpf_layout.builtins_end = node->bias + builtins->end;
-	symbolizer->bpf_layout.c_entry_fp = builtins->c_entry_fp;
+	if (!builtins->start && v8_builtins_find(node, memory, builtins))
+		use_builtins(symbolizer);
+	if (symbolizer->seeks_isolate)
+		symbolizer->seeks_isolate = !v8_await_layout_complete(
+			node, memory, &symbolizer->layout, &symbolizer->bpf_layout.awaits);
 }
 
 int symbolizer_open(struct target *target, const struct symbolizer_options *options,
@@ -329,6 +368,21 @@ static bool name_from_perf_map(struct symbolizer *symbolizer, const struct v8_sa
 	return false;
 }
 
+/* A suspended function keeps its place as the interpreter does, whatever its tier. */
+struct frame symbolizer_name_awaiter(struct symbolizer *symbolizer, uint32_t tid, uint64_t time,
+				     const struct v8_frame *awaiter)
+{
+	struct v8_sample sample = { tid, time, .frame = *awaiter };
+	struct frame frame;
+
+	sample.frame.kind = V8_FRAME_FUNCTION;
+	if (!symbolizer->namer || !v8_name_function(symbolizer->namer, &sample, true, &frame))
+		return (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
+	frame.tier = TIER_UNKNOWN;
+	frame.awaiting = true;
+	return frame;
+}
+
 size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record *stack,
 		       size_t index, struct frame frames[MAX_INLINED_FRAMES])
 {
@@ -337,6 +391,11 @@ size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record 
 	const struct code_range *range = modules_range_at(symbolizer->modules, address_of(&sample));
 	size_t count = 0;
 
+	if (sample.frame.kind == V8_FRAME_AWAITING) {
+		*frames =
+			symbolizer_name_awaiter(symbolizer, sample.tid, sample.time, &sample.frame);
+		return 1;
+	}
 	if (range)
 		return name_in_file(symbolizer, range, &sample, frames);
 	/* Without a pc it stands for frames that the walk had to skip. */
@@ -355,6 +414,20 @@ size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record 
 		return name_in_file(symbolizer, range, &sample, frames);
 	*frames = (struct frame){ .name = NAME_UNKNOWN, .kind = FRAME_UNNAMED };
 	return 1;
+}
+
+char *symbolizer_function_name(struct symbolizer *symbolizer, const struct v8_frame *function)
+{
+	struct v8_heap reader = { &symbolizer->target->memory, &symbolizer->layout };
+	uint64_t shared = function->object;
+
+	/* It may have moved since BPF saw it. Builtins do not. */
+	if (!symbolizer->namer || v8_type(&reader, shared) != symbolizer->layout.type.shared ||
+	    (function->id.literal != V8_NO_LITERAL &&
+	     !v8_same_id(v8_shared_id(&reader, shared), function->id)))
+		return NULL;
+	return v8_string_text(&reader, v8_shared_name(&reader, &symbolizer->objects, shared),
+			      MAX_NAME_LENGTH);
 }
 
 void symbolizer_explain_deopt(struct symbolizer *symbolizer, const struct record *record,

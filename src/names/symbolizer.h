@@ -22,6 +22,7 @@ struct symbolizer_options {
 	 */
 	void (*warn)(void *context, const char *message);
 	void *context;
+	bool follows_awaits;
 };
 
 struct symbolizer;
@@ -48,6 +49,14 @@ void symbolizer_catch_up(struct symbolizer *symbolizer, uint64_t captured_at);
  */
 size_t symbolizer_name(struct symbolizer *symbolizer, const struct stack_record *stack,
 		       size_t index, struct frame frames[MAX_INLINED_FRAMES]);
+
+/* A frame of the kind V8_FRAME_AWAITING, on its own. Its texts hold as above. */
+struct frame symbolizer_name_awaiter(struct symbolizer *symbolizer, uint32_t tid, uint64_t time,
+				     const struct v8_frame *awaiter);
+
+/* The name of a function that need not have run, or of a builtin; else NULL. The caller frees it.
+ */
+char *symbolizer_function_name(struct symbolizer *symbolizer, const struct v8_frame *function);
 
 struct deoptimization {
 	struct frame function;	       /* the one that was optimised; unnamed where unknown */

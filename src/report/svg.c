@@ -171,7 +171,8 @@ static void write_label(FILE *out, const char *label, size_t limit)
 
 	for (const char *byte = label; *byte && characters < limit + strlen("_[j]"); byte++)
 		characters += (*byte & 0xc0) != 0x80;
-	if (text_ends_with(label, "_[j]") || text_ends_with(label, "_[k]"))
+	if (text_ends_with(label, "_[j]") || text_ends_with(label, "_[k]") ||
+	    text_ends_with(label, "_[w]"))
 		characters -= strlen("_[j]");
 	svg_write_text(out, label, MIN(characters, limit));
 }
@@ -187,6 +188,8 @@ static void write_box(const struct graph *graph, uint32_t id, double x)
 	fputs("<g class=\"box\"><title>", out);
 	write_label(out, label, MAX_TITLE_LENGTH);
 	fputs(" (", out);
+	if (text_ends_with(label, "_[w]"))
+		fputs("awaiting, ", out);
 	if (box->has_inlined)
 		fputs(box->has_called ? "partly inlined, " : "inlined, ", out);
 	colour = graph->diff ? describe_change(graph, box) : describe_weight(graph, box);

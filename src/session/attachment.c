@@ -166,7 +166,7 @@ static int set_up(struct tracee *tracee, struct loader *loader, const char *serv
 {
 	const struct session_options *options = &tracee->session->options;
 	struct symbolizer_options naming = { options->symbols, options->source_map_directory,
-					     warn_for_symbolizer, tracee };
+					     warn_for_symbolizer, tracee, !options->omits_awaits };
 	uint64_t start = clock_monotonic();
 	int err;
 
@@ -332,6 +332,9 @@ static void publish_measured(struct tracee *tracee)
 	for (size_t slot = 0; slot < set->count; slot++) {
 		double ratio = 1 - tracee->unmeasured[slot];
 
+		/* Its windows open only when they are needed. */
+		if (set->events[slot].id == EVENT_AWAIT && set->events[slot].is_implied)
+			continue;
 		if (set->events[slot].id == EVENT_CPU)
 			ratio /= core_control(tracee->session)->sample_weight;
 		tracee_set(tracee,

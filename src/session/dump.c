@@ -40,33 +40,22 @@ static void count_handles(struct dumping *dumping, const struct v8_thread *threa
 			       err == -EAGAIN ? "they change too fast" : strerror(-err));
 }
 
-/*
- * A suspended function keeps its place as the interpreter does, whatever its tier. So each is named
- * as a frame of the interpreter, which is among the builtins. Returns the outermost with a request.
- */
-static const struct v8_awaiting_call *list_frames(struct dumping *dumping,
-						  const struct v8_awaiting *awaiting,
-						  const struct v8_awaiting_call *call)
+static void list_frames(struct dumping *dumping, const struct v8_awaiting *awaiting,
+			const struct v8_awaiting_call *call)
 {
-	uint64_t pc = symbolizer_bpf_layout(dumping->symbolizer)->builtins_end;
 	struct stack_record *record = &dumping->record;
-	const struct v8_awaiting_call *with_request = NULL;
 
 	record->user_count = 1;
 	for (; call && record->user_count < MAX_USER_FRAMES;
-	     call = table_find(&awaiting->calls, &call->awaiter)) {
-		record->user[record->user_count++] = (struct raw_frame){ pc, call->frame };
-		if (call->method && call->url)
-			with_request = call;
-	}
+	     call = table_find(&awaiting->calls, &call->awaiter))
+		record->user[record->user_count++] = (struct raw_frame){ .v8 = call->frame };
 	record->flags = call ? STACK_TRUNCATED : 0;
-	return with_request;
 }
 
 static int add_chain(struct dumping *dumping, const struct v8_awaiting *awaiting,
 		     const struct v8_awaiting_call *innermost)
 {
-	const struct v8_awaiting_call *request = list_frames(dumping, awaiting, innermost);
+	const struct v8_awaiting_call *request = v8_awaiting_request(awaiting, innermost);
 	const char *route = request ? path_router_route(dumping->router, request->url) : NULL;
 	struct stacks *stacks = &dumping->dump->stacks;
 	struct dump_awaiting_key key = {
@@ -74,10 +63,11 @@ static int add_chain(struct dumping *dumping, const struct v8_awaiting *awaiting
 		strings_intern(&stacks->strings,
 			       route ? path_router_method(request->method) : NULL),
 		strings_intern(&stacks->strings, route),
-		dump_name_stack(dumping->symbolizer, &dumping->record, stacks),
 	};
 	struct dump_awaiting *group;
 
+	list_frames(dumping, awaiting, innermost);
+	key.stack = dump_name_stack(dumping->symbolizer, &dumping->record, stacks);
 	if (key.method == STRING_FAILED || key.route == STRING_FAILED ||
 	    key.stack == STACK_FAILED || !(group = table_get(&dumping->groups, &key)))
 		return -ENOMEM;

@@ -26,7 +26,7 @@ uint32_t dump_name_stack(struct symbolizer *symbolizer, const struct stack_recor
 	if (record->flags & STACK_TRUNCATED)
 		stack = stacks_push(stacks, stack,
 				    &(struct frame){ NAME_TRUNCATED, .kind = FRAME_MARKER });
-	for (size_t i = record->user_count; i-- > 0 && record->user[i].pc;)
+	for (size_t i = record->user_count; i-- > 0 && record->user[i].v8.kind;)
 		for (size_t count = symbolizer_name(symbolizer, record, i, frames); count--;)
 			if (frames[count].kind != FRAME_NATIVE)
 				stack = stacks_push(stacks, stack, &frames[count]);

@@ -104,6 +104,8 @@ static void explain_out_of_memory(const struct lives *lives, const struct vacanc
 static void report_exit(struct lives *lives, struct vacancy *vacancy, bool in_any_case)
 {
 	int status = vacancy->end.wait_status;
+	struct tracee *tracee = tracee_find(lives->session, vacancy->life.pid);
+	const char *uncaught = NULL;
 	char signal[16];
 	bool is_out_of_memory = vacancy->end.out_of_memory || vacancy->explanation.is_heap_full;
 	struct field fields[MAX_EVENT_FIELDS] = {
@@ -119,6 +121,10 @@ static void report_exit(struct lives *lives, struct vacancy *vacancy, bool in_an
 		fields[event.field_count++] = BOOLEAN_FIELD(EXIT_UNWATCHED, true);
 	if (is_out_of_memory)
 		explain_out_of_memory(lives, vacancy, fields, &event.field_count);
+	if (tracee && tracee->describe_crash)
+		uncaught = tracee->describe_crash(tracee, &event.stack);
+	if (uncaught)
+		fields[event.field_count++] = TEXT_FIELD(ERROR_TYPE, uncaught);
 	if (sigabbrev_np(WTERMSIG(status)))
 		snprintf(signal, sizeof(signal), "SIG%s", sigabbrev_np(WTERMSIG(status)));
 	else

@@ -11,6 +11,7 @@
 #define WALK_TRIES 3
 /* Between two async functions there can be any number of .then() and the like. */
 #define MAX_PROMISE_HOPS 64
+#define MAX_CHAIN 512
 #define MAX_METHOD_LENGTH 16
 #define PARAMETERS_SEARCHED 4
 
@@ -130,7 +131,7 @@ static void try_as_primer(struct search *search, uint64_t shared)
 	    v8_bytecode_shows_encoding(reader, shared))
 		search->awaiting->primer =
 			(struct v8_frame){ shared, id, reader->layout->bytecode.data,
-					   V8_FRAME_FUNCTION };
+					   V8_FRAME_AWAITING };
 }
 
 static int add_call(void *context, const struct v8_object *object)
@@ -165,7 +166,7 @@ static int add_call(void *context, const struct v8_object *object)
 	if (!call || call->frame.kind)
 		return call ? 0 : -ENOMEM;
 	call->frame = (struct v8_frame){ shared, id, v8_smi(v8_object_field(object, CALL_POSITION)),
-					 V8_FRAME_FUNCTION };
+					 V8_FRAME_AWAITING };
 	call->awaiter = find_awaiter(&search->shapes, promise);
 	find_request(search, object, call);
 	return 0;
@@ -208,6 +209,19 @@ int v8_awaiting_find(const struct v8_source *source, struct v8_awaiting *awaitin
 			awaiter->is_awaiter = true;
 	}
 	return MIN(result, 0);
+}
+
+const struct v8_awaiting_call *v8_awaiting_request(const struct v8_awaiting *awaiting,
+						   const struct v8_awaiting_call *call)
+{
+	const struct v8_awaiting_call *with_request = NULL;
+
+	for (int depth = 0; call && depth < MAX_CHAIN; depth++) {
+		if (call->method && call->url)
+			with_request = call;
+		call = table_find(&awaiting->calls, &call->awaiter);
+	}
+	return with_request;
 }
 
 void v8_awaiting_free(struct v8_awaiting *awaiting)

@@ -25,6 +25,10 @@ struct v8_awaiting {
 	bool is_approximate; /* collections kept moving objects under the walk */
 };
 
+/* The outermost on the chain from `call` that has a request, or NULL. */
+const struct v8_awaiting_call *v8_awaiting_request(const struct v8_awaiting *awaiting,
+						   const struct v8_awaiting_call *call);
+
 /* Always release `awaiting`. */
 int v8_awaiting_find(const struct v8_source *source, struct v8_awaiting *awaiting);
 void v8_awaiting_free(struct v8_awaiting *awaiting);

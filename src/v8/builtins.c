@@ -7,9 +7,13 @@
 
 #define BUILTIN_PREFIX "Builtins_"
 #define C_ENTRY_SIZE 160
+#define MICROTASK_LOOP_HEAD 256
+/* The roots that change are listed after some hundreds that do not. */
+#define FIRST_MUTABLE_ROOT 0x400
+#define LAST_MUTABLE_ROOT 0x8000
 
 struct survey {
-	uint64_t start, end, c_entry;
+	uint64_t start, end, c_entry, microtask_loop, microtask_loop_size;
 };
 
 static int note_builtin(const struct symbol *symbol, void *context)
@@ -24,6 +28,10 @@ static int note_builtin(const struct symbol *symbol, void *context)
 	if (text_starts_with(symbol->name, BUILTIN_PREFIX "CEntry_Return1_") &&
 	    text_ends_with(symbol->name, "ArgvOnStack_NoBuiltinExit"))
 		survey->c_entry = symbol->address;
+	if (strcmp(symbol->name, BUILTIN_PREFIX "RunMicrotasks") == 0) {
+		survey->microtask_loop = symbol->address;
+		survey->microtask_loop_size = symbol->size;
+	}
 	return 0;
 }
 
@@ -57,6 +65,48 @@ static int32_t find_c_entry_fp(const uint8_t code[C_ENTRY_SIZE])
 	return 0;
 }
 
+/* RunMicrotasks's first store through the root register. */
+static uint32_t find_current_microtask(const uint8_t code[MICROTASK_LOOP_HEAD])
+{
+#ifdef __aarch64__
+	for (size_t i = 0; i + 4 <= MICROTASK_LOOP_HEAD; i += 4) {
+		uint32_t word, offset;
+
+		memcpy(&word, code + i, sizeof(word));
+		offset = (word >> 10 & 0xfff) * 8;
+		if ((word & 0xffc003e0) == 0xf9000340 && /* str xN, [x26, #OFFSET] */
+		    offset >= FIRST_MUTABLE_ROOT)
+			return offset;
+	}
+#else
+	for (size_t i = 0; i + 7 <= MICROTASK_LOOP_HEAD; i++) {
+		uint32_t offset;
+
+		memcpy(&offset, code + i + 3, sizeof(offset));
+		if ((code[i] & 0xfb) == 0x49 && code[i + 1] == 0x89 && /* mov %rN, OFFSET(%r13) */
+		    (code[i + 2] & 0xc7) == 0x85 && offset >= FIRST_MUTABLE_ROOT &&
+		    offset <= LAST_MUTABLE_ROOT && offset % 8 == 0)
+			return offset;
+	}
+#endif
+	return 0;
+}
+
+static void read_microtask_loop(struct binary *binary, const struct survey *survey,
+				struct v8_builtins *builtins)
+{
+	uint8_t code[MICROTASK_LOOP_HEAD];
+
+	if (!survey->microtask_loop ||
+	    binary_read(binary, survey->microtask_loop, code, sizeof(code)))
+		return;
+	builtins->current_microtask = find_current_microtask(code);
+	if (!builtins->current_microtask)
+		return;
+	builtins->microtask_loop = survey->microtask_loop;
+	builtins->microtask_loop_size = survey->microtask_loop_size;
+}
+
 static int compare_builtins(const void *left, const void *right)
 {
 	return COMPARE(((const struct v8_builtin *)left)->start,
@@ -84,6 +134,7 @@ bool v8_builtins_find(const struct module *node, struct memory *memory,
 	builtins->end = survey.end;
 	if (survey.c_entry && !binary_read(node->binary, survey.c_entry, code, sizeof(code)))
 		builtins->c_entry_fp = find_c_entry_fp(code);
+	read_microtask_loop(node->binary, &survey, builtins);
 	return true;
 }
 

@@ -2,6 +2,7 @@
 
 #define WORD 8
 #define MAX_POSITION_FLAG_BITS 3
+#define NEIGHBOURS_ASKED 256
 
 /* The two prefixes that widen the next bytecode's operands. */
 enum {
@@ -50,17 +51,39 @@ static unsigned find_flag_bits(struct v8_bytes table, uint32_t length)
 	return found;
 }
 
-bool v8_bytecode_shows_encoding(struct v8_heap *heap, uint64_t shared)
+static unsigned flag_bits_of(struct v8_heap *heap, uint64_t shared)
 {
 	uint64_t bytecode = find_bytecode(heap, shared);
 	struct v8_bytes table;
-	bool shows =
-		v8_read_byte_array(heap, v8_field(heap, bytecode, heap->layout->bytecode.positions),
-				   &table) &&
-		find_flag_bits(table, v8_array_length(heap, bytecode));
+	unsigned bits = 0;
 
+	if (v8_read_byte_array(heap, v8_field(heap, bytecode, heap->layout->bytecode.positions),
+			       &table))
+		bits = find_flag_bits(table, v8_array_length(heap, bytecode));
 	free(table.data);
-	return shows;
+	return bits;
+}
+
+bool v8_bytecode_shows_encoding(struct v8_heap *heap, uint64_t shared)
+{
+	return flag_bits_of(heap, shared);
+}
+
+/* An async function does not end so, and a stack of awaits has no other. Its script's may. */
+static unsigned flag_bits_of_neighbours(struct v8_heap *heap, uint64_t shared)
+{
+	uint64_t functions =
+		v8_field(heap, v8_shared_script(heap, shared), heap->layout->script.functions);
+	uint32_t count = MIN(v8_array_length(heap, functions), NEIGHBOURS_ASKED);
+	unsigned bits = 0;
+
+	for (uint32_t i = 0; i < count && !bits; i++) {
+		uint64_t neighbour = v8_array_at(heap, functions, i);
+
+		if (v8_type(heap, neighbour) == heap->layout->type.shared)
+			bits = flag_bits_of(heap, neighbour);
+	}
+	return bits;
 }
 
 bool v8_bytecode_read_positions(struct v8_heap *heap, struct v8_function *function)
@@ -76,7 +99,9 @@ bool v8_bytecode_read_positions(struct v8_heap *heap, struct v8_function *functi
 				&table))
 		return false;
 	if (!heap->position_flag_bits)
-		heap->position_flag_bits = find_flag_bits(table, function->bytecode_length);
+		heap->position_flag_bits =
+			find_flag_bits(table, function->bytecode_length)
+				?: flag_bits_of_neighbours(heap, function->address);
 	is_read = heap->position_flag_bits &&
 		  v8_positions_decode(table, heap->position_flag_bits, function->bytecode_length, 0,
 				      &function->bytecode_positions);

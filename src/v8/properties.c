@@ -198,27 +198,33 @@ uint64_t v8_variable_value(struct v8_heap *heap, const struct v8_object_layout *
 	return v8_type(heap, word) == layout->type.context_cell ? v8_field(heap, word, WORD) : word;
 }
 
-uint64_t v8_function_name(struct v8_heap *heap, const struct v8_object_layout *layout,
-			  uint64_t function)
+uint64_t v8_shared_name(struct v8_heap *heap, const struct v8_object_layout *layout,
+			uint64_t shared)
 {
-	uint64_t shared = shared_of(heap, function);
 	uint64_t name = v8_field(heap, shared, heap->layout->shared.scope_info);
-	int type = v8_type(heap, function);
 
-	if (type < layout->type.first_function || type > layout->type.last_function)
-		return 0;
 	if (v8_type(heap, name) == heap->layout->type.scope_info)
 		name = v8_scope_name(heap, name);
 	/* One that has not been compiled. From V8 13 its data is one of two fields. */
 	for (int64_t at = WORD; at < heap->layout->shared.scope_info; at += WORD) {
 		uint64_t data = v8_field(heap, shared, at);
+		int type = v8_type(heap, data);
 
-		type = v8_type(heap, data);
 		if (!v8_string_length(heap, name) && type >= layout->type.first_uncompiled &&
 		    type <= layout->type.last_uncompiled)
 			name = v8_field(heap, data, layout->inferred_name);
 	}
 	return v8_string_length(heap, name) ? name : 0;
+}
+
+uint64_t v8_function_name(struct v8_heap *heap, const struct v8_object_layout *layout,
+			  uint64_t function)
+{
+	int type = v8_type(heap, function);
+
+	if (type < layout->type.first_function || type > layout->type.last_function)
+		return 0;
+	return v8_shared_name(heap, layout, shared_of(heap, function));
 }
 
 static uint64_t class_name(struct v8_heap *heap, const struct v8_object_layout *layout,

@@ -36,6 +36,10 @@ uint64_t v8_variable_value(struct v8_heap *heap, const struct v8_object_layout *
 uint64_t v8_function_name(struct v8_heap *heap, const struct v8_object_layout *layout,
 			  uint64_t function);
 
+/* The same, from its SharedFunctionInfo. */
+uint64_t v8_shared_name(struct v8_heap *heap, const struct v8_object_layout *layout,
+			uint64_t shared);
+
 /* As V8's own snapshots name it, alike for all objects of one map; 0 for a plain object. */
 uint64_t v8_constructor_name(struct v8_heap *heap, const struct v8_object_layout *layout,
 			     uint64_t object);

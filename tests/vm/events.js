@@ -12,7 +12,7 @@ const { startWorkload } = require('../e2e/lib/process');
 
 // Debian's Node and libuv are stripped, and the thread pool's events need their symbols.
 const IS_STRIPPED = defaultNode.isStripped;
-const EVENTS = `+offcpu,fs,syscall:*access*,func:uv_fs_access${IS_STRIPPED ? '' : ',dns,pool,alloc,deopt'}`;
+const EVENTS = `+offcpu,${process.arch === 'x64' ? 'await,' : ''}fs,syscall:*access*,func:uv_fs_access${IS_STRIPPED ? '' : ',dns,pool,alloc,deopt'}`;
 const TIMED = ['fs', 'syscall', 'func', ...(IS_STRIPPED ? [] : ['dns', 'pool'])];
 
 test(`every event works on Linux ${os.release()} with Node ${process.version} on ${process.arch}`, async (t) => {
@@ -52,6 +52,10 @@ test(`every event works on Linux ${os.release()} with Node ${process.version} on
   await t.test('the heap is measured', () => {
     const used = metrics.sum('nodejs_heap_size_used_bytes', { thread: 'main' });
     assert.ok(used > 1e6 && used < metrics.sum('process_resident_memory_bytes'), `${used}`);
+  });
+
+  await t.test('errors are counted by class', () => {
+    assert.equal(metrics.sum('nodeprof_errors_total', { error_type: 'RangeError' }), 1);
   });
 
   await t.test('calls are timed', () => {

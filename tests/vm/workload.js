@@ -56,6 +56,7 @@ async function work(clients) {
   await sleep(200);
   await fs.promises.access(__filename);
   await dns.lookup('localhost').catch(() => {});
+  new RangeError('counted');
   allocate();
   global.gc();
   await sleep(200);

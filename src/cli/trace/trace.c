@@ -57,7 +57,7 @@ static void choose_views(struct trace_settings *settings)
 	struct event_set *set = &settings->recorder.session.events;
 
 	for (struct chosen_event *event = set->events; event < set->events + set->count; event++) {
-		event->config.lines = true;
+		event->config.lines = !event->is_implied;
 		event->config.min_ns = settings->min_ns;
 		/* These say little without theirs. */
 		event->config.stacks =

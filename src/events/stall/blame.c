@@ -34,7 +34,7 @@ struct stack_facts {
 
 static void note_frame(struct stack_facts *facts, const struct frame *frame)
 {
-	bool is_js = frame->kind == FRAME_JS;
+	bool is_js = frame->kind == FRAME_JS && !frame->awaiting;
 
 	facts->has_js |= is_js;
 	facts->is_truncated |= frame->kind == FRAME_MARKER;
@@ -61,7 +61,8 @@ static struct stack_facts examine(struct tracee *tracee, const struct loop_wait 
 {
 	const struct stacks *stacks = &tracee->session->recording->stacks;
 	uint32_t stack = tracee_stack(tracee, sighting->stack), js;
-	struct stack_facts facts = { .site.route = sighting->route };
+	struct stack_facts facts = { .site.route = tracee_route(tracee, sighting->stack,
+								sighting->route) };
 	struct frame frame;
 
 	if (stack == STACK_FAILED || stack == STACK_EMPTY)

@@ -19,6 +19,7 @@ enum node_type {
 	NODE_THREAD,
 	NODE_FUNCTION,
 	NODE_INLINED,
+	NODE_AWAITING,
 };
 
 struct node {
@@ -26,6 +27,7 @@ struct node {
 		uint32_t parent, type;
 		uint32_t subject; /* a function, or a thread's role */
 		uint32_t pid;	  /* of a thread */
+		uint32_t line;	  /* of an await */
 	} key;
 	uint32_t first_child, next_sibling;
 	uint32_t first_line; /* an index into `lines` plus one */
@@ -93,11 +95,14 @@ static uint32_t add_stack(struct writer *writer, uint32_t node, uint32_t stack)
 	while (writer->path.count) {
 		const struct location *location =
 			stacks_location(stacks, writer->path.items[--writer->path.count]);
+		struct node_key key = { node, location->inlined ? NODE_INLINED : NODE_FUNCTION,
+					location->function };
 
-		node = add_node(writer,
-				(struct node_key){ node,
-						   location->inlined ? NODE_INLINED : NODE_FUNCTION,
-						   location->function });
+		if (location->awaiting) {
+			key.type = NODE_AWAITING;
+			key.line = location->line;
+		}
+		node = add_node(writer, key);
 	}
 	return node;
 }
@@ -292,6 +297,8 @@ static void write_function(struct json_writer *json, const struct recording *rec
 	json_write_string(json, "kind", frame_kind_name(function->kind));
 	if (key->type == NODE_INLINED)
 		json_write_bool(json, "inlined", true);
+	json_write_flag_if_set(json, "awaiting", key->type == NODE_AWAITING);
+	json_write_uint_if_any(json, "line", key->line);
 	json_end_object(json);
 }
 

@@ -49,7 +49,7 @@ static void split_script_frame(char *text, struct frame *frame)
 	*space = '\0';
 	if (has_line) {
 		*colon = '\0';
-		frame->function_line = line;
+		*(frame->awaiting ? &frame->line : &frame->function_line) = line;
 	}
 	input_unescape(space + 1, ";");
 	frame->file = space + 1;
@@ -59,7 +59,8 @@ static uint32_t parse_frame(struct stacks *stacks, char *text)
 {
 	struct frame frame = { .name = text, .inlined = cut_suffix(text, "_[i]") };
 
-	if (frame.inlined || cut_suffix(text, "_[j]")) {
+	frame.awaiting = !frame.inlined && cut_suffix(text, "_[w]");
+	if (frame.inlined || frame.awaiting || cut_suffix(text, "_[j]")) {
 		frame.kind = FRAME_JS;
 		split_script_frame(text, &frame);
 	} else if (cut_suffix(text, "_[k]")) {
@@ -202,7 +203,8 @@ static bool is_comment(const char *line)
 
 static bool is_from_nodeprof(const char *text)
 {
-	return strstr(text, "_[j]") || strstr(text, "libuv-pool;") || strstr(text, "v8-helper;");
+	return strstr(text, "_[j]") || strstr(text, "_[w]") || strstr(text, "libuv-pool;") ||
+	       strstr(text, "v8-helper;");
 }
 
 int folded_read(struct input *input)

@@ -156,7 +156,8 @@ static int read_locations(struct reader *reader, const Stored__Functions *functi
 					.line = rows->line[i],
 					.kind = functions->kind[at],
 					.tier = rows->tier[i],
-					.inlined = rows->flags[i] & 1 };
+					.inlined = rows->flags[i] & 1,
+					.awaiting = rows->flags[i] & 2 };
 		err = check_added(reader, stacks_add_location(&reader->recording->stacks, &frame),
 				  i, "locations");
 	}

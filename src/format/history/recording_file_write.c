@@ -146,7 +146,7 @@ static Stored__Locations *make_locations(struct writer *writer, const struct sta
 	DELTA_COLUMN(writer, &message, function, count, rows[i].function);
 	COLUMN(writer, &message, line, count, rows[i].line);
 	COLUMN(writer, &message, tier, count, rows[i].tier);
-	COLUMN(writer, &message, flags, count, rows[i].inlined);
+	COLUMN(writer, &message, flags, count, rows[i].inlined | rows[i].awaiting << 1);
 	return KEEP(writer, message);
 }
 

@@ -19,6 +19,7 @@ void jsonl_write_stack(struct json_writer *json, const struct stacks *stacks, ui
 		json_write_string(json, "kind", frame_kind_name(frame.kind));
 		json_write_string_if_any(json, "tier", tier_name(frame.tier));
 		json_write_flag_if_set(json, "inlined", frame.inlined);
+		json_write_flag_if_set(json, "awaiting", frame.awaiting);
 		json_end_object(json);
 	}
 	json_end_array(json);

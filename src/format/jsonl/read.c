@@ -47,6 +47,7 @@ static uint32_t push_frame(struct stacks *stacks, uint32_t caller, const struct 
 		.function_column = number_at(object, "function_column"),
 		.tier = tier_named(text_at(object, "tier")),
 		.inlined = json_is_true(json_get(object, "inlined")),
+		.awaiting = json_is_true(json_get(object, "awaiting")),
 	};
 
 	frame.kind = frame_kind_named(text_at(object, "kind"),

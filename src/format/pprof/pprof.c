@@ -78,11 +78,12 @@ static uint32_t id_in(struct writer *writer, struct table *set, const void *key)
 
 static uint32_t mapping_id(struct writer *writer, const struct frame *frame)
 {
+	const char *state = frame->awaiting ? PPROF_AWAITING : tier_name(frame->tier);
 	char name[32];
 	uint32_t id;
 
-	snprintf(name, sizeof(name), "[%s%s%s]", frame_kind_name(frame->kind),
-		 frame->tier ? " " : "", tier_name(frame->tier));
+	snprintf(name, sizeof(name), "[%s%s%s]", frame_kind_name(frame->kind), *state ? " " : "",
+		 state);
 	id = text_id(writer, frame->kind == FRAME_NATIVE && *frame->file ? frame->file : name);
 	return id_in(writer, &writer->mappings, &id);
 }

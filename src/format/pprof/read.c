@@ -166,6 +166,7 @@ static void set_kind(struct frame *frame, const char *mapping)
 	if (sscanf(mapping, "[%15[a-z] %15[a-z]", kind, tier) > 0) {
 		frame->kind = frame_kind_named(kind, frame->kind);
 		frame->tier = tier_named(tier);
+		frame->awaiting = strcmp(tier, PPROF_AWAITING) == 0;
 	}
 }
 

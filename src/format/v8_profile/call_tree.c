@@ -131,8 +131,11 @@ static struct frame read_frame(const struct call_tree *tree, const struct json *
 		.function_line = read_position(tree, json_get(call, "lineNumber")),
 		.function_column = read_position(tree, json_get(call, "columnNumber")),
 		.inlined = json_is_true(json_get(own, "inlined")),
+		.awaiting = json_is_true(json_get(own, "awaiting")),
 	};
 
+	if (frame.awaiting)
+		frame.line = input_uint32(json_get(own, "line"));
 	if (url && !own)
 		url_to_path(url);
 	frame.kind = frame_kind_named(json_string(json_get(own, "kind")), guess_kind(&frame));

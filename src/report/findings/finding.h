@@ -1,7 +1,7 @@
 /* A finding is a rule, a subject and values. It holds no English: wording.h gives it its words. */
 #pragma once
 
-#include "model/recording.h"
+#include "report/sites.h"
 
 /* Each rule's id, and its name in JSON, which is a promise to users. */
 #define RULES(X)                                                                                   \
@@ -21,6 +21,7 @@
 	X(FAILED_CALLS, failed_calls)                                                              \
 	X(SLOW_ROUTE, slow_route)                                                                  \
 	X(SLOW_CALL, slow_call)                                                                    \
+	X(SLOW_AWAIT, slow_await)                                                                  \
 	X(POOL_STARVED, pool_starved)                                                              \
 	X(REPEATED_DEOPTS, repeated_deopts)                                                        \
 	X(HOT_FUNCTION, hot_function)                                                              \
@@ -65,8 +66,8 @@ struct subject {
 	X(text, port, "server_port")                                                               \
 	X(text, stream, "stream")                                                                  \
 	X(text, limit, "limit")                                                                    \
-	X(text, hook, "hook")                                                                      \
 	X(text, error_type, "error_type")                                                          \
+	X(text, hook, "hook")                                                                      \
 	X(text, reason, "reason")                                                                  \
 	X(count, count, "count")                                                                   \
 	X(count, out_of, "out_of")                                                                 \
@@ -91,6 +92,9 @@ struct subject {
 	X(flag, has_other_statuses, "other_statuses")                                              \
 	X(ratio, share, "share")                                                                   \
 	X(ratio, queued_share, "queued_share")                                                     \
+	X(ratio, cpu_share, "cpu_share")                                                           \
+	X(ratio, awaited_share, "awaited_share")                                                   \
+	X(ratio, unexplained_share, "unexplained_share")                                           \
 	X(ratio, quota_cores, "quota_cores")
 
 typedef const char *text_value;
@@ -100,6 +104,7 @@ typedef double ratio_value;
 typedef bool flag_value;
 
 #define MAX_OTHER_CULPRITS 2
+#define MAX_FINDING_SITES 3
 
 /* The stalls of one loop that have the same cause and the same function to blame. */
 struct culprit {
@@ -125,6 +130,9 @@ struct finding {
 	const struct event *event;   /* the longest stall, or the latest exit or census */
 	const struct event *ongoing; /* a stall */
 	struct culprit others[MAX_OTHER_CULPRITS];
+	struct site sites[MAX_FINDING_SITES]; /* that make its errors, or at which it waits */
+	size_t site_count;
+	bool is_circumstantial; /* only their counts tie them to it */
 };
 
 struct findings {

@@ -5,12 +5,14 @@
 #include <string.h>
 
 #include "model/census_event.h"
+#include "model/wait_cause.h"
 #include "report/heap/census_words.h"
 #include "report/summary.h"
 #include "report/words.h"
 
 #define NOTABLE_QUEUED_SHARE 0.5
 #define NOTABLE_STARVED_SHARE 0.25
+#define NOTABLE_PART 0.05
 #define CRASH_LOOP_ROW 2
 
 struct speech {
@@ -96,6 +98,17 @@ static void say_last_census(struct speech *speech, const struct event *exit)
 	say(speech, "%s", census_holder_words(exit).text);
 }
 
+static void say_exception(struct speech *speech, const struct event *event)
+{
+	const struct field *type = event_field(event, ERROR_TYPE, FIELD_TEXT);
+
+	if (type)
+		say(speech, "uncaught: %s",
+		    error_site_words(&speech->recording->stacks,
+				     &(struct site){ type->text, event->stack })
+			    .text);
+}
+
 static void word_process_died(struct speech *speech, const struct finding *finding)
 {
 	bool has_failed = exit_is_failure(finding->event);
@@ -107,8 +120,10 @@ static void word_process_died(struct speech *speech, const struct finding *findi
 		    has_failed ? "failed" : "ended", times_words(finding->count).text,
 		    times_words(finding->restarts).text);
 		say_exit(speech, "last, ");
+		say_exception(speech, finding->event);
 	} else {
 		say_exit(speech, "");
+		say_exception(speech, finding->event);
 		if (finding->count > 1)
 			say(speech, "%s of the service failed before it",
 			    plural_words(finding->count - 1, "other process").text);
@@ -337,12 +352,31 @@ static void word_output_backlog(struct speech *speech, const struct finding *fin
 	    "what it writes waits in memory or blocks it: look at the program that reads it");
 }
 
+static void say_errors(struct speech *speech, const struct finding *finding)
+{
+	for (const struct site *site = finding->sites; site < finding->sites + finding->site_count;
+	     site++)
+		say(speech, "%s%s (%s)",
+		    finding->is_circumstantial ? "as often, outside any request: " : "",
+		    error_site_words(&speech->recording->stacks, site).text,
+		    times_words(site->weight).text);
+}
+
 static void word_failed_requests(struct speech *speech, const struct finding *finding)
 {
 	say(speech, "%s failed %s of %s, %swith %s",
 	    route_words(finding->method, finding->route).text, count_words(finding->count).text,
 	    plural_words(finding->out_of, "time").text,
 	    finding->has_other_statuses ? "most often " : "", safe_words(finding->status).text);
+	say_errors(speech, finding);
+}
+
+static void say_where_stuck(struct speech *speech, const struct finding *finding)
+{
+	if (finding->site_count)
+		say(speech, "a look at its heap found %s stuck %s",
+		    plural_words(finding->sites->weight, "call").text,
+		    wait_site_words(&speech->recording->stacks, finding->sites).text);
 }
 
 static void word_unanswered_requests(struct speech *speech, const struct finding *finding)
@@ -352,6 +386,7 @@ static void word_unanswered_requests(struct speech *speech, const struct finding
 	if (finding->waiting) {
 		say(speech, "%s has %s still waiting for an answer, for up to %s", route.text,
 		    plural_words(finding->waiting, "request").text, TIME(finding->longest_ns));
+		say_where_stuck(speech, finding);
 		say(speech,
 		    "sudo nodeprof dump -p %u shows where; --held marks a route that is meant to wait",
 		    finding->subject.pid);
@@ -364,6 +399,7 @@ static void word_unanswered_requests(struct speech *speech, const struct finding
 	} else {
 		say(speech, "%s was never answered %s of %s", route.text,
 		    count_words(finding->count).text, plural_words(finding->out_of, "time").text);
+		say_where_stuck(speech, finding);
 		say(speech,
 		    "that is %s of the service's %s: the client gave up, or the connection was closed",
 		    count_words(finding->count).text,
@@ -409,9 +445,54 @@ static void say_slow(struct speech *speech, struct words name, const char *count
 	    TIME(finding->p99_ns), plural_words(finding->count, counted).text);
 }
 
+/* Where a slow route's time went. */
+static void say_account(struct speech *speech, const struct finding *finding)
+{
+	double elsewhere = finding->awaited_share;
+
+	for (const struct site *site = finding->sites; site < finding->sites + finding->site_count;
+	     site++) {
+		say(speech, "%s of it waits %s", PERCENT(site->share),
+		    wait_site_words(&speech->recording->stacks, site).text);
+		elsewhere -= site->share;
+	}
+
+	const struct {
+		double share;
+		const char *words;
+	} parts[] = {
+		{ elsewhere, "waits at other lines" },
+		{ finding->cpu_share, "is its own CPU time" },
+		{ finding->queued_share < NOTABLE_QUEUED_SHARE ? finding->queued_share : 0,
+		  "is queued until Node reads it" },
+		{ finding->unexplained_share, "is unexplained" },
+	};
+	struct words rest = { "" };
+
+	array_for_each(part, parts)
+		if (part->share >= NOTABLE_PART)
+			rest = words_of("%s%s%s%s %s", rest.text, *rest.text ? ", " : "",
+					PERCENT(part->share), *rest.text ? "" : " of it",
+					part->words);
+	if (*rest.text)
+		say(speech, "%s", rest.text);
+}
+
+static void word_slow_await(struct speech *speech, const struct finding *finding)
+{
+	say(speech, "One await takes %s of the time of %s, %s in all", PERCENT(finding->share),
+	    route_words(finding->method, finding->route).text, TIME(finding->total_ns));
+	say(speech, "it waits %s",
+	    wait_site_words(&speech->recording->stacks, finding->sites).text);
+	if (strcmp(finding->reason, WAITED_FOR_REQUEST) == 0)
+		say(speech,
+		    "that is an exhausted connection pool, a lock or a queue: make it larger, or hold it for less time");
+}
+
 static void word_slow_route(struct speech *speech, const struct finding *finding)
 {
 	say_slow(speech, route_words(finding->method, finding->route), "request");
+	say_account(speech, finding);
 	if (finding->queued_share >= NOTABLE_QUEUED_SHARE)
 		say(speech,
 		    "%s of the service's request time was spent waiting for the event loop to read the request",
@@ -426,10 +507,18 @@ static void word_slow_call(struct speech *speech, const struct finding *finding)
 
 static void word_pool_starved(struct speech *speech, const struct finding *finding)
 {
-	say(speech, "Thread pool starved: work waited %s in all, and ran for %s",
-	    TIME(finding->total_ns), TIME(finding->ran_ns));
-	say(speech, "%s waited for a thread: p50 %s, p99 %s",
-	    plural_words(finding->count, "job").text, TIME(finding->p50_ns), TIME(finding->p99_ns));
+	/* Only the `pool` event knows the jobs. */
+	if (finding->count) {
+		say(speech, "Thread pool starved: work waited %s in all, and ran for %s",
+		    TIME(finding->total_ns), TIME(finding->ran_ns));
+		say(speech, "%s waited for a thread: p50 %s, p99 %s",
+		    plural_words(finding->count, "job").text, TIME(finding->p50_ns),
+		    TIME(finding->p99_ns));
+	} else {
+		say(speech, "Thread pool starved: work was waiting for a thread for %s%s",
+		    TIME(finding->total_ns), of_period(finding).text);
+		say(speech, "-e +pool shows who gives it the work");
+	}
 	say(speech,
 	    "files, DNS, crypto and zlib share the pool: raise UV_THREADPOOL_SIZE, or give it less work");
 }

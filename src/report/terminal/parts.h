@@ -23,6 +23,8 @@ struct words report_service(const struct report *report, const char *service);
 int report_findings(const struct report *report);
 int report_coverage(const struct report *report);
 int report_profile(const struct report *report, uint32_t index);
+int report_errors(const struct report *report, uint32_t profile);
+int report_waits(const struct report *report, uint32_t profile);
 int report_metrics(const struct report *report);
 
 /* How much was lost, dropped, cut or unnamed; and nodeprof's own cost. Both go into the page too.

@@ -86,7 +86,7 @@ static void write_routes(const struct report *report, const struct profile_summa
 		fprintf(report->out, "  %5.1f%%  %s\n", percent(rest, summary),
 			plural_words(summary->routes.count - MAX_ROWS, "other route").text);
 	fprintf(report->out,
-		"  %5.1f%%  not attributed (after an await, in timers, on other threads)\n",
+		"  %5.1f%%  not attributed (in callbacks, unawaited work, other threads)\n",
 		percent(summary->without_route, summary));
 }
 
@@ -151,6 +151,12 @@ int report_profile(const struct report *report, uint32_t index)
 	/* Beside other stacks, those of stalls would only repeat the findings. */
 	if (index > 0 && strcmp(profile->event, "stall") == 0)
 		return 0;
+	if (strcmp(profile->event, "error") == 0 &&
+	    recording_total_weight(report->recording, index))
+		return report_errors(report, index);
+	if (strcmp(profile->event, "await") == 0 &&
+	    recording_total_weight(report->recording, index))
+		return report_waits(report, index);
 	err = summarize_profile(report->recording, index, &summary);
 	if (!err && summary.total && is_handful(profile, summary.total))
 		write_handful(report, &summary);

@@ -70,6 +70,7 @@ static void judge_service(const struct inquiry *inquiry, const struct ends *ends
 		.count = ends->failures ?: ends->exits,
 		.restarts = ends->restarts,
 		.in_a_row = ends->longest_row,
+		.stack = event->stack,
 		.event = event,
 	};
 
