@@ -5,6 +5,7 @@ $(BUILD)/tools/v8_record: $(BUILD)/sanitized/tools/v8_record.o $(BUILD)/sanitize
 
 # Without sanitizers, since it takes thousands of censuses.
 HEAP_RECORD_OBJECTS := $(addprefix $(BUILD)/obj/,tools/heap_record.o tests/replay/heap_replay.o tests/replay/usage_replay.o tests/replay/recording.o)
+HEAP_RECORD_OBJECTS += $(BUILD)/obj/tests/replay/await_replay.o
 $(HEAP_RECORD_OBJECTS): CPPFLAGS += -Itests -Ibpf
 .SECONDEXPANSION:
 $(BUILD)/tools/heap_record: $(HEAP_RECORD_OBJECTS) $$(addprefix $(BUILD)/obj/,$$(filter-out src/cli/main.o,$$(OBJECT_NAMES)))

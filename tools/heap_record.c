@@ -7,12 +7,13 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "replay/await_replay.h"
 #include "replay/usage_replay.h"
 #include "v8/process.h"
 
 #define MAX_LINE 1024
 
-static bool holds(struct v8_recording *recording, bool explains)
+static bool census_holds(struct v8_recording *recording, bool explains)
 {
 	struct heap_replay replay;
 	struct census census;
@@ -37,6 +38,12 @@ static bool holds(struct v8_recording *recording, bool explains)
 	}
 	census_free(&census);
 	return is_met;
+}
+
+static bool holds(struct v8_recording *recording, bool explains)
+{
+	return (await_replay_is_for(recording) ? await_replay_holds : census_holds)(recording,
+										    explains);
 }
 
 /* Drops the `count` blocks before index `end`, unless they are needed. */
@@ -105,7 +112,8 @@ int main(int argc, char **argv)
 			return EXIT_FAILURE;
 
 	recording.live = &target->memory;
-	if (!holds(&recording, true))
+	if ((await_replay_is_for(&recording) && !await_replay_prepare(&recording, target)) ||
+	    !holds(&recording, true))
 		return EXIT_FAILURE;
 	recording.live = NULL;
 	shrink(&recording);

@@ -29,6 +29,7 @@ record() {
 
 for node in "$@"; do
 	node=$(command -v "$node")
+	record heap_record awaits tests/replay/await_workload.js
 	record v8_record recordings tests/fixtures/wasm_module.js tests/replay/workload.js
 	record heap_record heaps tests/replay/heap_workload.js
 	record heap_record usage tests/replay/usage_workload.js
