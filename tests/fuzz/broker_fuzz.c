@@ -33,6 +33,11 @@ static void check_allowed(const struct request *request)
 
 	if (request->type == REQUEST_CPU_TIMER) /* concerns no process */
 		return;
+	if (request->type == REQUEST_WATCHPOINT) {
+		if (request->watchpoint.process.pid != own.pid)
+			abort();
+		return;
+	}
 	if (request->type == REQUEST_CENSUS) {
 		if ((pid_t)request->census.pid != own.pid)
 			abort();

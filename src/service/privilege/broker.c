@@ -94,6 +94,8 @@ int broker_judge(struct permits *permits, const struct request *request)
 		return permits_require(permits, &request->uprobe.process);
 	if (request->type == REQUEST_CENSUS)
 		return judge_census(permits, &request->census);
+	if (request->type == REQUEST_WATCHPOINT)
+		return permits_require(permits, &request->watchpoint.process);
 	/* The worker holds such timers already, and one reveals nothing of any process. */
 	return request->type == REQUEST_CPU_TIMER ? 0 : -EOPNOTSUPP;
 }
@@ -111,6 +113,8 @@ static int carry_out(struct permits *permits, const struct request *request, int
 		return cpu_timer_open_directly(&request->cpu_timer);
 	if (request->type == REQUEST_CENSUS)
 		return census_spawn_as(&request->census, permits->user);
+	if (request->type == REQUEST_WATCHPOINT)
+		return watchpoint_open_directly(&request->watchpoint);
 	return request->type == REQUEST_OPEN
 		       ? access_open_directly(&request->open)
 		       : uprobe_attach_directly(&request->uprobe, received_fd);

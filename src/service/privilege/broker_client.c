@@ -58,12 +58,18 @@ int broker_client_start_census(const struct census_order *order)
 	return ask(&(struct request){ REQUEST_CENSUS, .census = *order }, -1);
 }
 
+static int ask_for_watchpoint(const struct watchpoint_request *request)
+{
+	return ask(&(struct request){ REQUEST_WATCHPOINT, .watchpoint = *request }, -1);
+}
+
 void broker_client_start(int channel)
 {
 	broker = channel;
 	access_delegate_to(ask_to_open);
 	uprobe_delegate_to(ask_for_uprobe);
 	cpu_timer_delegate_to(ask_for_cpu_timer);
+	watchpoint_delegate_to(ask_for_watchpoint);
 }
 
 int broker_client_tell(enum request_type type)

@@ -3,15 +3,17 @@
 
 #include "hooks/cpu_timer.h"
 #include "hooks/uprobe.h"
+#include "hooks/watchpoint.h"
 #include "model/census_digest.h"
 #include "target/access.h"
 
 enum request_type {
-	REQUEST_OPEN,	   /* answered with a descriptor */
-	REQUEST_UPROBE,	   /* comes with a program, and is answered with a link */
-	REQUEST_CPU_TIMER, /* answered with a perf event */
-	REQUEST_CENSUS,	   /* answered with a pipe */
-	REQUEST_READY,	   /* these two have no answer */
+	REQUEST_OPEN,	    /* answered with a descriptor */
+	REQUEST_UPROBE,	    /* comes with a program, and is answered with a link */
+	REQUEST_CPU_TIMER,  /* answered with a perf event */
+	REQUEST_CENSUS,	    /* answered with a pipe */
+	REQUEST_WATCHPOINT, /* answered with a perf event */
+	REQUEST_READY,	    /* these two have no answer */
 	REQUEST_ALIVE,
 };
 
@@ -21,6 +23,7 @@ struct request {
 		struct access_request open;
 		struct uprobe_request uprobe;
 		struct cpu_timer_request cpu_timer;
+		struct watchpoint_request watchpoint;
 		struct census_order census;
 	};
 };
