@@ -65,8 +65,9 @@ static int open_core(struct session *session, struct bpf_object_skeleton **skele
 	bpf_map__set_max_entries(state->bpf->maps.ring, map_sizes(session)->ring_bytes);
 	bpf_map__set_max_entries(state->bpf->maps.tallies_0, map_sizes(session)->tallies);
 	bpf_map__set_max_entries(state->bpf->maps.tallies_1, map_sizes(session)->tallies);
-	bpf_map__set_max_entries(state->bpf->maps.connections,
-				 session_wants(session, FAMILY_SOCKET) ? MAX_CONNECTIONS : 1);
+	bpf_map__set_max_entries(
+		state->bpf->maps.connections,
+		session_wants(session, FAMILY_SOCKET) ? MAX_CONNECTIONS - DIRECT_CONNECTIONS : 1);
 	bpf_map__set_max_entries(state->bpf->maps.direct_connections,
 				 session_wants(session, FAMILY_SOCKET) ? DIRECT_CONNECTIONS : 1);
 	state->bpf->rodata->least_node_pages = MIN_NODE_CODE / getpagesize();
