@@ -130,10 +130,13 @@ static __always_inline uint64_t root_of(const struct walk *walk,
 {
 	const struct known_isolate *isolate = isolate_of(walk);
 
-	if (isolate && isolate->tid == walk->stack.record.tid &&
-	    isolate->pid == walk->stack.record.pid)
-		return isolate->root;
-	return walk->stack.record.tid == walk->stack.record.pid ? process->v8.awaits.main_root : 0;
+	/* A sample in the builtin that enters JavaScript may see the register before it is set. */
+	if (walk->stack.record.tid == walk->stack.record.pid && process->v8.awaits.main_root)
+		return process->v8.awaits.main_root;
+	return isolate && isolate->tid == walk->stack.record.tid &&
+			       isolate->pid == walk->stack.record.pid
+		       ? isolate->root
+		       : 0;
 }
 
 /*

@@ -29,6 +29,8 @@ async function record(t, node, args, outputs) {
 const count = (samples) => total(samples.map((sample) => sample.values['samples/count'] ?? 0));
 const burning = (samples, name) => samples.filter(({ frames }) => frames.some((frame) => frame.name === `burn_${name}`));
 const routesOf = (samples) => [...new Set(samples.map((sample) => sample.labels.route).filter(Boolean))];
+// A walk that was cut never reaches the microtask, and a collection may have its objects half copied.
+const isSettled = ({ frames }) => !frames.some(({ name }) => /^\[truncated\]$|Heap::CollectGarbage/.test(name));
 const isAwaiting = (frame) => frame.mapping === '[js awaiting]';
 const awaiters = ({ frames }) => frames.filter((frame) => isAwaiting(frame) && frame.file === FILE)
   .map((frame) => `${frame.systemName || frame.name}:${frame.line}`);
@@ -37,11 +39,11 @@ function checkCallers({ samples, callers }) {
   assert.equal(callers.deep.length, 29);
   assert.deepEqual(callers.shared, []);
   for (const [way, expected] of Object.entries(callers)) {
-    const own = burning(samples, way);
+    const own = burning(samples, way).filter(isSettled);
     assert.ok(count(own) > 0, way);
-    for (const sample of own) assert.deepEqual(awaiters(sample), expected, way);
+    for (const sample of own) assert.deepEqual(awaiters(sample), expected, sample.frames.map((frame) => frame.name).join());
   }
-  for (const { frames } of burning(samples, 'plain')) {
+  for (const { frames } of burning(samples, 'plain').filter(isSettled)) {
     assert.equal(frames[frames.findIndex(isAwaiting) - 1].name, 'leaf');
   }
 }
@@ -57,7 +59,7 @@ function checkRoutes({ samples, metrics }) {
       assertNear(metrics.sum('nodeprof_route_cpu_seconds_total', { http_request_method: 'GET', http_route: route }),
         count(samples.filter((sample) => sample.labels.route === `GET ${route}`)) / FREQUENCY, 1e-6, route);
     }
-    // A worker's first samples can come before its isolate is known.
+    // A collection can be moving the chain just then.
     assert.ok(count(handled.filter((sample) => sample.labels.route)) >= 0.95 * count(handled), side);
     // By then its connection carries another request.
     assert.ok(count(burning(samples, `${side}_unawaited`)) > 0);
@@ -83,11 +85,13 @@ describe('awaits', { concurrency: 2 }, () => {
 
     for (const format of formats) {
       space.report([file(format), '-o', 'again.folded']);
-      const stacks = parseFolded(space.read('again.folded')).filter((stack) => weigh([stack], /^burn_plain /));
+      const stacks = parseFolded(space.read('again.folded')).filter((stack) => weigh([stack], /^burn_plain /) &&
+        isSettled({ frames: stack.frames.map((name) => ({ name })) }));
       assert.ok(stacks.length, format);
       for (const { frames } of stacks) assert.deepEqual(frames.filter((frame) => frame.endsWith('_[w]')), expected, format);
     }
-    const { stack } = events.find((event) => event.stack?.some((frame) => frame.function === 'burn_plain'));
+    const { stack } = events.find((event) => event.stack?.some((frame) => frame.function === 'burn_plain') &&
+      isSettled({ frames: event.stack.map((frame) => ({ name: frame.function })) }));
     assert.deepEqual(stack.filter((frame) => frame.awaiting).map((frame) => `${frame.function}:${frame.line}`), callers.plain);
   });
 
