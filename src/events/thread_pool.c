@@ -51,13 +51,16 @@ static bool is_full(struct memory *memory, const struct thread_pool *pool)
 static void look(struct tracee *tracee, uint64_t now)
 {
 	struct thread_pool *pool = tracee->states[FAMILY_THREAD_POOL];
+	/* The pool's own work can make a look late. The time between two that find it full counts.
+	 */
+	uint64_t longest_ns = pool->is_full ? SECOND : 2 * POLL_INTERVAL;
 
 	if (!pool->queue || now < pool->looked_at + POLL_INTERVAL / 2)
 		return;
 	pool->is_full =
 		now < pool->active_at + IDLE_AFTER && is_full(&tracee->target->memory, pool);
 	if (pool->is_full)
-		pool->full_ns += MIN(now - pool->looked_at, 2 * POLL_INTERVAL);
+		pool->full_ns += MIN(now - pool->looked_at, longest_ns);
 	pool->looked_at = now;
 }
 

@@ -25,8 +25,7 @@ async function startWaits(t, node) {
   await once(upstream, 'listening');
   t.after(() => upstream.close().closeAllConnections());
   execFileSync('mkfifo', [fifo]);
-  // The workload's timers also count the time that it is kept from a CPU between two of its steps.
-  const workload = favour(await startWorkload(t, 'waits.js', { node, args: [upstream.address().port], env: { FIFO: fifo } }));
+  const workload = await startWorkload(t, 'waits.js', { node, args: [upstream.address().port], env: { FIFO: fifo } });
   const get = async (route) => (await fetch(`http://127.0.0.1:${workload.ready}${route}`)).text();
   async function feed() {
     const file = await fs.promises.open(fifo, 'w');
@@ -46,11 +45,13 @@ async function keepAsking(workload, route, clients, ms) {
 describe('await', { concurrency: 3, skip: process.arch !== 'x64' }, () => {
   for (const node of matrix) {
     test(`${node.name}: time by line is that of the application's timers, with what each waited for`, async (t) => {
-      const workload = await startWaits(t, node);
+      // The workload's timers also count the time that it is kept from a CPU between two of its steps.
+      const workload = favour(await startWaits(t, node));
       // A cold handler's start is too short for samples to take off its first wait.
       await Promise.all([workload.get('/tour'), workload.feed(), workload.get('/orders')]);
       await workload.ask('');
-      const nodeprof = await attach(t, workload, ['-e', 'await']);
+      // At 99 Hz one sample in a handler's start would be 5% of these few waits.
+      const nodeprof = await attach(t, workload, ['-e', 'await', '-F', 997]);
       for (let i = 0; i < 3; i++) await Promise.all([workload.get('/tour'), workload.feed()]);
       await times(8, () => workload.get('/orders'));
       const spent = await workload.ask('');
@@ -131,7 +132,7 @@ test('with no flag, a full thread pool is a finding', async (t) => {
 });
 
 test("a handler's CPU time before its first await is no wait", { skip: process.arch !== 'x64' }, async (t) => {
-  const workload = await startWaits(t);
+  const workload = favour(await startWaits(t));
   const nodeprof = await attach(t, workload, ['-e', 'await', '-F', 997]);
   for (let i = 0; i < 4; i++) await workload.get('/report');
   const { stacks } = await nodeprof.stop();

@@ -40,6 +40,7 @@ struct await_state {
 	struct await_bpf *bpf; /* NULL where nothing would show the waits */
 	struct route_watch routes;
 	struct stuck_finder finder;
+	uint64_t flushed_at; /* 0 once the routes have been looked at */
 };
 
 struct await_tracee {
@@ -297,6 +298,7 @@ static void look_at_routes(struct session *session, uint64_t now)
 	struct table services = TABLE_OF(struct service_window, service);
 	struct service_window *window;
 
+	state_of(session)->flushed_at = 0;
 	for_each_tracee(entry, session) {
 		const struct await_tracee *state = entry->tracee->states[FAMILY_AWAIT];
 
@@ -313,7 +315,7 @@ static void look_at_routes(struct session *session, uint64_t now)
 
 		if (!state)
 			continue;
-		state->open_ns = 0;
+		state->open_ns = state->watched_ns = 0;
 		window = window_of(&services, entry->tracee);
 		if (window && window->has_unexplained_route) {
 			state->needed_at = now;
@@ -326,19 +328,6 @@ static void look_at_routes(struct session *session, uint64_t now)
 	table_free(&services);
 }
 
-static bool is_last(const struct tracee *tracee)
-{
-	const struct table *tracees = &tracee->session->tracees;
-
-	for (uint32_t i = tracees->count; i-- > 0;) {
-		const struct tracee *other = ((struct tracee_entry *)table_at(tracees, i))->tracee;
-
-		if (other->states[FAMILY_AWAIT])
-			return other == tracee;
-	}
-	return false;
-}
-
 static void on_flush(struct tracee *tracee, uint64_t now)
 {
 	struct await_tracee *state = tracee->states[FAMILY_AWAIT];
@@ -346,19 +335,20 @@ static void on_flush(struct tracee *tracee, uint64_t now)
 
 	waits_flush(&state->waits, tracee, until - MIN(state->opened_at, until));
 	count_open_time(state, now);
-	state->watched_ns = now - MIN(state->flushed_at, now);
+	/* One that was dormant has not been flushed for long, but served only just now. */
+	state->watched_ns += MIN(now - MIN(state->flushed_at, now), 2 * SECOND);
 	state->flushed_at = now;
 	tracee->unmeasured[session_event(tracee->session, EVENT_AWAIT)->config.slot] = fmax(
 		1 - (double)(state->open_ns + MILLISECOND) / (double)MAX(state->watched_ns, 1), 0);
 	if (state->thread_count)
 		watch_workers(tracee);
-	if (is_last(tracee))
-		look_at_routes(tracee->session, now);
+	state_of(tracee->session)->flushed_at = now;
 }
 
 static void on_take(struct tracee *tracee, uint64_t now)
 {
-	(void)now;
+	if (state_of(tracee->session)->flushed_at)
+		look_at_routes(tracee->session, now);
 	route_watch_forget(&state_of(tracee->session)->routes);
 	/* The service takes often and must never wait, not even as it stops. */
 	if (tracee->session->recording->end && !tracee->session->options.loses_privilege)
@@ -367,6 +357,11 @@ static void on_take(struct tracee *tracee, uint64_t now)
 
 static void on_poll(struct tracee *tracee, uint64_t now)
 {
+	uint64_t flushed_at = state_of(tracee->session)->flushed_at;
+
+	/* A dormant process is polled in the midst of a flush. */
+	if (flushed_at && now > flushed_at)
+		look_at_routes(tracee->session, now);
 	keep_pace(tracee, now);
 	stuck_collect(&state_of(tracee->session)->finder, tracee, 0);
 }

@@ -9,6 +9,8 @@
 
 /* Of a window, the least that cut waits must have lasted to be taken for longer than it. */
 #define LONG_WAIT_SHARE 0.25
+/* Fewer of a handler's start may be chance, and would take far too much off a few short waits. */
+#define LEAST_START_SAMPLES 3
 
 struct wait_sum {
 	struct wait_key {
@@ -22,7 +24,7 @@ struct wait_sum {
 
 struct route_start {
 	uint64_t route;
-	uint64_t sampled_ns, first_waits_ns;
+	uint64_t samples, sampled_ns, first_waits_ns;
 	bool is_carried; /* from the flush before */
 };
 
@@ -151,10 +153,12 @@ void waits_count_tick(struct waits *waits, struct tracee *tracee, const struct t
 	if (!tick->route || tracee_route(tracee, tick->stack, 0))
 		return;
 	start = table_get(&waits->starts, &tick->route);
-	if (start)
-		start->sampled_ns += tick->weight * SECOND / tracee->session->options.frequency;
-	else
+	if (!start) {
 		tracee_count_drops(tracee, DROP_NO_MEMORY, 1);
+		return;
+	}
+	start->samples++;
+	start->sampled_ns += tick->weight * SECOND / tracee->session->options.frequency;
 }
 
 /*
@@ -165,7 +169,7 @@ static double handler_start(const struct waits *waits, const struct wait_sum *su
 {
 	const struct route_start *start = table_find(&waits->starts, &sum->key.route);
 
-	if (!start || !sum->first_ns)
+	if (!start || start->samples < LEAST_START_SAMPLES || !sum->first_ns)
 		return 0;
 	return (double)sum->first_ns *
 	       fmin((double)start->sampled_ns / (double)start->first_waits_ns, 1);
@@ -238,9 +242,10 @@ void waits_flush(struct waits *waits, struct tracee *tracee, uint64_t open_ns)
 	}
 	/* A handler's samples can come a flush before the end of its wait. */
 	table_for_each(struct route_start, each, &waits->starts) {
-		each->sampled_ns = each->first_waits_ns || each->is_carried ? 0 : each->sampled_ns;
-		each->first_waits_ns = 0;
-		each->is_carried = each->sampled_ns;
+		if (each->first_waits_ns || each->is_carried)
+			*each = (struct route_start){ each->route };
+		else
+			each->is_carried = each->samples;
 	}
 	table_free(&waits->sums);
 }
