@@ -57,7 +57,7 @@ describe('errors', { concurrency: 2 }, () => {
   test('in a storm the hook gives way and comes back, counts are marked as estimates, and nothing is a warning', async (t) => {
     const workload = await startWorkload(t, 'errors.js');
     const nodeprof = await watch(t, workload, ['-e', 'error'], ['folded', 'prom', 'json']);
-    const counts = await workload.ask('storm 4.5');
+    const counts = await workload.ask('storm 5.6');
     const result = await nodeprof.stop();
     const estimated = result.metrics.sum('nodeprof_dropped_total', { reason: 'errors_estimated' });
 

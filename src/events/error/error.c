@@ -2,8 +2,8 @@
  * The `error` event: errors by class, the lines that make them, and the one that ends a process.
  *
  * A uprobe costs microseconds, and some applications make errors by the hundred thousand. So the
- * hook has an allowance. Past that it is detached until half is repaid, and the errors in between
- * are estimated from the CPU time that the process used.
+ * hook has an allowance. Past that it is detached for a while, and comes back with half a burst.
+ * The errors in between are estimated from the CPU time that the process used.
  */
 #include <math.h>
 #include <string.h>
@@ -19,7 +19,9 @@
 	"_ZN4nodeL20ReportFatalExceptionEPNS_11EnvironmentEN2v85LocalINS2_5ValueEEENS3_INS2_7MessageEEENS_21EnhanceFatalExceptionE"
 
 #define ALLOWANCE_DIVISOR 128
-#define ALLOWANCE_BURST (50 * MILLISECOND)
+#define ALLOWANCE_BURST (40 * MILLISECOND)
+/* Twice what repaying takes, since the process goes on paying until the hook is gone. */
+#define PAUSE (5 * SECOND)
 /* Every attach holds up the host's forks, so processes take turns. */
 #define ATTACH_SPACING (500 * MILLISECOND)
 
@@ -184,7 +186,7 @@ static void pause_hook(struct tracee *tracee, uint64_t overdrawn_at)
 	hooks_detach_labelled(tracee, HOOK_LABEL);
 	count_cpu(state, clock_process_cpu((pid_t)tracee->pid));
 	state->is_paused = true;
-	state->resume_at = overdrawn_at + ALLOWANCE_BURST / 2 * ALLOWANCE_DIVISOR;
+	state->resume_at = overdrawn_at + PAUSE;
 	tracee_note(
 		tracee,
 		"process %u makes too many errors to count each one cheaply. They are watched for a moment every few seconds, and their counts are estimates.",
