@@ -163,7 +163,8 @@ int on_error(struct pt_regs *ctx)
 		return 0;
 	process = bpf_map_lookup_elem(&error_processes, &thread.pid);
 	unwound = bpf_map_lookup_elem(&unwind_processes, &thread.pid);
-	if (!process || !unwound)
+	/* From there on errors are estimated, also while the hook is still being detached. */
+	if (!process || !unwound || process->allowance.is_overdrawn)
 		return 0;
 	now = bpf_ktime_get_ns();
 	constructor = object_of(PT_REGS_PARM3(ctx));
@@ -207,7 +208,8 @@ GLOBAL_FUNCTION int error_find_recent(const struct error_process *process,
 {
 	bool is_sure = false;
 
-	if (!process || !wanted || !crash)
+	/* While the hook is away, the latest errors are not among them. */
+	if (!process || !wanted || !crash || process->allowance.is_overdrawn)
 		return 0;
 	for (uint32_t age = RECENT_ERRORS; age > 0; age--) {
 		const struct recent_error *recent =

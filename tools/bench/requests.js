@@ -19,13 +19,14 @@ const spin = () => { let x = 0; for (let i = 0; i < 2e7; i++) x = (x * 31 + i) |
 const spins = () => Array.from({ length: 15 }, () => timed(spin));
 async function nested(depth) { await null; return depth ? await nested(depth - 1) : spins(); }
 const server = express().get('/users/:id', async (request, response) => response.json(await nested(4))).listen(0, '127.0.0.1', () => console.log('{}'));
-const fail = () => { for (let i = 0; i < 100; i++) try { throw new TypeError('x'); } catch {} };
+const cpuTime = ({ user, system } = process.cpuUsage()) => (user + system) / 1000;
+const fail = (start = cpuTime()) => { for (let i = 0; i < 1000; i++) try { throw new TypeError('x'); } catch {} return cpuTime() - start; };
 const commands = {
   outside: (done) => setImmediate(() => done(spins())),
   awaited: async (done) => done(await (await fetch('http://127.0.0.1:' + server.address().port + '/users/1')).json()),
   errors(done, batches = []) {
-    for (const start = performance.now(); batches.length < ${ERROR_SECONDS * 1000}; batches.push(timed(fail))) {
-      while (performance.now() < start + batches.length);
+    for (const start = performance.now(); batches.length < ${ERROR_SECONDS * 100}; batches.push(fail())) {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, start + 10 * batches.length - performance.now());
     }
     done(batches);
   },
@@ -63,8 +64,9 @@ async function measureSamples(workload) {
 
 /** @param {Child} workload */
 async function measureErrors(workload) {
-  // Most batches run while the hook is away, so what the others take beyond the median is its cost.
-  const excess = (/** @type {number[][]} */ [batches]) => sum(batches) - batches.length * median(batches);
+  // Most batches run while the hook is away, so the CPU time of those that stand out is its cost.
+  const excess = (/** @type {number[][]} */ [batches]) =>
+    sum(batches.map((ms) => ms - median(batches)).filter((more) => more > 0.7 * median(batches)));
   await workload.ask('errors'); // warms it up
   const alone = excess(await measure(workload, null, ['errors']));
   const watched = excess(await measure(workload, ['-e', 'error'], ['errors']));
