@@ -97,7 +97,7 @@ static void the_hundredth_value_folds_the_earlier_ones(void **state)
 	answer(&router, "/u/", 200);
 	answer(&router, "/v/red-red", 200);
 	for (int i = 0; i < 99; i++)
-		assert_int_equal(answer(&router, path_with("/u/%s/x", i, 0), i % 5 ? 200 : 404), 0);
+		assert_int_equal(answer(&router, path_with("/u/%s/x", i, 0), i % 5 ? 200 : 403), 0);
 	assert_string_equal(template_of(&router, "/u/red-red/x"), "/u/red-red/x");
 	assert_int_equal(answer(&router, "/u/last", 200), 100);
 	assert_string_equal(template_of(&router, "/u/red-red/x"), "/u/:id/x");
@@ -106,6 +106,19 @@ static void the_hundredth_value_folds_the_earlier_ones(void **state)
 	assert_string_equal(template_of(&router, "/u/"), "/u/");
 	assert_string_equal(template_of(&router, "/u/me"), "/u/me");
 	assert_string_equal(template_of(&router, "/v/red-red"), "/v/red-red");
+	router_close(&router);
+}
+
+static void names_that_were_never_found_fold_no_others(void **state)
+{
+	struct router router;
+
+	(void)state;
+	router_open(&router, NULL, 0);
+	for (int i = 0; i < 100; i++)
+		answer(&router, path_with("/u/%s", i, 0), i % 5 == 4 ? 404 : 200);
+	assert_string_equal(template_of(&router, "/u/red-red"), "/u/red-red");
+	assert_string_equal(template_of(&router, path_with("/u/%s", 4, 0)), "/u/:id");
 	router_close(&router);
 }
 
@@ -331,6 +344,7 @@ int main(void)
 		cmocka_unit_test(ids_become_variables),
 		cmocka_unit_test(the_kernel_keeps_a_hundred_values_of_a_position),
 		cmocka_unit_test(the_hundredth_value_folds_the_earlier_ones),
+		cmocka_unit_test(names_that_were_never_found_fold_no_others),
 		cmocka_unit_test(a_fold_that_crowds_a_later_position_folds_it_too),
 		cmocka_unit_test(a_scanner_folds_only_its_own_paths),
 		cmocka_unit_test(ids_take_no_room_from_names),
