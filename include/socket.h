@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core.h"
+#include "grpc.h"
 #include "route.h"
 
 /* Of all processes together. */
@@ -13,6 +14,9 @@
 
 /* A request that has had no response for this long is reported, by route. */
 #define LONG_WAIT_NS 2000000000ULL
+
+/* A gRPC call that either side keeps open for this long after its head is a stream, and held. */
+#define LONG_STREAM_NS 1000000000ULL
 
 enum socket_drop {
 	DROP_CONNECTIONS_FULL,
@@ -155,6 +159,8 @@ enum socket_tally {
 	TALLY_UNANSWERED,
 	TALLY_WAITING, /* in flight for LONG_WAIT_NS; `max` is the longest */
 	TALLY_DELAYED_MESSAGES,
+	TALLY_GRPC_SERVED, /* these two have a call's result for a route */
+	TALLY_GRPC_MADE,
 	TALLY_REQUESTED, /* this and the rest are by peer */
 	TALLY_FAILED,
 	TALLY_PEER_WAIT,
@@ -163,6 +169,7 @@ enum socket_tally {
 enum socket_record {
 	RECORD_ROUTE, /* a route_record */
 	RECORD_PEER_NAME,
+	RECORD_GRPC_METHOD,
 	RECORD_REQUEST_LINE,
 	RECORD_CONNECTION_LINE,
 };
@@ -184,8 +191,9 @@ struct request_line {
 	uint64_t queue_ns;
 	struct peer peer;
 	union outcome outcome;
+	uint64_t grpc_result;
 	uint16_t error; /* of a client's that failed */
-	bool is_server, has_arrival, is_aborted;
+	bool is_server, has_arrival, is_aborted, is_grpc;
 };
 
 struct connection_line {

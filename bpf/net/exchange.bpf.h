@@ -125,6 +125,8 @@ GLOBAL_FUNCTION int send_request_line(struct call *call, const struct connection
 	line->outcome = outcome_of(connection, exchange);
 	line->is_server = connection->transport.is_server;
 	line->has_arrival = exchange->has_arrival;
+	line->is_grpc = exchange->is_grpc;
+	line->grpc_result = exchange->grpc_result;
 	line->is_aborted = line->error = error;
 	return report(call, line, sizeof(*line));
 }

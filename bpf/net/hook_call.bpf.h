@@ -5,6 +5,15 @@
 #include "net/call.bpf.h"
 #include "net/proto/http1.h"
 
+enum {
+	FRAME_DATA = 0,
+	FRAME_HEADERS = 1,
+	FRAME_RST_STREAM = 3,
+	FRAME_SETTINGS = 4,
+};
+#define FLAG_END_STREAM 1
+#define FRAME_HEAD_SIZE 9
+
 /* nghttp2_frame_hd */
 struct http2_frame {
 	uint64_t length;
@@ -19,6 +28,10 @@ struct http2_fields {
 	uint16_t status;
 	uint8_t method;
 	bool is_request, is_held;
+	bool is_last; /* they end their side of the stream */
+	bool is_grpc, has_grpc_status;
+	uint8_t grpc_status;
+	uint64_t timeout_ns;	  /* gRPC's, or 0 */
 	uint64_t path, authority; /* terminated texts of the target, or 0 */
 };
 

@@ -12,17 +12,8 @@
 #pragma once
 
 #include "net/callers.bpf.h"
-#include "net/exchange.bpf.h"
+#include "net/grpc.bpf.h"
 #include "net/http2_fields.bpf.h"
-
-enum {
-	FRAME_DATA = 0,
-	FRAME_HEADERS = 1,
-	FRAME_RST_STREAM = 3,
-	FRAME_SETTINGS = 4,
-};
-#define FLAG_END_STREAM 1
-#define FRAME_HEAD_SIZE 9
 
 /* Fills in hit->frame. Returns whether it matters. */
 static __always_inline bool read_frame(struct hook_call *hit, enum http_hook hook)
@@ -35,12 +26,12 @@ static __always_inline bool read_frame(struct hook_call *hit, enum http_hook hoo
 		return true;
 	}
 	bpf_probe_read_user(frame, sizeof(*frame), (void *)hit->arguments[1]);
+	hit->fields.is_last = frame->flags & FLAG_END_STREAM;
 	/* An even id is the connection's own, or that of a push, which nobody requested. */
 	if (frame->stream_id % 2 == 0)
 		return frame->type == FRAME_SETTINGS;
 	return frame->type == FRAME_HEADERS || frame->type == FRAME_RST_STREAM ||
-	       (frame->type == FRAME_DATA &&
-		(frame->flags & FLAG_END_STREAM || hook == HTTP2_HOOK_RECEIVED));
+	       (frame->type == FRAME_DATA && (hit->fields.is_last || hook == HTTP2_HOOK_RECEIVED));
 }
 
 /* The descriptor that the frame is for. Negative where there is none, or it does not matter. */
@@ -93,7 +84,8 @@ GLOBAL_FUNCTION int open_stream(struct hook_call *hit, struct connection *connec
 	read_url(hit, hit->fields.path, hit->fields.method);
 	exchange->route = hit->fields.method;
 	exchange->is_held = hit->url.is_held;
-	exchange->has_more = !(hit->frame.flags & FLAG_END_STREAM);
+	exchange->has_more = !hit->fields.is_last;
+	exchange->is_grpc = hit->fields.is_grpc && begin_grpc_call(hit, exchange->start);
 	if (connection->transport.is_server) {
 		route_request(call, exchange, &hit->url_text.path);
 		announce_request(call, exchange);
@@ -107,7 +99,16 @@ GLOBAL_FUNCTION int open_stream(struct hook_call *hit, struct connection *connec
 	count_requests(call, role_of(connection), 1);
 	if (store_exchange(call, connection, hit->frame.stream_id))
 		connection->open_streams++;
+	else
+		bpf_map_delete_elem(&grpc_calls,
+				    &(struct exchange_key){ call->key, hit->frame.stream_id });
 	return 0;
+}
+
+static __always_inline void end_request(const struct call *call, struct exchange *exchange)
+{
+	exchange->is_held |= exchange->is_grpc && call->now >= exchange->start + LONG_STREAM_NS;
+	exchange->has_more = false;
 }
 
 GLOBAL_FUNCTION int on_stream_frame(struct hook_call *hit, struct connection *connection, int hook)
@@ -126,7 +127,7 @@ GLOBAL_FUNCTION int on_stream_frame(struct hook_call *hit, struct connection *co
 		return 0;
 	}
 	is_response = connection->transport.is_server == (hook == HTTP2_HOOK_SENT);
-	is_last = hit->frame.flags & FLAG_END_STREAM;
+	is_last = hit->fields.is_last;
 	if (hit->fields.status >= 200) {
 		exchange->status = hit->fields.status;
 		exchange->is_held |= hit->fields.is_held;
@@ -134,7 +135,12 @@ GLOBAL_FUNCTION int on_stream_frame(struct hook_call *hit, struct connection *co
 			settle_route(&hit->call, exchange);
 		if (hook == HTTP2_HOOK_SENT)
 			note_sender(hit, true, exchange);
+		if (exchange->is_grpc && !is_last)
+			note_grpc_answer(hit);
 	}
+	if (exchange->is_grpc && (hit->frame.type == FRAME_RST_STREAM || (is_response && is_last)))
+		end_grpc_call(&hit->call, exchange, key.number, connection->transport.is_server,
+			      grpc_status_of_frame(hit, exchange->status, is_response));
 	if (hit->frame.type == FRAME_RST_STREAM) {
 		count_lost(&hit->call, connection, exchange,
 			   hook == HTTP2_HOOK_SENT ? ECANCELED : ECONNRESET);
@@ -144,7 +150,8 @@ GLOBAL_FUNCTION int on_stream_frame(struct hook_call *hit, struct connection *co
 		/* Node calls the listeners for a request's body next. */
 		if (!is_response && connection->transport.is_server)
 			hit->call.route = exchange->route;
-		exchange->has_more &= is_response || !is_last;
+		if (!is_response && is_last)
+			end_request(&hit->call, exchange);
 		return 0;
 	}
 	bpf_map_delete_elem(&exchanges, &key);
@@ -165,5 +172,7 @@ GLOBAL_FUNCTION int follow_http2(struct hook_call *hit, struct connection *conne
 		on_stream_frame(hit, connection, hook);
 	if (hook == HTTP2_HOOK_RECEIVED)
 		connection->read.passed += FRAME_HEAD_SIZE + hit->frame.length;
+	else if (hook == HTTP2_HOOK_SENT && hit->frame.type <= FRAME_HEADERS)
+		connection->has_question |= hit->fields.is_last;
 	return 0;
 }

@@ -14,8 +14,8 @@
 /* Of `base` and `len` in nghttp2_rcbuf, and of `nva` and `nvlen` in nghttp2_headers. */
 #define RCBUF_TEXT_OFFSET 16
 #define FRAME_FIELDS_OFFSET 40
-/* Content-Type is looked for among so many. */
-#define MAX_FIELDS 24
+/* Node accepts no more by default. */
+#define MAX_FIELDS 128
 #define MAX_OBJECT_WORDS 255
 #define MAX_BUCKET_LENGTH 16
 #define FLOAT_ONE 0x3f800000
@@ -162,12 +162,72 @@ static __always_inline bool read_is_event_stream(struct span value)
 	       is_event_stream(type);
 }
 
+/* "application/grpc", alone or before a "+" or a ";". gRPC-Web has its status in the body. */
+static __always_inline bool read_is_grpc(struct span value)
+{
+	struct {
+		uint64_t words[2];
+		char next;
+	} type = { .next = ';' };
+
+	if (value.length < sizeof(type.words))
+		return false;
+	bpf_probe_read_user(&type, sizeof(type.words) + (value.length > sizeof(type.words)),
+			    (void *)value.address);
+	return type.words[0] == WORD_OF("applicat") && type.words[1] == WORD_OF("ion/grpc") &&
+	       (type.next == ';' || type.next == '+');
+}
+
+/* Up to eight digits. Negative for anything else. */
+GLOBAL_FUNCTION int read_decimal(uint64_t address, uint64_t length)
+{
+	uint64_t word = 0;
+	int number = 0;
+
+	if (!length || length > 8 ||
+	    bpf_probe_read_user(&word, bounded(length - 1, 8) + 1, (void *)address))
+		return -1;
+	KEEP_ROLLED
+	for (int i = 0; i < 8 && word; i++, word >>= 8) {
+		if ((uint8_t)(word - '0') > 9)
+			return -1;
+		number = number * 10 + (int)(word & 15);
+	}
+	return number;
+}
+
+static __always_inline uint8_t read_grpc_status(struct span value)
+{
+	uint32_t status = read_decimal(value.address, value.length);
+
+	return status < GRPC_STATUS_COUNT ? status : GRPC_UNKNOWN;
+}
+
+/* A number and its unit, as in "250m". One in hours stands for no deadline. */
+static __always_inline uint64_t read_timeout_ns(struct span value)
+{
+	int number = read_decimal(value.address, value.length - 1);
+	char unit = 0;
+
+	if (number < 0)
+		return 0;
+	bpf_probe_read_user(&unit, 1, (void *)value.address + value.length - 1);
+	return number * (unit == 'n'   ? 1
+			 : unit == 'u' ? 1000
+			 : unit == 'm' ? 1000000
+			 : unit == 'S' ? 1000000000
+			 : unit == 'M' ? 60000000000ULL
+				       : 0);
+}
+
 enum field {
 	FIELD_METHOD,
 	FIELD_PATH,
 	FIELD_AUTHORITY,
 	FIELD_STATUS,
 	FIELD_CONTENT_TYPE,
+	FIELD_GRPC_STATUS,
+	FIELD_GRPC_TIMEOUT,
 	FIELD_OTHER_PSEUDO,
 	FIELD_OTHER,
 };
@@ -176,7 +236,7 @@ GLOBAL_FUNCTION int field_named(uint64_t address, uint64_t length)
 {
 	uint64_t word = 0;
 
-	if (length != 5 && length != 7 && length != 9 && length != 10 && length != 12)
+	if (length != 5 && length != 7 && (length < 9 || length > 12))
 		return FIELD_OTHER;
 	bpf_probe_read_user(&word, bounded((length < 8 ? length : 8) - 1, 8) + 1, (void *)address);
 	if (word == WORD_OF(":method"))
@@ -189,7 +249,17 @@ GLOBAL_FUNCTION int field_named(uint64_t address, uint64_t length)
 		return FIELD_STATUS;
 	if (word == WORD_OF("content-") && length == 12)
 		return FIELD_CONTENT_TYPE;
+	if (word == WORD_OF("grpc-sta") && length == 11)
+		return FIELD_GRPC_STATUS;
+	if (word == WORD_OF("grpc-tim") && length == 12)
+		return FIELD_GRPC_TIMEOUT;
 	return STARTS_WITH(word, ":") ? FIELD_OTHER_PSEUDO : FIELD_OTHER;
+}
+
+/* Whether a header without a colon can matter. Trailers have neither a method nor a status. */
+static __always_inline bool wants_plain_fields(const struct http2_fields *fields)
+{
+	return !fields->is_request || fields->method == METHOD_POST;
 }
 
 /* Returns whether no later header matters. Those with a colon come first. */
@@ -211,9 +281,16 @@ GLOBAL_FUNCTION int take_field(struct http2_fields *fields, int field, uint64_t 
 		fields->status = read_status(value);
 	} else if (field == FIELD_CONTENT_TYPE) {
 		fields->is_held = fields->status && read_is_event_stream(value);
+		fields->is_grpc = wants_plain_fields(fields) && read_is_grpc(value);
+		return !fields->is_grpc || (fields->status && !fields->is_last);
+	} else if (field == FIELD_GRPC_STATUS && !fields->is_request) {
+		fields->grpc_status = read_grpc_status(value);
+		fields->has_grpc_status = true;
 		return true;
+	} else if (field == FIELD_GRPC_TIMEOUT) {
+		fields->timeout_ns = read_timeout_ns(value);
 	}
-	return field == FIELD_OTHER && !fields->status;
+	return field == FIELD_OTHER && !wants_plain_fields(fields);
 }
 
 static long take_sent_header(uint32_t index, struct http2_fields **fields)

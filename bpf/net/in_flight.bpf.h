@@ -19,20 +19,22 @@ GLOBAL_FUNCTION int count_one_in_flight(const struct connection *connection,
 	struct socket_process *process = connection ? process_in(connection->slot) : NULL;
 	struct tally_key key;
 	uint64_t age;
+	bool is_held;
 
 	if (!process || !process->pid || !exchange || !exchange->start ||
 	    !connection->transport.is_server)
 		return 0;
+	age = now > exchange->start ? now - exchange->start : 0;
+	is_held = exchange->is_held ||
+		  (exchange->is_grpc && age >= LONG_STREAM_NS && (exchange->status || !is_whole));
 	if (process->has_ended) {
-		if (!exchange->is_held || !exchange->status)
-			count_unanswered(process->pid, exchange->route, exchange->is_held,
-					 exchange->weight);
+		if (!is_held || !exchange->status)
+			count_unanswered(process->pid, exchange->route, is_held, exchange->weight);
 		return 0;
 	}
-	age = now > exchange->start ? now - exchange->start : 0;
 	if (age >= LONG_WAIT_NS && !is_open(connection))
 		return 0;
-	if (exchange->is_held) {
+	if (is_held) {
 		process->in_flight.held += exchange->weight;
 		return 0;
 	}

@@ -109,10 +109,12 @@ GLOBAL_FUNCTION int time_peer(const struct call *call, struct connection *connec
 		return 0;
 	transport = &connection->transport;
 	if (direction == DIRECTION_SENT) {
-		/* With no stream open, HTTP/2 only acknowledges. */
+		/* HTTP/2 also writes what gets no reply: acknowledgements, and a stream's messages.
+		 */
 		if (!connection->asked_at &&
-		    (connection->protocol != PROTOCOL_HTTP2 || connection->open_streams))
+		    (connection->protocol != PROTOCOL_HTTP2 || connection->has_question))
 			connection->asked_at = call->now;
+		connection->has_question = false;
 		return 0;
 	}
 	if (connection->asked_at && config.net.enabled) {

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "net/grpc.bpf.h"
 #include "net/proto/http1.bpf.h"
 #include "net/proto/websocket.bpf.h"
 
@@ -95,9 +96,17 @@ static __always_inline bool is_our_stream(const struct exchange_key *key, const 
 static long lose_stream(void *map, const struct exchange_key *key, struct exchange *exchange,
 			struct call_on_connection *on)
 {
+	bool is_server = on->connection->transport.is_server;
+	uint32_t error = closing_error(on->connection);
+
 	if (!is_our_stream(key, on->call))
 		return 0;
-	count_lost(on->call, on->connection, exchange, closing_error(on->connection));
+	/* A server that goes is unavailable, and a client that goes has cancelled. */
+	if (exchange->is_grpc)
+		end_grpc_call(on->call, exchange, key->number, is_server,
+			      is_server == (error == ECANCELED) ? GRPC_UNAVAILABLE
+								: GRPC_CANCELLED);
+	count_lost(on->call, on->connection, exchange, error);
 	bpf_map_delete_elem(map, key);
 	return --on->connection->open_streams ? 0 : 1;
 }

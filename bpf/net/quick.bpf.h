@@ -44,8 +44,8 @@ static __always_inline bool read_quickly(struct call *call, struct connection *c
 	transport->arrival = arrival;
 	transport->segments = stamp->segments;
 	connection->oldest =
-		(struct exchange){ arrival,	call->now - arrival, route,
-				   call->shape, .weight = 1,	     .has_arrival = true };
+		(struct exchange){ arrival,	call->now - arrival, route, .shape = call->shape,
+				   .weight = 1, .has_arrival = true };
 	connection->http1.begun++;
 	connection->http1.turn = DIRECTION_RECEIVED + 1;
 	connection->http1.skips_response = false;

@@ -30,13 +30,17 @@ struct exchange {
 	uint64_t start; /* also its identity on its thread; 0 where it found no room */
 	uint64_t queue_ns;
 	uint64_t route; /* a client's has only the method */
-	uint64_t shape; /* of its path, if the quick path has seen that */
+	union {
+		uint64_t shape;	      /* of its path, if the quick path has seen that */
+		uint64_t grpc_result; /* at its end */
+	};
 	uint64_t stack;
 	uint16_t status;
 	uint8_t weight; /* how many it stands for; see struct thinning */
 	bool has_arrival, is_held;
 	bool has_new_route; /* which its response must settle */
 	bool has_more;	    /* HTTP/2: the client is still sending it */
+	bool is_grpc;
 };
 
 /* How the bytes come and go. */
@@ -111,6 +115,7 @@ struct connection {
 	uint64_t caller;       /* the stack of whoever took it for the next request */
 	uint32_t announced;    /* how far a USDT probe has got in its exchanges */
 	uint32_t open_streams; /* of HTTP/2 */
+	bool has_question;     /* HTTP/2: its next write ends a request */
 };
 
 /* A libuv stream belongs to one thread, so no two programs ever work on one connection. */

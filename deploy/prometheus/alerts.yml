@@ -63,6 +63,17 @@ groups:
           summary: "Over 5% of {{ $labels.http_route }} in {{ $labels.service }} fail."
           next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
 
+      - alert: NodeGrpcMethodFails
+        expr: |
+          sum without (rpc_status_code)
+              (rate(rpc_server_call_duration_seconds_count{rpc_status_code=~"UNKNOWN|INTERNAL|UNAVAILABLE|DATA_LOSS|DEADLINE_EXCEEDED", held=""}[5m]))
+            / sum without (rpc_status_code) (rate(rpc_server_call_duration_seconds_count{held=""}[5m])) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of {{ $labels.rpc_method }} in {{ $labels.service }} fail."
+          next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
+
       - alert: NodeRequestsUnanswered
         expr: |
           sum without (http_request_method, http_route) (rate(nodeprof_http_server_unanswered_total{held=""}[5m]))

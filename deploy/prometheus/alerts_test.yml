@@ -22,6 +22,8 @@ tests:
       - {series: 'http_server_request_duration_seconds_count{service="bad",http_route="/",http_response_status_code="200"}', values: 0+9000x20}
       - {series: 'http_server_request_duration_seconds_count{service="good",http_route="/pay",http_response_status_code="500"}', values: 0+1x20}
       - {series: 'http_server_request_duration_seconds_count{service="good",http_route="/pay",http_response_status_code="200"}', values: 0+900x20}
+      - {series: 'rpc_server_call_duration_seconds_count{service="bad",rpc_method="a.B/C",rpc_status_code="INTERNAL"}', values: 0+5x20}
+      - {series: 'rpc_server_call_duration_seconds_count{service="good",rpc_method="a.B/C",rpc_status_code="NOT_FOUND"}', values: 0+5x20}
       - {series: 'nodeprof_http_server_requests_total{service="bad"}', values: 0+100x20}
       - {series: 'nodeprof_http_server_requests_total{service="good"}', values: 0+100x20}
       - {series: 'nodeprof_http_server_unanswered_total{service="bad",http_route="/pay"}', values: 0+10x20}
@@ -70,6 +72,7 @@ tests:
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="bad"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCrashLoop",severity="critical",service="never-up"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRouteFails",severity="warning",service="bad",http_route="/pay"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeGrpcMethodFails",severity="warning",service="bad",rpc_method="a.B/C"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRequestsUnanswered",severity="warning",service="bad"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRequestsHang",severity="warning",service="bad",pid="7",http_route="/pay"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCallsFail",severity="warning",service="bad",server_address="db"}'}

@@ -87,6 +87,12 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 		"Requests sent, answered or not."),
 	[METRIC_CLIENT_FAILURES] = COUNTER("nodeprof_client_failures_total",
 		"Outgoing calls that got no answer.", "server_address", "server_port", "error_type"),
+	[METRIC_RPC_SERVER_DURATION] = HISTOGRAM("rpc_server_call_duration_seconds",
+		"gRPC calls served, from arrival at the socket to the status.", request_bounds,
+		"rpc_system_name", "rpc_method", "rpc_status_code", "held"),
+	[METRIC_RPC_CLIENT_DURATION] = HISTOGRAM("rpc_client_call_duration_seconds",
+		"gRPC calls made, from the request's head to the status.", request_bounds,
+		"rpc_system_name", "rpc_method", "rpc_status_code", "held"),
 
 	[METRIC_LOOP_BLOCK] = HISTOGRAM("nodeprof_eventloop_block_seconds",
 		"Busy stretches of an event loop, from one poll to the next.", request_bounds,

@@ -14,6 +14,8 @@
 #define LABEL_STATUS "http_response_status_code"
 #define LABEL_ADDRESS "server_address"
 #define LABEL_PORT "server_port"
+#define LABEL_RPC_METHOD "rpc_method"
+#define LABEL_RPC_STATUS "rpc_status_code"
 #define LABEL_EVENT "event"
 #define LABEL_HOOK "hook"
 #define LABEL_NAME "name"
@@ -63,6 +65,8 @@ enum metric_id {
 	METRIC_HTTP_CLIENT_DURATION,
 	METRIC_HTTP_CLIENT_REQUESTS,
 	METRIC_CLIENT_FAILURES,
+	METRIC_RPC_SERVER_DURATION,
+	METRIC_RPC_CLIENT_DURATION,
 
 	METRIC_LOOP_BLOCK,
 	METRIC_LOOP_STALLS,

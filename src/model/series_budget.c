@@ -39,13 +39,10 @@ static bool takes_room(enum metric_id metric)
 static bool has_few_values(const char *label)
 {
 	static const char *const labels[] = {
-		LABEL_METHOD,	   LABEL_STATUS,
-		LABEL_THREAD,	   LABEL_KIND,
-		LABEL_EVENT,	   LABEL_REASON,
-		"url_scheme",	   "held",
-		"cause",	   "role",
-		"direction",	   "db_system_name",
-		"rpc_system_name", "rpc_status_code",
+		LABEL_METHOD,	   LABEL_STATUS,     LABEL_THREAD, LABEL_KIND,
+		LABEL_EVENT,	   LABEL_REASON,     "url_scheme", "held",
+		"cause",	   "role",	     "direction",  "db_system_name",
+		"rpc_system_name", LABEL_RPC_STATUS,
 	};
 
 	array_for_each(known, labels)

@@ -96,6 +96,22 @@ static void report_by_peer(struct tracee *tracee, const struct tally_key *key,
 			       key, tally);
 }
 
+static void report_grpc(struct tracee *tracee, const struct tally_key *key,
+			const struct tally *tally)
+{
+	const char *method = grpc_method_name(&sockets_of(tracee)->grpc_methods, key->labels[0]);
+
+	if (!method)
+		tracee_count_drops(tracee, "grpc_method_unnamed", tally->count);
+	tracee_observe(tracee,
+		       SERIES(key->type == TALLY_GRPC_SERVED ? METRIC_RPC_SERVER_DURATION
+							     : METRIC_RPC_CLIENT_DURATION,
+			      tracee->service, "grpc", method ?: OVERFLOW_LABEL,
+			      grpc_status_name(key->labels[0]),
+			      held_label((union outcome){ key->labels[2] })),
+		       key, tally);
+}
+
 void socket_report_tally(struct tracee *tracee, const struct tally_key *key,
 			 const struct tally *tally)
 {
@@ -106,6 +122,8 @@ void socket_report_tally(struct tracee *tracee, const struct tally_key *key,
 		snprintf(status, sizeof(status), "%u", outcome.status);
 	if (key->type == TALLY_QUEUED)
 		tracee_observe(tracee, SERIES(METRIC_HTTP_QUEUE, tracee->service), key, tally);
+	else if (key->type == TALLY_GRPC_SERVED || key->type == TALLY_GRPC_MADE)
+		report_grpc(tracee, key, tally);
 	else if (key->type < TALLY_REQUESTED)
 		report_by_route(tracee, key, tally, status);
 	else
@@ -191,6 +209,13 @@ void socket_report_request(struct tracee *tracee, const struct request_line *req
 		*next++ = TEXT_FIELD("route", template_of(tracee, request->route));
 	if (request->outcome.status)
 		*next++ = INTEGER_FIELD("status", request->outcome.status);
+	if (request->is_grpc) {
+		const char *method =
+			grpc_method_name(&sockets_of(tracee)->grpc_methods, request->grpc_result);
+
+		*next++ = TEXT_FIELD("rpc_method", method ?: OVERFLOW_LABEL);
+		*next++ = TEXT_FIELD("rpc_status", grpc_status_name(request->grpc_result));
+	}
 	*next++ = TEXT_FIELD("scheme", scheme_of(request->outcome));
 	if (request->has_arrival)
 		*next++ = DURATION_FIELD("queue_seconds", request->queue_ns);

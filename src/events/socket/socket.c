@@ -180,6 +180,7 @@ static int attach_socket_family(struct tracee *tracee, struct error *error)
 	tracee->has_served = has_served;
 	route_names_init(&state->routes, &shared->patterns, &state->service->folds);
 	peers_init(&state->peers);
+	grpc_methods_init(&state->grpc_methods);
 	result = iterate(tracee, shared->skeleton->progs.enrol_thread);
 	if (result)
 		return fail(error, result, "cannot follow the threads of %u: %s.", tracee->pid,
@@ -316,8 +317,10 @@ static void forget_process(const struct tracee *tracee, struct socket_process *p
 	for (size_t i = 0; i < DIRECT_SERIES && totals->requests[ROLE_SERVER]; i++)
 		if (shared->series[i].pid == tracee->pid)
 			direct_series_free(&shared->series[i]);
-	if (totals->requests[ROLE_SERVER] || totals->requests[ROLE_CLIENT])
+	if (totals->requests[ROLE_SERVER] || totals->requests[ROLE_CLIENT]) {
 		sweep(bpf->maps.exchanges, tracee->pid);
+		sweep(bpf->maps.grpc_calls, tracee->pid);
+	}
 	if (totals->open[ROLE_SERVER] || totals->open[ROLE_CLIENT])
 		sweep(bpf->maps.open_sockets, tracee->pid);
 	if (!bpf_map_delete_elem(bpf_map__fd(bpf->maps.route_nodes),
@@ -336,6 +339,7 @@ static void detach_socket_family(struct tracee *tracee)
 	if (state->service)
 		route_services_leave(state->service);
 	peers_free(&state->peers);
+	table_free(&state->grpc_methods);
 	vec_free(&state->taken);
 }
 
@@ -348,6 +352,8 @@ static void on_socket_record(struct tracee *tracee, const struct record *record,
 		tracee_count_drops(tracee, socket_family.drop_reasons[DROP_ROUTE_OVERFLOW], 1);
 	else if (record->type == RECORD_PEER_NAME && size >= sizeof(struct peer_name_record))
 		peers_learn(&state->peers, body);
+	else if (record->type == RECORD_GRPC_METHOD && size >= sizeof(struct grpc_method_record))
+		grpc_methods_learn(&state->grpc_methods, body);
 	else if (record->type == RECORD_REQUEST_LINE && size >= sizeof(struct request_line))
 		socket_report_request(tracee, body);
 	else if (record->type == RECORD_CONNECTION_LINE && size >= sizeof(struct connection_line))

@@ -1,6 +1,7 @@
 /* What the parts of the socket family share. */
 #pragma once
 
+#include "events/socket/grpc_methods.h"
 #include "events/socket/in_flight.h"
 #include "events/socket/live_histograms.h"
 #include "events/socket/peers.h"
@@ -14,6 +15,7 @@ struct socket_tracee {
 	struct route_service *service;
 	struct route_names routes;
 	struct peers peers;
+	struct table grpc_methods;
 	struct waiting_routes waiting;
 	bucket_list taken; /* before the ring, which names their routes, was last read */
 	struct socket_totals reported;

@@ -46,6 +46,7 @@ uint64_t finding_identity(const struct finding *finding)
 		hash_text(finding->subject.thread),
 		hash_text(finding->method),
 		hash_text(finding->route),
+		hash_text(finding->rpc_method),
 		hash_text(finding->address),
 		hash_text(finding->port),
 		hash_text(finding->stream),

@@ -61,6 +61,7 @@ struct subject {
 #define FINDING_VALUES(X)                                                                          \
 	X(text, method, "method")                                                                  \
 	X(text, route, "route")                                                                    \
+	X(text, rpc_method, "rpc_method")                                                          \
 	X(text, status, "status_code")                                                             \
 	X(text, address, "server_address")                                                         \
 	X(text, port, "server_port")                                                               \

@@ -365,8 +365,9 @@ static void say_errors(struct speech *speech, const struct finding *finding)
 static void word_failed_requests(struct speech *speech, const struct finding *finding)
 {
 	say(speech, "%s failed %s of %s, %swith %s",
-	    route_words(finding->method, finding->route).text, count_words(finding->count).text,
-	    plural_words(finding->out_of, "time").text,
+	    finding->rpc_method ? safe_words(finding->rpc_method).text
+				: route_words(finding->method, finding->route).text,
+	    count_words(finding->count).text, plural_words(finding->out_of, "time").text,
 	    finding->has_other_statuses ? "most often " : "", safe_words(finding->status).text);
 	say_errors(speech, finding);
 }
@@ -429,8 +430,9 @@ static void word_failed_calls(struct speech *speech, const struct finding *findi
 	const char *meaning = meaning_of_error(finding->error_type);
 
 	say(speech, "Calls to %s failed %s of %s, %swith %s",
-	    peer_words(finding->address, finding->port).text, count_words(finding->count).text,
-	    plural_words(finding->out_of, "time").text,
+	    finding->rpc_method ? safe_words(finding->rpc_method).text
+				: peer_words(finding->address, finding->port).text,
+	    count_words(finding->count).text, plural_words(finding->out_of, "time").text,
 	    finding->has_other_statuses ? "most often " : "",
 	    safe_words(finding->error_type ?: finding->status).text);
 	if (meaning)
@@ -495,7 +497,7 @@ static void word_slow_route(struct speech *speech, const struct finding *finding
 	say_account(speech, finding);
 	if (finding->queued_share >= NOTABLE_QUEUED_SHARE)
 		say(speech,
-		    "%s of the service's request time was spent waiting for the event loop to read the request",
+		    "about %s of it is spent waiting for the event loop to read the request",
 		    PERCENT(finding->queued_share));
 }
 

@@ -49,6 +49,12 @@ static struct words made_request(const struct series_name *name)
 			series_label(name, LABEL_STATUS));
 }
 
+static struct words grpc_call(const struct series_name *name)
+{
+	return route_words(series_label(name, LABEL_RPC_METHOD),
+			   series_label(name, LABEL_RPC_STATUS));
+}
+
 static struct words traced_call(const struct series_name *name)
 {
 	return route_words(series_label(name, LABEL_EVENT), series_label(name, LABEL_NAME));
@@ -110,9 +116,17 @@ static const struct section sections[] = {
 	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request, describe_served },
 	{ "HTTP requests made", METRIC_HTTP_CLIENT_DURATION, false,
 	  { LABEL_METHOD, LABEL_ADDRESS, LABEL_PORT, LABEL_STATUS, LABEL_HELD }, made_request },
+	{ "gRPC calls served", METRIC_RPC_SERVER_DURATION, false,
+	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
+	{ "gRPC calls made", METRIC_RPC_CLIENT_DURATION, false,
+	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
 	{ "Waits for peers", METRIC_PEER_WAIT, false, { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
 	{ "Requests held open on purpose", METRIC_HTTP_SERVER_DURATION, true,
 	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request },
+	{ "Long gRPC streams served", METRIC_RPC_SERVER_DURATION, true,
+	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
+	{ "Long gRPC streams made", METRIC_RPC_CLIENT_DURATION, true,
+	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
 	{ "Peers that are silent on purpose", METRIC_PEER_WAIT, true,
 	  { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
 	{ "Event loop turns", METRIC_LOOP_BLOCK, false, { LABEL_THREAD }, thread, describe_loop },

@@ -120,8 +120,9 @@ static void explain_slowness(const struct inquiry *inquiry, struct finding *find
 	double seconds = to_seconds(MAX(finding->total_ns, 1));
 	double watched = route_seconds(inquiry, METRIC_AWAIT_WATCHED, finding);
 
-	finding->cpu_share = fmin(route_seconds(inquiry, METRIC_ROUTE_CPU, finding) / seconds,
-				  1 - finding->queued_share);
+	finding->cpu_share = fmin(route_seconds(inquiry, METRIC_ROUTE_CPU, finding) / seconds, 1);
+	/* Queueing is known only for the whole service, so it yields to what is the route's own. */
+	finding->queued_share = fmin(finding->queued_share, 1 - finding->cpu_share);
 	if (watched * (double)finding->count >= LEAST_WATCHED_REQUESTS * seconds)
 		account_for_waits(inquiry, finding, route, watched);
 	/* A file from before routes had their CPU time says nothing of that. */
@@ -221,9 +222,12 @@ void judge_causes(const struct inquiry *inquiry)
 	vec_for_each(finding, &inquiry->findings->list) {
 		char route[MAX_ROUTE_LABEL];
 
-		if (!finding->method || !finding->route)
+		if (finding->rpc_method)
+			snprintf(route, sizeof(route), "POST /%s", finding->rpc_method);
+		else if (finding->method && finding->route)
+			snprintf(route, sizeof(route), "%s %s", finding->method, finding->route);
+		else
 			continue;
-		snprintf(route, sizeof(route), "%s %s", finding->method, finding->route);
 		if (finding->rule == RULE_FAILED_REQUESTS)
 			explain_failures(inquiry, finding, route);
 		else if (finding->rule == RULE_SLOW_ROUTE)

@@ -9,6 +9,7 @@ void judge_memory(const struct inquiry *inquiry);
 void judge_resources(const struct inquiry *inquiry);
 void judge_requests(const struct inquiry *inquiry);
 void judge_peers(const struct inquiry *inquiry);
+void judge_grpc(const struct inquiry *inquiry);
 /* After the rules about routes, whose findings it adds to. */
 void judge_causes(const struct inquiry *inquiry);
 void judge_code(const struct inquiry *inquiry);

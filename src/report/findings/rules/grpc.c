@@ -1,0 +1,91 @@
+/* gRPC methods that fail. HTTP calls them all 200, and its rules find those that are slow. */
+#include <string.h>
+
+#include "report/findings/rules/outcomes.h"
+#include "report/findings/rules/rules.h"
+#include "report/words.h"
+
+/* Each text is interned, so that its pointer is a key. */
+struct method_outcomes {
+	struct method_key {
+		const char *service, *method;
+	} key;
+	uint64_t calls, failed;
+	const struct latency *commonest_failure;
+};
+
+/* The statuses that are to gRPC what a 5xx is to HTTP. The others are the caller's doing. */
+static bool is_failure(const struct series_name *name)
+{
+	static const char *const failures[] = { "UNKNOWN", "INTERNAL", "UNAVAILABLE", "DATA_LOSS" };
+	const char *status = series_label(name, LABEL_RPC_STATUS);
+
+	array_for_each(failure, failures)
+		if (strcmp(status, *failure) == 0)
+			return true;
+	/* A deadline is one way to end a long stream, and a server is asked for what it lacks. */
+	return (strcmp(status, "DEADLINE_EXCEEDED") == 0 && !series_is_held(name)) ||
+	       (strcmp(status, "UNIMPLEMENTED") == 0 && name->metric == METRIC_RPC_CLIENT_DURATION);
+}
+
+static void count_outcome(struct method_outcomes *method, const struct latency *row)
+{
+	method->calls += row->count;
+	if (!is_failure(&row->name))
+		return;
+	method->failed += row->count;
+	if (!method->commonest_failure || row->count > method->commonest_failure->count)
+		method->commonest_failure = row;
+}
+
+static void judge_method(const struct inquiry *inquiry, enum rule rule,
+			 const struct method_outcomes *method)
+{
+	double share = share_of(method->failed, method->calls);
+
+	if (share >= FAILED_SHARE)
+		findings_add(inquiry->findings,
+			     &(struct finding){
+				     rule,
+				     severity_of_failures(method->failed, share),
+				     share,
+				     { method->key.service },
+				     .rpc_method = method->key.method,
+				     .status = series_label(&method->commonest_failure->name,
+							    LABEL_RPC_STATUS),
+				     .count = method->failed,
+				     .out_of = method->calls,
+				     .has_other_statuses =
+					     method->commonest_failure->count < method->failed,
+				     .share = share,
+			     });
+}
+
+static void judge_side(const struct inquiry *inquiry, enum metric_id metric, enum rule rule)
+{
+	struct table methods = TABLE_OF(struct method_outcomes, key);
+	struct latencies statuses;
+
+	inquiry_latencies(inquiry, metric, BY(LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD),
+			  &statuses);
+	vec_for_each(row, &statuses.rows) {
+		struct method_key key = { row->name.service,
+					  series_label(&row->name, LABEL_RPC_METHOD) };
+		struct method_outcomes *method = table_get(&methods, &key);
+
+		if (method)
+			count_outcome(method, row);
+		else
+			inquiry->findings->out_of_memory = true;
+	}
+	table_for_each(const struct method_outcomes, method, &methods)
+		judge_method(inquiry, rule, method);
+	table_free(&methods);
+	vec_free(&statuses.rows);
+}
+
+void judge_grpc(const struct inquiry *inquiry)
+{
+	judge_side(inquiry, METRIC_RPC_SERVER_DURATION, RULE_FAILED_REQUESTS);
+	judge_side(inquiry, METRIC_RPC_CLIENT_DURATION, RULE_FAILED_CALLS);
+}
