@@ -98,6 +98,7 @@ struct known_shape {
 };
 
 /* An element of an array that user space has mapped, so that reading it takes no system call. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is laid out by cache lines. */
 struct socket_process {
 	uint32_t pid; /* 0 while the slot is free */
 	bool is_counting;

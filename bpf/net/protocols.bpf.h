@@ -40,7 +40,10 @@ static __always_inline void note_tls(const struct call *call, struct connection 
 static __always_inline void give_up_on(const struct call *call, struct connection *connection)
 {
 	connection->protocol = PROTOCOL_OTHER;
-	if (connection->transport.is_server)
+	/* An older one that has only been written to has the rest of a response, as a stream does.
+	 */
+	if (connection->transport.is_server &&
+	    (connection->life.is_fresh || connection->transport.read_at))
 		drop(call, DROP_NOT_UNDERSTOOD, 1);
 }
 

@@ -199,7 +199,13 @@ test('what waits on purpose is held, and is no finding', async (t) => {
 
 test('routes survive a scanner and a proxy, and other traffic is owned up to', async (t) => {
   const app = await startApp(t);
+  const older = await connect(t, app);
+  await older.ask(head('/events'), 'first');
   const nodeprof = await attach(t, app, [], { outputs: ['prom', 'json'] });
+  await app.command('publish');
+  await older.expect('next');
+  older.destroy();
+  await untilOpen(app, 0);
   const scanner = await connect(t, app);
   const names = Array.from({ length: 1200 }, (_, i) => `/status/404/${nameOf(i % 400)}/${nameOf(Math.floor(i / 400))}`);
   for (let i = 0; i < names.length; i += 200) await scanner.ask(names.slice(i, i + 200).map((path) => head(path)).join(''), 'hello', 200);
