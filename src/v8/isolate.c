@@ -1,5 +1,7 @@
 #include "v8/isolate.h"
 
+#include "v8/uv_layout.h"
+
 #define WORD 8
 /* How far into each structure its fields are looked for. */
 #define PLATFORM_WITHIN 96
@@ -9,6 +11,7 @@
 #define BACK_POINTER_WITHIN 256
 #define SPACES_WITHIN 512
 #define NODE_SPACE_WITHIN 32
+#define PLATFORM_DATA_WITHIN 256
 /* A list that starts with more entries than this that are not isolates is some other list. */
 #define MAX_STRANGERS 16
 
@@ -82,17 +85,41 @@ static uint64_t find_global_handles(struct v8_heap *reader, const struct v8_isol
 	return 0;
 }
 
+/*
+ * An entry's value is a pair: a delegate, and the platform's data for the isolate. That has the
+ * isolate and then its loop, whose handles point back.
+ */
+static uint64_t find_loop(struct v8_heap *reader, uint64_t entry, uint64_t isolate)
+{
+	uint64_t data = v8_word_at(reader, entry + 3 * WORD);
+
+	for (uint64_t at = data; at < data + PLATFORM_DATA_WITHIN; at += WORD) {
+		uint64_t loop, handle;
+
+		if (v8_word_at(reader, at) != isolate)
+			continue;
+		loop = v8_word_at(reader, at + WORD);
+		handle = v8_word_at(reader, loop + UV_LOOP_HANDLES) -
+			 offsetof(struct uv_handle, next);
+		if (loop && v8_word_at(reader, handle + offsetof(struct uv_handle, loop)) == loop)
+			return loop;
+	}
+	return 0;
+}
+
 /* Returns 1 where the entry's key is an isolate, whether new or known. */
 static int add_isolate(struct v8_heap *reader, uint64_t entry, v8_isolates *isolates)
 {
 	uint64_t address = v8_word_at(reader, entry + WORD);
-	/* The value is a pair: a delegate, and the data. */
-	struct v8_isolate isolate = { address,
-				      .platform_data = v8_word_at(reader, entry + 3 * WORD) };
+	struct v8_isolate isolate = { address };
 
-	vec_for_each(known, isolates)
-		if (known->address == address)
-			return 1;
+	vec_for_each(known, isolates) {
+		if (known->address != address)
+			continue;
+		/* Any object that starts with an isolate can have passed for its entry before. */
+		known->loop = known->loop ?: find_loop(reader, entry, address);
+		return 1;
+	}
 	if (v8_is_address(address))
 		isolate.stack_limit = find_stack_limit(reader, address);
 	if (isolate.stack_limit && isolate.stack_limit != address)
@@ -102,6 +129,7 @@ static int add_isolate(struct v8_heap *reader, uint64_t entry, v8_isolates *isol
 	if (isolates->count >= MAX_ISOLATES)
 		return -E2BIG;
 	isolate.global_handles = find_global_handles(reader, &isolate);
+	isolate.loop = find_loop(reader, entry, address);
 	return vec_push(isolates, isolate) ? 1 : -ENOMEM;
 }
 

@@ -17,7 +17,7 @@ struct v8_isolate {
 	uint64_t heap;		 /* embedded in it, after the roots */
 	uint64_t stack_limit;	 /* where JavaScript overflows its thread's stack */
 	uint64_t global_handles; /* their NodeSpace; 0 where it was not recognised */
-	uint64_t platform_data;	 /* Node's, for this isolate */
+	uint64_t loop;		 /* its uv_loop_t; 0 where it was not found */
 };
 
 typedef VEC(struct v8_isolate) v8_isolates;

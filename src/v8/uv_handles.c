@@ -1,21 +1,11 @@
 #include "v8/uv_handles.h"
 
-#define WORD 8
-#define LOOP_HANDLES 16
-#define LOOP_REQUESTS 32
-#define PLATFORM_DATA_WITHIN 256
+#include "v8/uv_layout.h"
 
 #define FLAG_CLOSING 3
 #define FLAG_ACTIVE 4
 #define FLAG_REFERENCED 8
 #define FLAG_INTERNAL 16
-
-struct handle {
-	uint64_t data, loop;
-	uint32_t type;
-	uint64_t close_callback, next, previous, reserved[4], next_closing;
-	uint32_t flags;
-};
 
 static const struct {
 	const char *name;
@@ -48,24 +38,7 @@ bool uv_handle_is_shared(size_t type)
 	return types[type].is_shared;
 }
 
-/* The platform's data for an isolate has the isolate and then its loop, whose handles point back.
- */
-static uint64_t find_loop(struct v8_heap *reader, const struct v8_isolate *isolate)
-{
-	for (uint64_t at = isolate->platform_data;
-	     at < isolate->platform_data + PLATFORM_DATA_WITHIN; at += WORD) {
-		uint64_t loop = v8_word_at(reader, at + WORD);
-		uint64_t handle =
-			v8_word_at(reader, loop + LOOP_HANDLES) - offsetof(struct handle, next);
-
-		if (v8_word_at(reader, at) == isolate->address &&
-		    v8_word_at(reader, handle + offsetof(struct handle, loop)) == loop)
-			return loop;
-	}
-	return 0;
-}
-
-static bool keeps_loop_alive(const struct handle *handle)
+static bool keeps_loop_alive(const struct uv_handle *handle)
 {
 	return (handle->flags & (FLAG_REFERENCED | FLAG_CLOSING | FLAG_INTERNAL)) ==
 		       FLAG_REFERENCED &&
@@ -75,20 +48,20 @@ static bool keeps_loop_alive(const struct handle *handle)
 int uv_loop_count(struct v8_heap *reader, const struct v8_isolate *isolate, uint64_t limit,
 		  struct uv_loop_counts *counts)
 {
-	uint64_t loop = find_loop(reader, isolate), head = loop + LOOP_HANDLES, previous = head;
-	struct handle handle;
+	uint64_t loop = isolate->loop, head = loop + UV_LOOP_HANDLES, previous = head;
+	struct uv_handle handle;
 
 	*counts = (struct uv_loop_counts){};
 	if (!loop)
 		return -ENOTSUP;
 	v8_heap_refresh(reader);
-	counts->requests = v8_u32_at(reader, loop + LOOP_REQUESTS);
+	counts->requests = v8_u32_at(reader, loop + UV_LOOP_REQUESTS);
 	for (handle.next = v8_word_at(reader, head); handle.next != head; counts->walked++) {
 		uint64_t link = handle.next;
 
 		if (counts->walked == limit)
 			return -E2BIG;
-		if (memory_read(reader->memory, link - offsetof(struct handle, next), &handle,
+		if (memory_read(reader->memory, link - offsetof(struct uv_handle, next), &handle,
 				sizeof(handle)) ||
 		    handle.loop != loop || handle.previous != previous ||
 		    !uv_handle_name(handle.type))

@@ -1,4 +1,4 @@
-/* The handles that keep a thread's event loop alive. libuv's structures are part of its ABI. */
+/* The handles that keep a thread's event loop alive. */
 #pragma once
 
 #include "v8/isolate.h"

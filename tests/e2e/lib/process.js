@@ -13,9 +13,22 @@ const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
 
 const fixture = (name) => path.resolve(ROOT, 'tests/fixtures', name);
 
+const cleanUps = new WeakMap();
+
+// As t.after(), but the latest first: a process must be gone before its directory is.
+function atEnd(t, cleanUp) {
+  if (!cleanUps.has(t)) {
+    cleanUps.set(t, []);
+    t.after(async () => {
+      for (const each of cleanUps.get(t).reverse()) await each();
+    });
+  }
+  cleanUps.get(t).push(cleanUp);
+}
+
 function scratch(t) {
   const directory = fs.mkdtempSync(path.join(os.tmpdir(), 'nodeprof-test-'));
-  t.after(() => fs.rmSync(directory, { recursive: true, force: true }));
+  atEnd(t, () => fs.rmSync(directory, { recursive: true, force: true }));
   return directory;
 }
 
@@ -53,7 +66,7 @@ class Process {
         resolve({ status, signal, stdout: this.stdout, stderr: this.stderr });
       });
     });
-    t.after(() => this.#killGroup());
+    atEnd(t, () => this.#killGroup());
   }
 
   async #killGroup() {
