@@ -14,7 +14,7 @@ const { readHistory, serve } = require('./lib/service');
 
 const bytes = (seed) => crypto.createHash('sha256').update(`${seed}`).digest();
 const KINDS = {
-  reset: (i) => bytes(i).toString('base64url').slice(0, 22),
+  recovery: (i) => bytes(i).toString('base64url').slice(0, 22),
   invitations: (i) => [...bytes(i).subarray(0, 16)].map((byte) => String.fromCharCode(97 + byte % 26)).join(''),
   keys: (i) => `sk_live_${bytes(i).toString('hex').slice(0, 12)}`,
   users: (i) => `${nameOf(i)}@example.org`,
@@ -34,15 +34,15 @@ async function request(t, app, paths, kind = 'http') {
 
 // Sends ids of every kind, and one whose handler stalls. Resolves to them, and to their routes.
 async function sendIds(t, app) {
-  const ids = [KINDS.reset('stall')];
-  const routes = { 'GET /burn/:id/:id 200': 1, 'GET /reset/help 200': 1 };
+  const ids = [KINDS.recovery('stall')];
+  const routes = { 'GET /burn/:id/:id 200': 1, 'GET /recovery/help 200': 1 };
   for (const [name, make] of Object.entries(KINDS)) {
     const more = Array.from({ length: EACH }, (_, i) => make(i));
     await request(t, app, more.map((id) => `/${name}/${id}/confirm`), name === 'keys' ? 'https' : 'http');
     ids.push(...more);
     routes[`GET /${name}/:id/confirm 200`] = EACH;
   }
-  await request(t, app, ['/reset/help']);
+  await request(t, app, ['/recovery/help']);
   await (await connect(t, app)).ask(head(`/burn/300/${ids[0]}`), '\r\n\r\n');
   await app.command('settle');
   return { ids, routes };
