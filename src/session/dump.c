@@ -148,7 +148,7 @@ static int dump_threads(struct dumping *dumping)
 
 int dump_take(struct v8_process *process, struct dump *dump, struct error *error)
 {
-	struct dumping dumping = { process, dump, .router = path_router_new(),
+	struct dumping dumping = { process, dump, .router = path_router_new(NULL, 0),
 				   .groups = TABLE_OF(struct dump_awaiting, key) };
 	int err = v8_process_find_threads(process, error)
 			  ?: symbolizer_open(

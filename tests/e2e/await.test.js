@@ -93,15 +93,18 @@ describe('await', { concurrency: 3, skip: process.arch !== 'x64' }, () => {
     assert.ok(text.includes(`of it waits at withClient ${FILE}:${lineOf('waits: pool')}`), text);
   });
 
-  test('hung requests are named by their line, though more of their route wait at another for a moment', async (t) => {
-    const workload = await startWaits(t);
-    const nodeprof = await attach(t, workload, [], { outputs: ['json'] });
-    times(3, () => workload.get('/users/1')).catch(() => {});
-    await keepAsking(workload, '/users/2', 6, 3300);
-    const { text } = findingsOf(await nodeprof.stop()).find(({ rule }) => rule === 'unanswered_requests');
+  for (const [route, args] of [['/users/:id', []], ['/users/:user', ['--route', '/users/:user']]]) {
+    test(`hung requests are named by their line, though more of ${route} wait at another for a moment`, async (t) => {
+      const workload = await startWaits(t);
+      const nodeprof = await attach(t, workload, args, { outputs: ['json'] });
+      times(3, () => workload.get('/users/1')).catch(() => {});
+      await keepAsking(workload, '/users/2', 6, 3300);
+      const { text } = findingsOf(await nodeprof.stop()).find(({ rule }) => rule === 'unanswered_requests');
 
-    assert.ok(text.includes(`3 calls stuck at hang ${FILE}:${lineOf('waits: hang')}, called from (anonymous) ${FILE}:${lineOf('calls: hang')}`), text);
-  });
+      assert.ok(text.startsWith(`GET ${route} has `), text);
+      assert.ok(text.includes(`3 calls stuck at hang ${FILE}:${lineOf('waits: hang')}, called from (anonymous) ${FILE}:${lineOf('calls: hang')}`), text);
+    });
+  }
 
   test('no window opens for routes that are fast', async (t) => {
     const workload = await startWaits(t);

@@ -34,7 +34,9 @@ void stuck_consider(struct stuck_finder *finder, struct tracee *tracee, struct s
 	pace->interval_ns = MIN(MAX(2 * pace->interval_ns, FIRST_INTERVAL), LONGEST_INTERVAL);
 	pace->next_at = now + pace->interval_ns;
 	*finder = (struct stuck_finder){ NULL, tracee, pace };
-	if (stuck_search_start(tracee->target, &finder->search, &error))
+	if (stuck_search_start(tracee->target, tracee->session->options.route_patterns,
+			       tracee->session->options.route_pattern_count, &finder->search,
+			       &error))
 		tracee_note(tracee, "%s", error.message);
 }
 

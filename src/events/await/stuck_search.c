@@ -158,7 +158,8 @@ static void release(struct stuck_search *search)
 	free(search);
 }
 
-int stuck_search_start(struct target *target, struct stuck_search **started, struct error *error)
+int stuck_search_start(struct target *target, const char *const *route_patterns, size_t count,
+		       struct stuck_search **started, struct error *error)
 {
 	struct stuck_search *search = calloc(1, sizeof(*search));
 	int err;
@@ -167,7 +168,7 @@ int stuck_search_start(struct target *target, struct stuck_search **started, str
 		return fail_no_memory(error);
 	search->memory.read = read_unless_cancelled;
 	search->result.groups = TABLE_OF(struct stuck_group, key);
-	search->router = path_router_new();
+	search->router = path_router_new(route_patterns, count);
 	err = v8_process_open(target, &search->process, error);
 	if (!err && (!search->router || pthread_create(&search->thread, NULL, run, search)))
 		err = fail_no_memory(error);

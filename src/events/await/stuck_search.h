@@ -21,8 +21,9 @@ struct stuck_group {
 
 struct stuck_search;
 
-/* `target` must outlive it. Returns a negative errno where its heap cannot be read. */
-int stuck_search_start(struct target *target, struct stuck_search **started, struct error *error);
+/* Its arguments must outlive it. Returns a negative errno where its heap cannot be read. */
+int stuck_search_start(struct target *target, const char *const *route_patterns, size_t count,
+		       struct stuck_search **started, struct error *error);
 /* Returns whether it is done, after waiting at most that long. */
 bool stuck_search_wait(struct stuck_search *search, uint64_t patience_ns);
 

@@ -37,9 +37,10 @@ static struct route_node *route_node_add(struct route_walk *walk, uint64_t prefi
 
 static const struct pattern_set *route_patterns_at(struct route_walk *walk, uint64_t key)
 {
-	(void)walk;
-	(void)key;
-	return NULL;
+	const struct pattern_entry *entry =
+		table_find(&((struct path_router *)walk->store)->patterns.entries, &key);
+
+	return entry ? &entry->set : NULL;
 }
 
 static bool route_announce(struct route_walk *walk, uint64_t id)
@@ -51,11 +52,11 @@ static bool route_announce(struct route_walk *walk, uint64_t id)
 				  sizeof(record));
 }
 
-struct path_router *path_router_new(void)
+struct path_router *path_router_new(const char *const *patterns, size_t count)
 {
 	struct path_router *router = calloc(1, sizeof(*router));
 
-	if (!router || route_patterns_compile(&router->patterns, NULL, 0)) {
+	if (!router || route_patterns_compile(&router->patterns, patterns, count)) {
 		free(router);
 		return NULL;
 	}
@@ -83,7 +84,7 @@ const char *path_router_route(struct path_router *router, const char *url)
 	struct route_walk walk = { &search, &path, router };
 
 	memcpy(path.text, url, path.length);
-	return route_names_find(&router->names, route_template(&walk, 0));
+	return route_names_find(&router->names, route_template(&walk, router->patterns.count));
 }
 
 const char *path_router_method(const char *method)
