@@ -55,6 +55,8 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 		"held"),
 	[METRIC_HTTP_SERVER_REQUESTS] = COUNTER("nodeprof_http_server_requests_total",
 		"Requests received, answered or not."),
+	[METRIC_HTTP_ANSWERED] = COUNTER("nodeprof_http_server_answered_total",
+		"Requests that one process answered, but for held ones.", "pid", "status_class"),
 	[METRIC_HTTP_QUEUE] = HISTOGRAM("nodeprof_http_queue_seconds",
 		"Time from a request's arrival until Node read it.", request_bounds),
 	[METRIC_HTTP_ACTIVE] = GAUGE("http_server_active_requests",

@@ -36,6 +36,19 @@ static const char *error_name(uint32_t error)
 	return strerrorname_np((int)error) ?: "EAI_FAIL";
 }
 
+/* The histograms are the whole service's, so only this tells a cluster's workers apart. */
+static void count_answers(struct tracee *tracee, union outcome outcome, uint64_t count)
+{
+	static const char *const classes[] = { OVERFLOW_LABEL, "1xx", "2xx", "3xx", "4xx", "5xx" };
+	size_t class = outcome.status / 100;
+
+	if (!outcome.is_held)
+		tracee_add(tracee,
+			   SERIES(METRIC_HTTP_ANSWERED, tracee->service, tracee->pid_label,
+				  classes[class < ARRAY_SIZE(classes) ? class : 0]),
+			   (double)count);
+}
+
 static void report_by_route(struct tracee *tracee, const struct tally_key *key,
 			    const struct tally *tally, const char *status)
 {
@@ -44,9 +57,11 @@ static void report_by_route(struct tracee *tracee, const struct tally_key *key,
 	const char *service = tracee->service, *template;
 	union outcome outcome = { key->labels[2] };
 
-	if (key->type == TALLY_SERVED)
+	if (key->type == TALLY_SERVED) {
 		route_names_note_answer(&state->routes, key->labels[0] & ~ROUTE_METHOD_MASK,
 					outcome.status);
+		count_answers(tracee, outcome, tally->count);
+	}
 	template = template_of(tracee, key->labels[0]);
 	if (key->type == TALLY_SERVED)
 		tracee_observe(tracee,
