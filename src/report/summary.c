@@ -85,6 +85,27 @@ int summarize_latencies(const struct metrics *metrics, enum metric_id metric, co
 	return ok ? 0 : -ENOMEM;
 }
 
+/* The statuses that are to gRPC what a 5xx is to HTTP. The others are the caller's doing. */
+static bool is_failed_rpc(const struct series_name *name)
+{
+	static const char *const failures[] = { "UNKNOWN", "INTERNAL", "UNAVAILABLE", "DATA_LOSS" };
+	const char *status = series_label(name, LABEL_RPC_STATUS);
+
+	array_for_each(failure, failures)
+		if (strcmp(status, *failure) == 0)
+			return true;
+	/* A deadline is one way to end a long stream, and a server is asked for what it lacks. */
+	return (strcmp(status, "DEADLINE_EXCEEDED") == 0 && !series_is_held(name)) ||
+	       (strcmp(status, "UNIMPLEMENTED") == 0 && name->metric == METRIC_RPC_CLIENT_DURATION);
+}
+
+bool series_is_failure(const struct series_name *name)
+{
+	if (series_label(name, LABEL_RPC_STATUS))
+		return is_failed_rpc(name);
+	return *(series_label(name, LABEL_STATUS) ?: "") == '5';
+}
+
 static int compare_starts(const void *left, const void *right)
 {
 	const struct event *const *a = left, *const *b = right;

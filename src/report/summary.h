@@ -80,6 +80,9 @@ struct latency latency_of(const struct histogram *histogram);
 /* Over all series that match. */
 struct latency total_latency(const struct metrics *metrics, const struct series_name *filter);
 
+/* Whether its requests or calls have a 5xx status, or gRPC's like of one. */
+bool series_is_failure(const struct series_name *name);
+
 struct stalls {
 	VEC(const struct event *) events; /* the last report of each, oldest first */
 };

@@ -9,7 +9,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { after, before, test } = require('node:test');
 const {
-  dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
+  assertFits, dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
 } = require('./lib/browser');
 
 const BUILD = path.join(__dirname, '../../build');
@@ -20,7 +20,7 @@ let browser, directory;
 
 before(async () => {
   directory = fs.mkdtempSync(path.join(os.tmpdir(), 'nodeprof-page-'));
-  for (const name of ['shop', 'fleet']) {
+  for (const name of ['shop', 'fleet', 'troubled']) {
     fs.writeFileSync(`${directory}/${name}.html`, execFileSync(`${BUILD}/fixtures/shop_page`, [name]));
   }
   browser = await launchBrowser();
@@ -43,6 +43,7 @@ function pageTest(name, body, { file = 'shop', ...options } = {}) {
 }
 
 const fleetTest = (name, body, options) => pageTest(name, body, { file: 'fleet', ...options });
+const troubledTest = (name, body, options) => pageTest(name, body, { file: 'troubled', ...options });
 
 async function boxPosition(page, depth, across) {
   const { width } = await page.locator('#flame').boundingBox();
@@ -290,18 +291,96 @@ fleetTest('a stall shows its split, and that it was stopped', async (page) => {
   assert.match(await page.innerText('#stall'), /loop of cart 77 was stopped for 800 ms.*Where its time went\s+200 ms on CPU\s+600 ms stopped/s);
 });
 
-fleetTest('it fits a window of 390 px, with words on its lines', async (page) => {
-  await page.click('#stalls button:has-text("median")');
-  const { width, narrowest, scrolling } = await page.evaluate(() => ({
-    width: document.documentElement.scrollWidth,
-    narrowest: Math.min(...[...document.querySelectorAll('td:not(.number, .wide), .card p')]
-      .filter((node) => node.offsetHeight > 30).map((node) => node.offsetWidth)),
-    scrolling: [...document.querySelectorAll('.table')].filter((table) => table.scrollWidth > table.clientWidth).length,
-  }));
-  assert.equal(width, 390);
-  assert.ok(narrowest >= 70, `${narrowest} px`);
-  assert.equal(scrolling, 0);
-}, { viewport: { width: 390, height: 800 } });
+troubledTest('a route leads to its waits, which are by line, and Back leads out', async (page) => {
+  const orders = (await recordsOf(page, '#routes')).find(({ route }) => route === 'GET /orders/:id');
+  assert.deepEqual([orders.waits, orders['no answer'], orders.errors], ['900 ms', '2', '0']);
+  await page.click('#routes button:text-is("900 ms")');
+  assert.deepEqual(await rowsOf(page, '#chosen-sites'), [
+    ['4.0 s', '80.0%', 'socket, another request', 'loadItems /srv/app/orders.js:31 from showOrder', 'GET /orders/:id'],
+    ['500 ms', '10.0%', 'timer', 'loadItems /srv/app/orders.js:33 from showOrder', 'GET /orders/:id'],
+  ]);
+  assert.ok((await page.locator('#chosen-sites').boundingBox()).y < 100, 'it scrolled to them');
+  assert.equal(await page.isVisible('#error-sites'), false);
+  assert.equal(await boxText(page, 3, 0.1), 'loadItems\nawaiting at /srv/app/orders.js:31\n80.0% (4.0 s)');
+  await page.click('#flame', await boxPosition(page, 3, 0.85));
+  assert.equal(await boxText(page, 4, 0.1), '[timer]\n10.0% (500 ms)');
+  await page.fill('#search', 'loadItems');
+  assert.equal(await page.textContent('#matched'), '100.0% of this zoom matched');
+  await page.evaluate(() => history.go(-3));
+  await page.waitForSelector('#error-sites');
+  await dragOverTimeline(page, 0.5, 0.9);
+  assert.equal(await page.isVisible('#other-sites'), false, 'they follow the time');
+}, { viewport: { width: 1280, height: 800 } });
+
+troubledTest('an awaiting caller is told from one that runs', async (page) => {
+  await page.selectOption('#route', 'GET /orders/:id');
+  const coloursIn = (depth) => page.$eval('#flame', (canvas, y) =>
+    new Set(new Uint32Array(canvas.getContext('2d').getImageData(600, y, 16, 1).data.buffer)).size, (depth + 0.5) * ROW);
+  assert.match(await boxText(page, 2, 0.5), /^showOrder\nawaiting at \/srv\/app\/orders\.js:12\n/);
+  assert.match(await boxText(page, 4, 0.5), /^parse\n\/srv\/app\/db\.js:40\n/);
+  assert.deepEqual([await coloursIn(2) > 1, await coloursIn(4) > 1], [true, false], 'only it is striped');
+  assert.match(await page.innerText('#function'), /^parse.*Hot lines.*Awaited by\s+100\.0%\s+loadItems/s);
+  await page.click('#function button');
+  assert.deepEqual(await page.locator('#function h4').allTextContents(), ['Awaiting at', 'Awaited by']);
+});
+
+troubledTest('a route leads to its errors, and so does its finding', async (page) => {
+  const typeError = ['TypeError', 'price /srv/app/cart.js:14', 'POST /shop.Cart/Add'];
+  assert.deepEqual(await rowsOf(page, '#error-sites'), [['15', '75.0%', HOSTILE, typeError[1], 'none'], ['5', '25.0%', ...typeError]]);
+  for (const link of ['#routes tr:has-text("Cart") td:nth-last-child(3) button', '.finding:has-text("failed 5 of 20") >> text=Show me']) {
+    await page.click(link);
+    assert.deepEqual(await rowsOf(page, '#chosen-sites'), [['5', '100.0%', ...typeError]]);
+    assert.equal(await page.textContent('#weight'), '5 errors');
+    await page.goBack();
+    await page.waitForSelector('#chosen-sites', { state: 'hidden' });
+  }
+  await page.focus('#error-sites button');
+  await page.keyboard.press('Enter');
+  assert.equal(await page.evaluate(() => document.activeElement.id), 'error-sites');
+  await page.selectOption('#frames', 'own');
+  assert.match(await boxText(page, 4, 0.9), /^TypeError/, 'the class stays in view');
+});
+
+troubledTest('gRPC fails by its own status, and calls without an answer are listed', async (page) => {
+  const cart = (await recordsOf(page, '#routes')).find(({ route }) => route.includes('Cart'));
+  assert.deepEqual([cart.requests, cart.failed], ['20', '5']);
+  assert.match(await timelineText(page, 0.95), /Requests 130\/s \(5 failed\)/);
+  const counts = Object.fromEntries(await rowsOf(page, '#histograms'));
+  assert.deepEqual(['shop.Cart/Add OK', 'shop.Cart/Add INTERNAL', 'shop.Stock/Get NOT_FOUND', '[::1]:6379 ECONNREFUSED'].map((name) => counts[name]),
+    ['15', '5', '3', '7']);
+  assert.deepEqual(await page.locator('#histograms .bad').allTextContents(), ['7', 'shop.Cart/Add INTERNAL']);
+});
+
+troubledTest('a leak leads to its heap, its chart and its holders, for the chosen time', async (page) => {
+  await page.click('.finding:has-text("is leaking") >> text=Show me');
+  assert.ok((await page.locator('#memory').boundingBox()).y < 100, 'it scrolled to them');
+  assert.deepEqual(await rowsOf(page, '#heaps'), [['shop 4242 main', '115 MB', '110 MB', '+90 MB', '2.0 GB', '89 MB']]);
+  assert.match(await page.innerText('#heap-parts'), /old 99 MB.*415 TCP/s);
+  const holder = 'Map ← cache, a variable in /srv/app/cache.js';
+  assert.deepEqual(await rowsOf(page, '#holders'), [
+    ['80 MB', '8,000', '+4,000 in 4.0 s', 'Session', holder],
+    ['40 MB', '4,000', '+2,000 in 4.0 s', HOSTILE, holder],
+  ]);
+  const { width } = await page.locator('#memory-chart').boundingBox();
+  await page.hover('#memory-chart', { position: { x: 56 + 0.35 * (width - 56), y: 50 } });
+  assert.equal(await page.textContent('#tooltip'), '10:15:03\nResident 83 MB\nHeap used 55 MB\nAlive 50 MB');
+
+  await page.selectOption('#thread', '');
+  await dragOverTimeline(page, 0.25, 0.55);
+  assert.deepEqual((await rowsOf(page, '#heaps'))[0].slice(1, 4), ['75 MB', '70 MB', '+30 MB']);
+  assert.deepEqual(await rowsOf(page, '#holders'), [['40 MB', '4,000', 'Session', holder]]);
+  await page.click('#heaps button:has-text("worker-1")');
+  assert.match(await page.innerText('#memory'), /worker-1\s+7\.0 MB\s+–.*No census of it/s);
+}, { viewport: { width: 1280, height: 800 } });
+
+for (const file of ['fleet', 'troubled']) {
+  pageTest(`it fits a window of 390 px, with words on its lines: ${file}`, async (page) => {
+    await page.click('#stalls button:has-text("median")');
+    await assertFits(page, 390);
+    await page.click('#range');
+    await assertFits(page, 390);
+  }, { file, viewport: { width: 390, height: 800 } });
+}
 
 test('a file that was cut short says so', async () => {
   fs.writeFileSync(`${directory}/cut.html`, fs.readFileSync(`${directory}/shop.html`).subarray(0, -500));

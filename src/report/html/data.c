@@ -5,12 +5,13 @@
 
 #include <string.h>
 
+#include "model/census_event.h"
 #include "report/html/html.h"
 #include "report/html/parts.h"
 #include "report/summary.h"
 #include "report/terminal/parts.h"
 
-#define DATA_VERSION 2
+#define DATA_VERSION 3
 
 /* The most of each that is written. */
 struct detail {
@@ -95,24 +96,58 @@ static void write_losses(struct json_writer *json, const struct recording *recor
 	json_end_array(json);
 }
 
+static const char *text_of(const struct event *event, const char *name)
+{
+	const struct field *field = event_field(event, name, FIELD_TEXT);
+
+	return field ? field->text : "";
+}
+
 static void write_exits(struct json_writer *json, const struct recording *recording)
 {
 	json_begin_array(json, "exits");
 	vec_for_each(event, &recording->events) {
 		if (strcmp(event->name, "exit") != 0)
 			continue;
-
-		const struct field *signal = event_field(event, "signal", FIELD_TEXT);
-
 		json_begin_object(json, NULL);
 		json_write_uint(json, "pid", event->pid);
 		json_write_double(json, "time", offset_ms(origin_of(recording), event->time));
-		json_write_string(json, "signal", signal ? signal->text : "");
+		json_write_string(json, "signal", text_of(event, "signal"));
 		json_write_int(json, "status", event_number(event, "status", FIELD_INTEGER));
 		json_write_bool(json, "isOutOfMemory",
 				event_number(event, "out_of_memory", FIELD_BOOLEAN));
 		json_end_object(json);
 	}
+	json_end_array(json);
+}
+
+static void write_holder(struct json_writer *json, uint64_t origin, const struct event *event)
+{
+	static const char *const figures[][2] = { { "rank", CENSUS_RANK },
+						  { "objects", CENSUS_OBJECTS },
+						  { "bytes", CENSUS_BYTES },
+						  { "growth", CENSUS_OBJECTS_GROWTH } };
+
+	json_begin_object(json, NULL);
+	json_write_uint(json, "pid", event->pid);
+	json_write_string(json, "thread", text_of(event, CENSUS_THREAD));
+	json_write_double(json, "time", offset_ms(origin, event->time));
+	json_write_string(json, "className", text_of(event, CENSUS_CLASS));
+	json_write_string(json, "heldBy", text_of(event, CENSUS_HELD_BY));
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		json_write_int(json, figures[i][0],
+			       event_number(event, figures[i][1], FIELD_INTEGER));
+	json_write_double(json, "growthTime",
+			  to_short_ms(event_number(event, CENSUS_GROWTH_TIME, FIELD_DURATION)));
+	json_end_object(json);
+}
+
+static void write_holders(struct json_writer *json, const struct recording *recording)
+{
+	json_begin_array(json, "holders");
+	vec_for_each(event, &recording->events)
+		if (strcmp(event->name, CENSUS_EVENT) == 0)
+			write_holder(json, origin_of(recording), event);
 	json_end_array(json);
 }
 
@@ -129,6 +164,8 @@ static void write_functions(struct json_writer *json, const struct recording *re
 		json_write_string(json, NULL, frame.file);
 		json_write_uint(json, NULL, function->line);
 		json_write_uint(json, NULL, frame_origin(&frame));
+		if (frame.kind == FRAME_MARKER)
+			json_write_bool(json, NULL, true);
 		json_end_array(json);
 	}
 	json_end_array(json);
@@ -142,6 +179,7 @@ static void write_stacks(struct json_writer *json, const struct stacks *stacks)
 	COLUMN(json, "fn", json_write_uint, locations, stacks_location(stacks, i)->function);
 	COLUMN(json, "line", json_write_uint, locations, stacks_location(stacks, i)->line);
 	COLUMN(json, "tier", json_write_uint, locations, stacks_location(stacks, i)->tier);
+	COLUMN(json, "awaiting", json_write_uint, locations, stacks_location(stacks, i)->awaiting);
 	json_end_object(json);
 	json_begin_object(json, "nodes");
 	COLUMN(json, "back", json_write_uint, nodes, i + 1 - stacks_node(stacks, i + 1)->caller);
@@ -236,6 +274,7 @@ static int write_data(FILE *out, const struct recording *recording, const struct
 	write_watches(&json, recording);
 	write_losses(&json, recording);
 	write_exits(&json, recording);
+	write_holders(&json, recording);
 	write_functions(&json, recording);
 	write_stacks(&json, &recording->stacks);
 	write_samples(&json, recording);

@@ -17,6 +17,9 @@ int html_write_findings(struct json_writer *json, const struct recording *record
 		if (finding->route && *finding->route)
 			json_write_string(json, "route",
 					  route_words(finding->method, finding->route).text);
+		else if (finding->rpc_method && finding->rule == RULE_FAILED_REQUESTS)
+			json_write_string(json, "route",
+					  words_of("POST /%s", finding->rpc_method).text);
 		finding_word(recording, finding, &text);
 		json_write_uint(json, "stack", finding->stack);
 		COLUMN(json, "lines", json_write_string, text.count, text.lines[i]);

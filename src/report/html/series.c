@@ -5,12 +5,40 @@
 #include "report/summary.h"
 #include "report/trends.h"
 
-static bool is_shown(enum metric_id metric)
+/* What the page needs of a metric. Every histogram is shown over time. */
+enum showing {
+	NOT_SHOWN,
+	SHOWN_AS_ONE_VALUE,
+	SHOWN_OVER_TIME,
+};
+
+static enum showing showing_of(enum metric_id metric)
 {
-	return metric_catalog[metric].type == METRIC_HISTOGRAM || metric == METRIC_GC_TIME ||
-	       metric == METRIC_LOOP_UTILIZATION || metric == METRIC_PROCESS_RESIDENT_MEMORY ||
-	       metric == METRIC_HEAP_USED || metric == METRIC_LAG || metric == METRIC_PROCESS_CPU ||
-	       metric == METRIC_TARGET_CPU;
+	switch (metric) {
+	case METRIC_GC_TIME:
+	case METRIC_LOOP_UTILIZATION:
+	case METRIC_LAG:
+	case METRIC_PROCESS_CPU:
+	case METRIC_TARGET_CPU:
+	case METRIC_PROCESS_RESIDENT_MEMORY:
+	case METRIC_HEAP_USED:
+	case METRIC_HEAP_LIVE:
+	case METRIC_EXTERNAL_MEMORY:
+	case METRIC_HTTP_ANSWERED:
+	case METRIC_CLIENT_FAILURES:
+		return SHOWN_OVER_TIME;
+	case METRIC_HEAP_OLD_LIMIT:
+	case METRIC_MEMORY_LIMIT:
+	case METRIC_SPACE_USED:
+	case METRIC_ACTIVE_HANDLES:
+	case METRIC_HTTP_UNANSWERED:
+	case METRIC_AWAIT_WATCHED:
+	case METRIC_ERRORS:
+		return SHOWN_AS_ONE_VALUE;
+	default:
+		return metric_catalog[metric].type == METRIC_HISTOGRAM ? SHOWN_OVER_TIME
+								       : NOT_SHOWN;
+	}
 }
 
 static void write_histogram(struct json_writer *json, const struct histogram *histogram)
@@ -42,6 +70,7 @@ static void write_one(struct json_writer *json, const struct metrics *metrics,
 	for (size_t i = 0; metric->labels[i]; i++)
 		json_write_string(json, metric->labels[i], name.labels[i]);
 	json_end_object(json);
+	json_write_flag_if_set(json, "hasFailed", series_is_failure(&name));
 	if (series->histogram)
 		write_histogram(json, series->histogram);
 	else if (name.metric == METRIC_LOOP_UTILIZATION)
@@ -62,13 +91,13 @@ static double value_of(const struct metrics *metrics, const struct point *point)
 	const struct series *series = series_of(metrics, point);
 	double value = series->histogram ? point->value / MILLISECOND : point->value;
 
-	/* The page takes the differences of this total, for which a step's mean would not do. */
-	if (series->key.metric == METRIC_PROCESS_CPU)
+	/* The page takes the differences of these, for which a step's mean would not do. */
+	if (series->key.metric == METRIC_PROCESS_CPU || series->key.metric == METRIC_HEAP_LIVE)
 		value = point->last;
 	return value > 1e6 ? round(value) : round(value * 1e4) / 1e4;
 }
 
-/* `numbers` holds each series' place among those written, plus one, or 0. */
+/* `numbers` holds each series' place among those written. */
 static int write_points(struct json_writer *json, const struct recording *recording,
 			const uint32_t *numbers, size_t limit)
 {
@@ -80,7 +109,7 @@ static int write_points(struct json_writer *json, const struct recording *record
 	table_for_each(const struct point, point, &metrics->timeline.points)
 		bucket_points += series_of(metrics, point)->histogram != NULL;
 	table_for_each(const struct point, point, &metrics->timeline.points) {
-		if (!numbers[point->key.series] ||
+		if (showing_of(series_of(metrics, point)->key.metric) != SHOWN_OVER_TIME ||
 		    (series_of(metrics, point)->histogram && bucket_points > limit))
 			continue;
 		if (!vec_push(&kept, point)) {
@@ -95,7 +124,7 @@ static int write_points(struct json_writer *json, const struct recording *record
 	json_begin_object(json, "points");
 	COLUMN(json, "step", json_write_int, kept.count,
 	       step_number(recording, kept.items[i]->key.time));
-	COLUMN(json, "series", json_write_uint, kept.count, numbers[kept.items[i]->key.series] - 1);
+	COLUMN(json, "series", json_write_uint, kept.count, numbers[kept.items[i]->key.series]);
 	COLUMN(json, "bucket", json_write_uint, kept.count, kept.items[i]->key.bucket);
 	COLUMN(json, "value", json_write_double, kept.count, value_of(metrics, kept.items[i]));
 	COLUMN(json, "count", json_write_uint, kept.count, kept.items[i]->count);
@@ -119,10 +148,10 @@ int html_write_series(struct json_writer *json, const struct recording *recordin
 	COLUMN(json, "bounds", json_write_double, HISTOGRAM_BUCKETS, to_ms(histogram_bounds()[i]));
 	json_begin_array(json, "series");
 	table_for_each(const struct series, series, &metrics->series) {
-		if (!is_shown(series->key.metric))
+		if (showing_of(series->key.metric) == NOT_SHOWN)
 			continue;
 		write_one(json, metrics, &trends, series);
-		numbers[table_index(&metrics->series, series)] = ++written;
+		numbers[table_index(&metrics->series, series)] = written++;
 	}
 	json_end_array(json);
 	trends_free(&trends);

@@ -4,7 +4,10 @@
  */
 #include <string.h>
 
+#include "model/labels.h"
 #include "report/html/parts.h"
+#include "report/summary.h"
+#include "report/words.h"
 
 /* Past this, only each service's own steps are written. */
 #define MAX_ROUTE_STEPS 50000
@@ -17,6 +20,7 @@ struct owner {
 struct part {
 	struct owner owner;
 	bool has_failed;
+	bool is_repeat; /* of a request that another part counts */
 	const struct point *point;
 };
 
@@ -47,25 +51,38 @@ static uint32_t label_of(const struct series *series, const char *label)
 	return series->key.labels[metric_label_index(series->key.metric, label)];
 }
 
+/* A gRPC call is among the HTTP requests too, but as one that went well. */
+static bool find_part(const struct metrics *metrics, const struct point *point, struct part *part)
+{
+	const struct series *series = table_at(&metrics->series, point->key.series);
+	bool is_rpc = series->key.metric == METRIC_RPC_SERVER_DURATION;
+	struct series_name name;
+
+	if (!is_rpc && series->key.metric != METRIC_HTTP_SERVER_DURATION)
+		return false;
+	name = metrics_name(metrics, series);
+	*part = (struct part){ { series->key.service }, series_is_failure(&name), is_rpc, point };
+	if (series_is_held(&name) || (is_rpc && !part->has_failed))
+		return false;
+	if (is_rpc) {
+		part->owner.method = strings_find(&metrics->strings, "POST");
+		part->owner.route =
+			strings_find(&metrics->strings,
+				     words_of("/%s", series_label(&name, LABEL_RPC_METHOD)).text);
+	} else {
+		part->owner.method = label_of(series, LABEL_METHOD);
+		part->owner.route = label_of(series, LABEL_ROUTE);
+	}
+	return true;
+}
+
 static int collect_parts(const struct metrics *metrics, part_list *parts)
 {
-	table_for_each(const struct point, point, &metrics->timeline.points) {
-		const struct series *series = table_at(&metrics->series, point->key.series);
+	struct part part;
 
-		if (series->key.metric != METRIC_HTTP_SERVER_DURATION ||
-		    *strings_text(&metrics->strings, label_of(series, LABEL_HELD)))
-			continue;
-
-		struct part part = {
-			{ series->key.service, label_of(series, LABEL_METHOD),
-			  label_of(series, LABEL_ROUTE) },
-			*strings_text(&metrics->strings, label_of(series, LABEL_STATUS)) == '5',
-			point,
-		};
-
-		if (!vec_push(parts, part))
+	table_for_each(const struct point, point, &metrics->timeline.points)
+		if (find_part(metrics, point, &part) && !vec_push(parts, part))
 			return -ENOMEM;
-	}
 	return 0;
 }
 
@@ -80,8 +97,9 @@ static int sum_steps(const struct recording *recording, part_list *parts, size_t
 	vec_for_each(part, parts) {
 		const struct point *point = part->point;
 
-		histogram_add(&sum, &(struct observations){ point->key.bucket, point->count,
-							    .max_ns = point->max_ns });
+		if (!part->is_repeat)
+			histogram_add(&sum, &(struct observations){ point->key.bucket, point->count,
+								    .max_ns = point->max_ns });
 		failed += part->has_failed ? point->count : 0;
 		if (part + 1 < parts->items + parts->count && compare_parts(part, part + 1) == 0)
 			continue;
@@ -91,7 +109,9 @@ static int sum_steps(const struct recording *recording, part_list *parts, size_t
 
 		if (steps->count == limit)
 			return -E2BIG;
-		if (!vec_push(steps, step))
+		/* A gRPC method whose path is no route counts only for its service. */
+		if (step.owner.method != STRING_FAILED && step.owner.route != STRING_FAILED &&
+		    !vec_push(steps, step))
 			return -ENOMEM;
 		sum = (struct histogram){ 0 };
 		failed = 0;

@@ -96,10 +96,13 @@ export function show(id, ...children) {
   patch(byId(id), ...children);
 }
 
-/** @param {string} colour a CSS variable's name */
-export function swatch(colour) {
-  const node = element('i');
-  node.style.background = `var(--${colour})`;
+/**
+ * @param {string} colour a CSS variable's name
+ * @param {boolean} isStriped as an awaiting caller is
+ */
+export function swatch(colour, isStriped = false) {
+  const node = element(isStriped ? 'i.striped' : 'i');
+  node.style.backgroundColor = `var(--${colour})`;
   return node;
 }
 

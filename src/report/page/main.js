@@ -4,6 +4,7 @@ import { selectSamples } from './data/selection.js';
 import { byId, show } from './dom.js';
 import { followState, liveView, startLive } from './live/live.js';
 import { FILTERING, SELECTING, lastResult, state, stateOf, watchState } from './state.js';
+import { renderContents } from './views/contents.js';
 import { listenToControls, renderSwitches } from './views/controls.js';
 import { fillFilter, listenToFilters, renderFilters } from './views/filters.js';
 import { renderFindings } from './views/findings.js';
@@ -11,8 +12,10 @@ import { listenToFlame, renderFlame } from './views/flame.js';
 import { renderCoverage, renderFrame } from './views/frame.js';
 import { renderFunctions } from './views/functions.js';
 import { renderHistograms } from './views/histograms.js';
+import { renderMemory } from './views/memory.js';
 import { renderProcesses } from './views/processes.js';
 import { renderRoutes } from './views/routes.js';
+import { renderSites } from './views/sites.js';
 import { renderStalls } from './views/stalls.js';
 import { listenToTimeline, renderTimeline } from './views/timeline.js';
 import { visibleText } from './words.js';
@@ -20,7 +23,7 @@ import { visibleText } from './words.js';
 /** @typedef {import('./data/recording.js').Recording} Recording */
 
 const embeddedData = document.getElementById('data');
-const [lastRecording, lastOverview, lastSelection, lastFunctions, lastTimeline] = [0, 0, 0, 0, 0].map(lastResult);
+const [lastRecording, lastOverview, lastSelection, lastFunctions, lastTimeline, lastMemory] = [0, 0, 0, 0, 0, 0].map(lastResult);
 
 function fileView() {
   /** @type {Recording | undefined} */
@@ -52,12 +55,16 @@ function renderRecording(recording) {
     const selected = selectSamples(recording);
     renderFilters(selected);
     renderStalls(selected);
+    renderSites(selected);
     renderHistograms(selected);
     return selected;
   });
   lastFunctions([selection, stateOf('fn', 'sort', 'search', 'native', 'frames', 'folded')], () => renderFunctions(selection));
-  lastTimeline([selection, byId('main').clientWidth, document.documentElement.dataset.theme], () => renderTimeline(selection));
+  const drawnWith = [selection, byId('main').clientWidth, document.documentElement.dataset.theme];
+  lastTimeline(drawnWith, () => renderTimeline(selection));
+  lastMemory([...drawnWith, state.heap], () => renderMemory(selection));
   renderFlame(selection);
+  renderContents();
 }
 
 /**
@@ -66,8 +73,10 @@ function renderRecording(recording) {
  */
 function keepingFocus(render) {
   const focused = /** @type {HTMLElement} */ (document.activeElement);
-  const part = /** @type {HTMLElement | null | undefined} */ (focused.parentElement?.closest('[id]'));
+  const id = focused.parentElement?.closest('[id]')?.id;
   render();
+  // By its id, since the part itself may have been made anew in another place.
+  const part = id && document.getElementById(id);
   if (!part || focused.offsetParent) return;
   part.tabIndex = -1;
   part.focus({ preventScroll: true });

@@ -7,6 +7,7 @@ const DEFAULTS = {
   search: '', frames: '', inverted: '', folded: '',
   zoom: '', // function keys from the root, joined by dots
   fn: '', sort: '-self', native: '', routeSort: '',
+  heap: '', // PID-THREAD
   theme: '',
   last: '300', since: '', until: '', // the live page's: seconds, or else Unix milliseconds
 };

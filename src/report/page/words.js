@@ -45,14 +45,29 @@ export function bytesText(bytes) {
   return unit ? scaledText(bytes, units[unit]) : `${Math.round(bytes)} B`;
 }
 
+const EVENTS = new Map(Object.entries({
+  cpu: { gloss: 'CPU time', width: 'Width is CPU time.' },
+  stall: { gloss: 'what blocked the loop', width: 'Width is time in stalls.' },
+  await: { gloss: 'where requests wait', width: "Width is requests' time, and each stack ends in what was waited for." },
+  error: { gloss: 'errors made', width: 'Width is errors, and each stack ends in their class.', noun: 'error' },
+  offcpu: { gloss: 'time off the CPU', width: 'Width is time off the CPU.' },
+  alloc: { gloss: 'allocations', width: 'Width is bytes allocated.' },
+}));
+
+/**
+ * What an event's stacks are of, what a box's width means, and what its counts count.
+ * @param {string} event
+ */
+export const eventWords = (event) => ({ gloss: '', width: 'Wider is costlier.', noun: 'event', ...EVENTS.get(event) });
+
 /**
  * @param {number} weight
  * @param {import('./data/recording.js').Profile} profile
  */
-export function weightText(weight, { unit, period }) {
+export function weightText(weight, { event, unit, period }) {
   if (unit === 'microseconds') return durationText(weight / 1000);
   if (unit === 'bytes') return bytesText(weight);
-  if (unit === 'count') return pluralText(weight, 'event');
+  if (unit === 'count') return pluralText(weight, eventWords(event).noun);
   return pluralText(weight, 'sample') + (period && weight ? `, ${durationText(weight * period)}` : '');
 }
 

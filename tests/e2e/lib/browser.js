@@ -1,6 +1,7 @@
 'use strict';
 // Debian's Chromium, or the one in CHROMIUM, driven by playwright-core.
 
+const assert = require('node:assert/strict');
 const { execFileSync } = require('node:child_process');
 const { chromium } = require('playwright-core');
 
@@ -62,6 +63,19 @@ async function timelineText(page, share) {
   return page.textContent('#tooltip');
 }
 
+/** Nothing is wider than the window, and no text is squeezed into a sliver. */
+async function assertFits(page, windowWidth) {
+  const { width, narrowest, scrolling } = await page.$eval('html', (root) => ({
+    width: root.scrollWidth,
+    narrowest: Math.min(...[...root.querySelectorAll('td:not(.number, .wide), .card p')]
+      .filter((node) => node.offsetHeight > 30).map((node) => node.offsetWidth)),
+    scrolling: [...root.querySelectorAll('.table')].filter((table) => table.scrollWidth > table.clientWidth).map((table) => table.dataset.key),
+  }));
+  assert.equal(width, windowWidth);
+  assert.ok(narrowest >= 70, `${narrowest} px`);
+  assert.deepEqual(scrolling, []);
+}
+
 module.exports = {
-  dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
+  assertFits, dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
 };

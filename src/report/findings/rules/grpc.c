@@ -1,6 +1,4 @@
 /* gRPC methods that fail. HTTP calls them all 200, and its rules find those that are slow. */
-#include <string.h>
-
 #include "report/findings/rules/outcomes.h"
 #include "report/findings/rules/rules.h"
 #include "report/words.h"
@@ -14,24 +12,10 @@ struct method_outcomes {
 	const struct latency *commonest_failure;
 };
 
-/* The statuses that are to gRPC what a 5xx is to HTTP. The others are the caller's doing. */
-static bool is_failure(const struct series_name *name)
-{
-	static const char *const failures[] = { "UNKNOWN", "INTERNAL", "UNAVAILABLE", "DATA_LOSS" };
-	const char *status = series_label(name, LABEL_RPC_STATUS);
-
-	array_for_each(failure, failures)
-		if (strcmp(status, *failure) == 0)
-			return true;
-	/* A deadline is one way to end a long stream, and a server is asked for what it lacks. */
-	return (strcmp(status, "DEADLINE_EXCEEDED") == 0 && !series_is_held(name)) ||
-	       (strcmp(status, "UNIMPLEMENTED") == 0 && name->metric == METRIC_RPC_CLIENT_DURATION);
-}
-
 static void count_outcome(struct method_outcomes *method, const struct latency *row)
 {
 	method->calls += row->count;
-	if (!is_failure(&row->name))
+	if (!series_is_failure(&row->name))
 		return;
 	method->failed += row->count;
 	if (!method->commonest_failure || row->count > method->commonest_failure->count)

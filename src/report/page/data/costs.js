@@ -1,5 +1,5 @@
 // What each function costs in a selection, and how that divides by line, caller and tier.
-import { APPLICATION } from './recording.js';
+import { APPLICATION, isAwaiting } from './recording.js';
 import { lastResult } from '../state.js';
 
 /**
@@ -43,7 +43,7 @@ function sumFunctions({ recording: { fns, fnOf, callerOf, scriptOf }, stackWeigh
 }
 
 /**
- * Splits a function's total by line and by caller, and its self by tier.
+ * Splits a function's total by line and by the function that called or awaited it, and its self by tier.
  * @param {Selection} selection
  * @param {Fn} fn
  */
@@ -51,7 +51,7 @@ export function splitFunction({ recording, stackWeights }, fn) {
   const { fns, fnOf, callerOf, locationOf, locations, scriptOf } = recording;
   const id = fns.indexOf(fn);
   const innermost = new Int32Array(fnOf.length);
-  const [lines, callers, tiers] = [0, 0, 0].map(() => /** @type {Map<number, number>} */ (new Map()));
+  const [lines, awaitLines, callers, awaiters, tiers] = [0, 0, 0, 0, 0].map(() => /** @type {Map<number, number>} */ (new Map()));
   /** @type {(sums: Map<number, number>, key: number, weight: number) => unknown} */
   const add = (sums, key, weight) => sums.set(key, (sums.get(key) ?? 0) + weight);
   for (let stack = 1; stack < fnOf.length; stack++) {
@@ -59,13 +59,13 @@ export function splitFunction({ recording, stackWeights }, fn) {
     const weight = stackWeights[stack];
     if (!call || !weight) continue;
     const location = locationOf[call];
-    if (locations.line[location]) add(lines, locations.line[location], weight);
+    if (locations.line[location]) add(isAwaiting(recording, call) ? awaitLines : lines, locations.line[location], weight);
     if (locations.tier[location] && scriptOf[stack] === call) add(tiers, locations.tier[location], weight);
     let caller = callerOf[call];
     while (caller && (fnOf[caller] === id || fns[fnOf[caller]].isPlumbing)) caller = callerOf[caller];
-    if (caller) add(callers, fnOf[caller], weight);
+    if (caller) add(isAwaiting(recording, caller) ? awaiters : callers, fnOf[caller], weight);
   }
-  return { lines, callers, tiers };
+  return { lines, awaitLines, callers, awaiters, tiers };
 }
 
 /** @param {Selection} selection */

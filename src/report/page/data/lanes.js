@@ -3,7 +3,7 @@
 import { bytesText, countText, durationText, rateText, visibleText } from '../words.js';
 import { NO_ROUTE, isSeriesChosen, sampleFilter, sharedProcessCount } from './choice.js';
 import { timeWithin, watchedSpans } from './coverage.js';
-import { METRICS, cpuProfile, serviceOf, timedShare } from './recording.js';
+import { METRICS, cpuProfile, isServerError, serviceOf, timedShare } from './recording.js';
 
 /**
  * @typedef {import('./recording.js').Recording} Recording
@@ -19,6 +19,9 @@ const SAMPLES_IN_A_FULL_BAR = 20;
 
 /** @param {number} share */
 const wholePercent = (share) => `${Math.round(100 * share)}%`;
+
+/** @param {number} failed */
+const failedText = (failed) => (failed ? `${countText(failed)} failed` : '');
 
 class Chart {
   /**
@@ -149,6 +152,16 @@ class Chart {
         ...this.barsOf(METRICS.gcPauses, this.worst((i) => max[i])) };
   }
 
+  /** The chosen process's own requests, where others share its histograms. They are not counted by route. */
+  ownRequests() {
+    const { series } = this.recording;
+    if (sharedProcessCount(this.recording, this.filter) < 2 || this.filter.route || !series.some(({ name }) => name === METRICS.answered)) return null;
+    return this.barsOf(METRICS.answered, (members, watched) => {
+      const failed = this.sumOf(members.filter((i) => isServerError(this.seriesOf(i))));
+      return { value: (1000 * this.sumOf(members)) / watched, failed: (1000 * failed) / watched, note: failedText(failed) };
+    });
+  }
+
   /**
    * The rate of all the chosen requests, and the p99 of the slowest service.
    * @returns {Lane[]}
@@ -172,12 +185,14 @@ class Chart {
     const bars = [...sums].map(([number, sum]) => ({ ...sum, time: firstStep + number * step }))
       .map((bar) => ({ ...bar, seconds: this.watchedInStep(bar.time) / 1000 }))
       .filter(({ seconds }) => seconds);
+    const own = this.ownRequests();
     const isWider = (route && !isByRoute) || this.filter.thread || sharedProcessCount(this.recording, this.filter) > 1;
     return [
-      { title: isWider ? 'All requests' : 'Requests', top: 0, colour: 'origin1', step, format: (rate) => `${rateText(rate)}/s`,
+      { title: isWider && !own ? 'All requests' : 'Requests', top: 0, colour: 'origin1', step, format: (rate) => `${rateText(rate)}/s`,
         bars: bars.map(({ time, count, failed, seconds }) =>
-          ({ time, value: count / seconds, failed: failed / seconds, note: failed ? `${countText(failed)} failed` : '' })) },
-      { title: 'Request p99', top: 0, colour: 'origin5', step, format: durationText,
+          ({ time, value: count / seconds, failed: failed / seconds, note: failedText(failed) })),
+        ...own },
+      { title: own ? 'Service p99' : 'Request p99', top: 0, colour: 'origin5', step, format: durationText,
         bars: bars.map(({ time, value, note }) => ({ time, value, note })) },
     ];
   }

@@ -7,9 +7,12 @@ import { visibleText } from '../words.js';
  * @typedef {{event: string, unit: string, period: number}} Profile
  * @typedef {{pid: number, service: string, version: string}} Process
  * @typedef {{pid: number, time: number, signal: string, status: number, isOutOfMemory: boolean}} Exit
+ * @typedef {{pid: number, thread: string, time: number, rank: number, className: string, heldBy: string,
+ *   objects: number, bytes: number, growth: number, growthTime: number}} Holder one row of a census;
+ *   `growth` is in objects, and unknown where `growthTime` is 0
  * @typedef {{severity: string, rule?: string, lines: string[], stack: number, service?: string,
  *   pid?: number, thread?: string, route?: string, event?: string}} Finding
- * @typedef {{name: string, labels: Record<string, string>, value?: number, sum?: number, max?: number,
+ * @typedef {{name: string, labels: Record<string, string>, hasFailed?: boolean, value?: number, sum?: number, max?: number,
  *   buckets?: [bucket: number, count: number][]}} Series
  * @typedef {{time: number, duration: number, pid: number, thread: string, route: string,
  *   isJob: boolean}} StallHead `isJob` marks a worker's computation, for which nothing waited
@@ -18,7 +21,8 @@ import { visibleText } from '../words.js';
  *   delayed: [route: string, wait: number][]}} Stall
  * @typedef {StallHead & {count: number}} StallGroup shorter stalls, summed for one step of time
  * @typedef {{name: string, file: string, line: number, origin: number, isScript: boolean,
- *   isPlumbing: boolean, key: string}} Fn `key` is the same in any recording
+ *   isPlumbing: boolean, isMarker: boolean, key: string}} Fn `key` is the same in any recording. A marker
+ *   is no code: it ends a stack with an error's class, or with what was waited for.
  *
  * @typedef {object} Written
  * @property {number} version
@@ -28,9 +32,10 @@ import { visibleText } from '../words.js';
  * @property {[pid: number, from: number, to: number][]} watches when each process was watched
  * @property {(Span & {isDropped: boolean, segments: number})[]} losses of history; or else unreadable
  * @property {Exit[]} exits
+ * @property {Holder[]} holders
  * @property {Profile[]} profiles
- * @property {[name: string, file: string, line: number, origin: number][]} functions
- * @property {Record<'fn' | 'line' | 'tier', number[]>} locations
+ * @property {[name: string, file: string, line: number, origin: number, isMarker?: boolean][]} functions
+ * @property {Record<'fn' | 'line' | 'tier' | 'awaiting', number[]>} locations
  * @property {Record<'back' | 'location', number[]>} nodes from stack 1 on; the caller is `back` ids earlier
  * @property {Record<'profile' | 'pid' | 'thread' | 'route' | 'stack' | 'weight', number[]>} samples
  * @property {Record<number, string>} labels of threads and routes
@@ -54,18 +59,30 @@ import { visibleText } from '../words.js';
 
 export const METRICS = {
   requests: 'http_server_request_duration_seconds',
+  answered: 'nodeprof_http_server_answered_total',
+  rpcServed: 'rpc_server_call_duration_seconds',
+  unanswered: 'nodeprof_http_server_unanswered_total',
+  awaitWatched: 'nodeprof_await_watched_seconds_total',
+  errors: 'nodeprof_errors_total',
+  failedCalls: 'nodeprof_client_failures_total',
   gcPauses: 'nodejs_gc_duration_seconds',
   gcTime: 'nodeprof_gc_pause_seconds_total',
   loopBusy: 'nodejs_eventloop_utilization_ratio',
   loopTurns: 'nodeprof_eventloop_block_seconds',
   loopLag: 'nodejs_eventloop_lag_seconds',
   heap: 'nodejs_heap_size_used_bytes',
+  heapAlive: 'nodeprof_heap_live_bytes',
+  heapLimit: 'nodeprof_heap_old_limit_bytes',
+  heapSpaces: 'nodejs_heap_space_size_used_bytes',
+  buffers: 'nodejs_external_memory_bytes',
+  handles: 'nodejs_active_handles',
+  memoryLimit: 'nodeprof_memory_limit_bytes',
   memory: 'process_resident_memory_bytes',
   processCpu: 'process_cpu_seconds_total',
   serviceCpu: 'nodeprof_target_cpu_seconds_total',
 };
 
-const DATA_VERSION = 2;
+const DATA_VERSION = 3;
 export const ORIGINS = ['Your code', 'Dependencies', 'Node', 'Native', 'GC', 'Kernel', 'Other'];
 export const [APPLICATION, NODE, NATIVE, GC, OTHER] = [0, 2, 3, 4, 6];
 export const TIERS = ['', 'interpreter', 'sparkplug', 'maglev', 'turbofan'];
@@ -96,7 +113,7 @@ function shortHash(text) {
  * @param {Written['functions'][0]} written
  * @returns {Fn}
  */
-export function makeFunction([name, file, line, origin]) {
+export function makeFunction([name, file, line, origin, isMarker = false]) {
   return {
     name: visibleText(name),
     file: visibleText(file),
@@ -104,6 +121,7 @@ export function makeFunction([name, file, line, origin]) {
     origin,
     isScript: origin <= NODE,
     isPlumbing: origin === NATIVE && PLUMBING.test(name),
+    isMarker,
     key: shortHash(`${name} ${file}:${line} ${origin}`),
   };
 }
@@ -153,10 +171,16 @@ export const serviceOf = ({ processOf }, pid) => processOf.get(pid)?.service ?? 
  * As a sample or a stall spells it: "GET /users/:id". "" for a series of no route.
  * @param {Series} series
  */
-export const routeOf = ({ labels }) => (labels.http_route ? `${labels.http_request_method} ${labels.http_route}` : '');
+export function routeOf({ name, labels }) {
+  if (name === METRICS.rpcServed) return `POST /${labels.rpc_method}`;
+  return labels.http_route ? `${labels.http_request_method} ${labels.http_route}` : '';
+}
 
-/** @param {Series} series */
-export const isFailure = ({ labels }) => Number(labels.http_response_status_code) >= 500;
+/**
+ * Of a series of one process's answers.
+ * @param {Series} series
+ */
+export const isServerError = ({ labels }) => labels.status_class === '5xx';
 
 /**
  * The CPU profile, and how many milliseconds one unit of its weight is. Null where that is unknown.
@@ -167,6 +191,27 @@ export function cpuProfile({ profiles }) {
   const ms = profiles[index]?.unit === 'microseconds' ? 0.001 : profiles[index]?.period;
   return ms ? { index, ms } : null;
 }
+
+/**
+ * -1 where the recording has no such stacks.
+ * @param {Recording} recording
+ * @param {string} wanted an event
+ */
+export const profileOf = ({ profiles }, wanted) => profiles.findIndex(({ event }) => event === wanted);
+
+/**
+ * Whether the stack's innermost frame is suspended at an await, and so was not running.
+ * @param {Recording} recording
+ * @param {number} stack
+ */
+export const isAwaiting = ({ locations, locationOf }, stack) => Boolean(locations.awaiting[locationOf[stack]]);
+
+/**
+ * The line that the stack's innermost frame had reached, or 0.
+ * @param {Recording} recording
+ * @param {number} stack
+ */
+export const lineOf = ({ locations, locationOf }, stack) => locations.line[locationOf[stack]];
 
 /**
  * The share of a profile's weight whose time is known.

@@ -2,7 +2,8 @@
 import { isSeriesChosen, isStallChosen, sampleFilter, sharedProcessCount } from './choice.js';
 import { timeWithin, watchedSpans, watchedTimes } from './coverage.js';
 import { Histogram } from './histogram.js';
-import { METRICS, cpuProfile, isFailure, routeOf, serviceOf } from './recording.js';
+import { METRICS, cpuProfile, isServerError, profileOf, routeOf, serviceOf } from './recording.js';
+import { isRunning } from './sites.js';
 
 /**
  * @typedef {import('./recording.js').Recording} Recording
@@ -14,7 +15,11 @@ import { METRICS, cpuProfile, isFailure, routeOf, serviceOf } from './recording.
  * @property {string} route
  * @property {Histogram} requests
  * @property {number} failed
+ * @property {number} unanswered
  * @property {number} watched the time that its service was
+ * @property {number} awaitWatched the part of its requests' time in which their awaits were watched
+ * @property {number} awaited the part of that which passed at awaits
+ * @property {number | null} errors
  * @property {number | null} cpu in milliseconds
  * @property {StallSum | null} stalls those that its handler caused
  *
@@ -23,6 +28,7 @@ import { METRICS, cpuProfile, isFailure, routeOf, serviceOf } from './recording.
  * @property {import('./recording.js').Exit} [exit]
  * @property {number} watched
  * @property {number | null} cpu in milliseconds
+ * @property {{count: number, failed: number} | null} requests that it answered
  * @property {number | null} memory at its last reading
  * @property {ThreadShare[]} busy the main thread first
  * @property {ThreadShare[]} gc likewise
@@ -48,13 +54,29 @@ function addStalls({ stalls, stallGroups }, sumOf) {
 }
 
 /**
+ * Calls `visit` for each sample of an event that has a route and passes the filter.
+ * @param {Recording} recording
+ * @param {import('./choice.js').Filter} filter
+ * @param {string} event
+ * @param {(owner: [service: string, route: string], weight: number, stack: number) => void} visit
+ */
+function forEachRoutedSample(recording, filter, event, visit) {
+  const { samples, labels } = recording;
+  const isChosen = sampleFilter(recording, filter, profileOf(recording, event));
+  samples.weight.forEach((weight, i) => {
+    const route = labels[samples.route[i]];
+    if (route && isChosen(i)) visit([serviceOf(recording, samples.pid[i]), route], weight, samples.stack[i]);
+  });
+}
+
+/**
  * Two services' routes of one name are two routes.
  * @param {Recording} recording
  * @param {import('./choice.js').Filter} chosen its route is ignored
  */
 export function tallyRoutes(recording, chosen) {
-  const { samples, labels } = recording;
   const filter = { ...chosen, route: '' };
+  const countsErrors = recording.series.some(({ name }) => name === METRICS.errors) || recording.totals[profileOf(recording, 'error')];
   const cpu = cpuProfile(recording);
   const emptySum = noStallsYet(recording);
   /** @type {Map<string, RouteTally>} */
@@ -64,34 +86,44 @@ export function tallyRoutes(recording, chosen) {
   /** @type {(service: string, route: string) => RouteTally} */
   const tallyOf = (service, route) => {
     const watched = watchedOf.get(service) ?? timeWithin(watchedSpans(recording, { ...filter, service, pid: 0 }));
-    const tally = tallies.get(`${service}\n${route}`) ??
-      { service, route, requests: new Histogram(recording.bounds), failed: 0, watched, cpu: cpu && 0, stalls: emptySum() };
+    const tally = tallies.get(`${service}\n${route}`) ?? {
+      service, route, requests: new Histogram(recording.bounds), failed: 0, unanswered: 0, watched, awaitWatched: 0, awaited: 0,
+      errors: countsErrors ? 0 : null, cpu: cpu && 0, stalls: emptySum(),
+    };
     watchedOf.set(service, watched);
     tallies.set(`${service}\n${route}`, tally);
     return tally;
   };
 
-  if (cpu) {
-    const isChosen = sampleFilter(recording, filter, cpu.index);
-    samples.weight.forEach((weight, i) => {
-      if (!labels[samples.route[i]] || !isChosen(i)) return;
-      const tally = tallyOf(serviceOf(recording, samples.pid[i]), labels[samples.route[i]]);
-      tally.cpu = (tally.cpu ?? 0) + weight * cpu.ms;
-    });
-  }
+  forEachRoutedSample(recording, filter, 'cpu', (owner, weight) => {
+    const tally = tallyOf(...owner);
+    tally.cpu = cpu && (tally.cpu ?? 0) + weight * cpu.ms;
+  });
+  forEachRoutedSample(recording, filter, 'error', (owner, weight) => {
+    const tally = tallyOf(...owner);
+    tally.errors = (tally.errors ?? 0) + weight;
+  });
+  forEachRoutedSample(recording, filter, 'await', (owner) => tallyOf(...owner));
   addStalls(recording, (stall) =>
     stall.route && isStallChosen(recording, filter, stall) ? tallyOf(serviceOf(recording, stall.pid), stall.route).stalls : null);
 
   // Requests are counted by service, so they cannot say which routes one of its processes served.
   const isPart = sharedProcessCount(recording, filter) > 1 || Boolean(filter.thread);
   for (const series of recording.series) {
-    if (series.name !== METRICS.requests || !series.buckets?.length || !isSeriesChosen(recording, filter, series)) continue;
+    if (!routeOf(series) || !(series.buckets?.length || series.value) || !isSeriesChosen(recording, filter, series)) continue;
+    if (series.name === METRICS.rpcServed && !series.hasFailed) continue;
     if (isPart && !tallies.has(`${series.labels.service}\n${routeOf(series)}`)) continue;
     const tally = tallyOf(series.labels.service, routeOf(series));
-    const before = tally.requests.count;
-    tally.requests.addSeries(series);
-    if (isFailure(series)) tally.failed += tally.requests.count - before;
+    if (series.name === METRICS.unanswered && !series.labels.held) tally.unanswered += series.value ?? 0;
+    if (series.name === METRICS.awaitWatched) tally.awaitWatched += 1000 * (series.value ?? 0);
+    if (series.name === METRICS.requests) tally.requests.addSeries(series);
+    if (series.hasFailed) tally.failed += series.buckets?.reduce((sum, [, count]) => sum + count, 0) ?? 0;
   }
+  // The time that waits are a share of is the whole service's too.
+  forEachRoutedSample(recording, { ...filter, pid: 0, thread: '' }, 'await', (owner, weight, stack) => {
+    const tally = tallies.get(owner.join('\n'));
+    if (tally && !isRunning(recording, stack)) tally.awaited += weight / 1000;
+  });
   return { routes: [...tallies.values()], isPart };
 }
 
@@ -99,7 +131,7 @@ export function tallyRoutes(recording, chosen) {
  * @param {import('./recording.js').Process} process
  * @returns {ProcessTally}
  */
-export const unmeasuredProcess = (process) => ({ process, watched: 0, cpu: null, memory: null, busy: [], gc: [], stalls: null });
+export const unmeasuredProcess = (process) => ({ process, watched: 0, cpu: null, requests: null, memory: null, busy: [], gc: [], stalls: null });
 
 /**
  * By pid. A share is one thread's, of the time that its process was watched.
@@ -120,10 +152,16 @@ export function tallyProcesses(recording) {
   });
   addStalls(recording, ({ pid }) => tallies.get(pid)?.stalls);
   for (const exit of recording.exits) Object.assign(tallies.get(exit.pid) ?? {}, { exit });
-  for (const { name, labels: { pid, thread }, value = 0 } of recording.series) {
+  for (const series of recording.series) {
+    const { name, labels: { pid, thread }, value = 0 } = series;
     const tally = tallies.get(Number(pid));
     if (!tally) continue;
     const add = thread === 'main' ? 'unshift' : 'push';
+    if (name === METRICS.answered) {
+      tally.requests ??= { count: 0, failed: 0 };
+      tally.requests.count += value;
+      tally.requests.failed += isServerError(series) ? value : 0;
+    }
     if (name === METRICS.memory) tally.memory = value;
     if (name === METRICS.loopBusy) tally.busy[add]({ thread, share: value });
     // A pause counts when it ends, so one that began before the range can bring the sum over it.

@@ -1,12 +1,14 @@
 // The call tree that the flame graph draws. It is kept in typed arrays; boxes are made from it
 // only as they become wide enough to see, so a view costs what it shows.
-import { APPLICATION, GC, NATIVE, OTHER, makeFunction, serviceOf } from './recording.js';
+import { APPLICATION, GC, NATIVE, OTHER, isAwaiting, lineOf, makeFunction, serviceOf } from './recording.js';
 import { lastResult, state, stateOf } from '../state.js';
 
 /**
  * @typedef {import('./recording.js').Fn} Fn
  * @typedef {object} Box
  * @property {Fn} fn
+ * @property {string} key among its siblings
+ * @property {number} [awaitLine] only where it is an awaiting caller
  * @property {number} origin
  * @property {number} total
  * @property {number} depth
@@ -24,6 +26,11 @@ export class CallTree {
     this.fns = [...recording.fns, makeFunction(['all', '', 0, OTHER])];
     /** @type {Map<string, number>} */
     this.headings = new Map();
+    // Each await of a function has a number of its own in `fns`, so that it gets its own box.
+    /** @type {Map<string, number>} */
+    this.awaits = new Map();
+    /** @type {Map<number, number>} */
+    this.awaitLines = new Map();
     this.count = 1;
     this.parent = new Int32Array(1024);
     this.fn = new Int32Array(1024);
@@ -87,15 +94,30 @@ export class CallTree {
    * @param {number} fn
    */
   enter(parent, fn) {
-    const { isPlumbing, origin } = this.fns[fn];
+    const { isPlumbing, isMarker, origin } = this.fns[fn];
     if (isPlumbing && state.frames !== 'all') return parent;
-    if (state.frames === 'own' && origin !== APPLICATION) {
+    if (state.frames === 'own' && origin !== APPLICATION && !isMarker) {
       if (this.fns[this.fn[parent]].origin !== APPLICATION) return parent;
     }
     for (let node = parent; state.folded && node; node = this.parent[node]) {
       if (this.fn[node] === fn) return node;
     }
     return this.child(parent, fn);
+  }
+
+  /**
+   * The number in `fns` of the stack's innermost frame.
+   * @param {import('./recording.js').Recording} recording
+   * @param {number} stack
+   */
+  numberOf(recording, stack) {
+    const fn = recording.fnOf[stack];
+    if (!isAwaiting(recording, stack)) return fn;
+    const line = lineOf(recording, stack);
+    const number = this.awaits.get(`${fn} ${line}`) ?? this.fns.push(this.fns[fn]) - 1;
+    this.awaits.set(`${fn} ${line}`, number);
+    this.awaitLines.set(number, line);
+    return number;
   }
 
   /**
@@ -115,7 +137,7 @@ export class CallTree {
    * @param {Float64Array} weights
    */
   addSamples(recording, weights) {
-    const { samples, labels, callerOf, fnOf, services } = recording;
+    const { samples, labels, callerOf, services } = recording;
     /** @type {Map<number, number[]>} */
     const byBase = new Map();
     weights.forEach((weight, sample) => {
@@ -137,7 +159,7 @@ export class CallTree {
         let stack = samples.stack[sample];
         for (; baseOf[stack] !== base; stack = callerOf[stack]) path.push(stack);
         for (let next; (next = path.pop()); stack = next) {
-          nodeOf[next] = this.enter(nodeOf[stack], fnOf[next]);
+          nodeOf[next] = this.enter(nodeOf[stack], this.numberOf(recording, next));
           baseOf[next] = base;
         }
         leaves[sample] = nodeOf[stack];
@@ -149,7 +171,7 @@ export class CallTree {
   /** @returns {Box} */
   rootBox() {
     const fn = this.fns[this.fn[0]];
-    return { fn, origin: OTHER, total: this.total[0], depth: 0, parent: null, nodes: [0], weights: [] };
+    return { fn, key: '', origin: OTHER, total: this.total[0], depth: 0, parent: null, nodes: [0], weights: [] };
   }
 
   /**
@@ -168,7 +190,9 @@ export class CallTree {
         const fn = this.fns[this.fn[node]];
         const isInCollector = !state.inverted && parent.origin === GC && fn.origin === NATIVE;
         const origin = isInCollector ? GC : fn.origin;
-        box = { fn, origin, total: 0, depth: parent.depth + 1, parent, nodes: [], weights: [] };
+        const awaitLine = this.awaitLines.get(this.fn[node]);
+        const key = awaitLine === undefined ? fn.key : `${fn.key}-${awaitLine}`;
+        box = { fn, key, awaitLine, origin, total: 0, depth: parent.depth + 1, parent, nodes: [], weights: [] };
         boxes.set(this.fn[node], box);
       }
       box.total += weight;

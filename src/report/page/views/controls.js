@@ -2,12 +2,10 @@
 import { byId, inputById } from '../dom.js';
 import { WHOLE_TIME, state, update } from '../state.js';
 import { showNextStall } from './stalls.js';
+import { listenToTheme, renderTheme, toggleTheme } from './theme.js';
 
 const SWITCHES = /** @type {const} */ (['inverted', 'folded', 'native']);
-const darkPreference = matchMedia('(prefers-color-scheme: dark)');
 
-const isDark = () => (state.theme ? state.theme === 'dark' : darkPreference.matches);
-const toggleTheme = () => update({ theme: isDark() ? 'light' : 'dark' }, false);
 const openHelp = () => /** @type {HTMLDialogElement} */ (byId('help')).showModal();
 
 /** @param {typeof SWITCHES[number]} key */
@@ -64,15 +62,14 @@ export function listenToControls(currentRecording) {
   for (const key of SWITCHES) byId(key).addEventListener('change', () => toggleSwitch(key));
   byId('frames').addEventListener('change', () => update({ frames: inputById('frames').value, zoom: '' }));
   byId('unzoom').addEventListener('click', () => update({ zoom: '' }));
-  byId('theme').addEventListener('click', toggleTheme);
   byId('help-open').addEventListener('click', openHelp);
-  darkPreference.addEventListener('change', () => update({}, false));
+  listenToTheme();
   listenToSearch();
   listenToKeys(currentRecording);
 }
 
 export function renderSwitches() {
-  document.documentElement.dataset.theme = isDark() ? 'dark' : 'light';
+  renderTheme();
   for (const key of SWITCHES) inputById(key).checked = Boolean(state[key]);
   // Setting a field anew would move its caret, or the highlight in its open list.
   const frames = ['own', 'all'].includes(state.frames) ? state.frames : '';

@@ -5,7 +5,7 @@ import { timedShare } from '../data/recording.js';
 import { chosenWeights } from '../data/selection.js';
 import { byId, fillSelect, inputById, patch, show } from '../dom.js';
 import { WHOLE_TIME, state, update } from '../state.js';
-import { durationText, momentText, percentText, shareText, visibleText, weightText } from '../words.js';
+import { durationText, eventWords, momentText, percentText, shareText, visibleText, weightText } from '../words.js';
 
 /** @typedef {import('../data/selection.js').Selection} Selection */
 
@@ -75,7 +75,7 @@ export function renderFilters(selection) {
   const events = recording.profiles.filter((each, i) => recording.totals[i] || each === profile);
   const processes = recording.processes.filter(({ pid }) => isProcessChosen(recording, { ...choice, pid: 0 }, pid));
   const threads = labelOptions(selection, { ...choice, thread: '', route: '' }, samples.thread);
-  fillSelect('event', events.map(({ event }) => [event, visibleText(event)]), profile.event);
+  fillSelect('event', events.map(({ event }) => [event, [visibleText(event), eventWords(event).gloss].filter(Boolean).join(': ')]), profile.event);
   byId('event').parentElement?.toggleAttribute('hidden', !events.length);
   fillFilter('pid', processes.map(({ pid, service }) => [String(pid), `${visibleText(service)} ${pid}`]),
     choice.stall && processes.length < 2 ? state.pid : String(choice.pid || ''));

@@ -13,6 +13,10 @@ import { showStall } from './stalls.js';
 // The first are spelled out, and the next show their headlines, so that the routes stay in view.
 const OPEN_FINDINGS = 2;
 const LISTED_FINDINGS = 6;
+// Whose stacks a rule's line is from, where the finding does not say.
+const EVENT_OF_RULE = new Map([['failed_requests', 'error'], ['slow_route', 'await']]);
+// Where the evidence of a finding that names no line is.
+const SECTION_OF_RULE = new Map([['memory_growth', 'memory'], ['failed_calls', 'histograms'], ['slow_call', 'histograms']]);
 
 /**
  * The filters that leave a finding's subject, so that the page shows the figure in its words.
@@ -54,9 +58,11 @@ function showFinding(recording, finding) {
   }
 
   const fn = finding.stack ? fns[fnOf[scriptOf[finding.stack] || finding.stack]] : undefined;
-  update({ ...WHOLE_TIME, ...subjectOf(recording, finding), event: finding.event ?? '', zoom: '', fn: fn?.key ?? '' });
+  const event = finding.event ?? (fn && EVENT_OF_RULE.get(finding.rule ?? '')) ?? '';
+  update({ ...WHOLE_TIME, ...subjectOf(recording, finding), event, zoom: '', fn: fn?.key ?? '' });
   if (fn) revealFunction(fn);
-  byId(fn ? 'flame-section' : 'timeline-section').scrollIntoView();
+  const sections = fn ? ['chosen-sites', 'flame-section'] : [SECTION_OF_RULE.get(finding.rule ?? '') ?? 'timeline-section'];
+  byId(sections.find((id) => !byId(id).hidden) ?? 'filters').scrollIntoView();
 }
 
 /**
@@ -68,7 +74,7 @@ function findingCard(recording, finding, isOpen) {
   const { severity, rule, service, pid, thread, route, stack, lines: [headline, ...details] } = finding;
   const heading = element('h3', ...withPlaces(headline));
   heading.dataset.severity = severity;
-  const hasEvidence = stack || route || stallOf(recording, finding) || (pid && recording.processes.length > 1);
+  const hasEvidence = stack || route || SECTION_OF_RULE.has(rule ?? '') || stallOf(recording, finding) || (pid && recording.processes.length > 1);
   const lines = details.map((line) => element('p', ...withPlaces(line)));
   return keyed([rule, service, pid, thread].join(' '), element(`div.card.finding.${severity}`,
     hasEvidence ? actionButton('button', () => showFinding(recording, finding), 'Show me') : '',

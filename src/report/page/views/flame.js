@@ -5,7 +5,7 @@ import { matchedWeight, searchMatches } from '../data/search.js';
 import { callTreeOf } from '../data/tree.js';
 import { byId, element, freshCanvas, patch, showTooltip, swatch, themeColour } from '../dom.js';
 import { SELECTING, lastResult, state, stateOf, update } from '../state.js';
-import { isHandful, percentText, placeText, pluralText, shareText, weightText } from '../words.js';
+import { eventWords, isHandful, percentText, placeText, pluralText, shareText, weightText } from '../words.js';
 
 /**
  * @typedef {import('../data/recording.js').Fn} Fn
@@ -30,7 +30,7 @@ const [lastRoot, lastLayout, lastScroll, lastSearch] = [0, 0, 0, 0].map(lastResu
 /** @param {Box} box */
 function pathOf(box) {
   const keys = [];
-  for (let each = box; each.parent; each = each.parent) keys.unshift(each.fn.key);
+  for (let each = box; each.parent; each = each.parent) keys.unshift(each.key);
   return keys.join('.');
 }
 
@@ -41,7 +41,7 @@ function pathOf(box) {
 function findBox(path) {
   let box = flame.root;
   for (const key of path.split('.')) {
-    const child = flame.tree.childrenOf(box).find(({ fn }) => fn.key === key);
+    const child = flame.tree.childrenOf(box).find((each) => each.key === key);
     if (!child) break;
     box = child;
   }
@@ -76,15 +76,27 @@ function layOutFlame(width) {
  * @param {Placed} placed
  * @param {number} top
  */
-function drawLabel(pen, { box: { fn }, left, width }, top) {
+function drawLabel(pen, { box: { fn, awaitLine }, left, width }, top) {
   const dependency = fn.file.match(/.*node_modules\/((@[^/]+\/)?[^/]+)/)?.[1];
-  const file = fn.isScript && fn.file ? `  ${dependency ?? placeText(fn).replace(/.*\//, '')}` : '';
-  const label = fn.name + file;
+  const file = fn.isScript && fn.file ? `  ${dependency ?? placeText(fn, awaitLine).replace(/.*\//, '')}` : '';
+  const label = fn.name + (awaitLine === undefined ? '' : '  awaiting') + file;
   const room = width - 8;
   const fitting = Math.floor((label.length * room) / pen.measureText(label).width);
   // The file goes before the name is cut. What the estimate gets wrong, fillText squeezes in.
   const short = fitting >= fn.name.length ? fn.name : `${fn.name.slice(0, Math.max(1, fitting - 1))}…`;
   pen.fillText(fitting >= label.length ? label : short, left + 4, top + ROW / 2, room);
+}
+
+/**
+ * What is laid over an awaiting caller's box.
+ * @param {CanvasRenderingContext2D} pen
+ */
+function stripes(pen) {
+  const tile = new OffscreenCanvas(8, 8);
+  const tilePen = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext('2d'));
+  Object.assign(tilePen, { strokeStyle: '#fff6', lineWidth: 3 });
+  tilePen.stroke(new Path2D('M-2 2L2 -2M0 8L8 0M6 10L10 6'));
+  return /** @type {CanvasPattern} */ (pen.createPattern(tile, 'repeat'));
 }
 
 function drawFlame() {
@@ -94,6 +106,7 @@ function drawFlame() {
   const colours = ORIGINS.map((_, origin) => themeColour(`origin${origin}`));
   const [boxInk, ink] = [themeColour('box-ink'), themeColour('ink')];
   const matches = searchMatches(flame.selection);
+  const awaitingFill = stripes(pen);
   byId('flame-above').textContent = scrollTop >= ROW ? `↑ ${pluralText(Math.floor(scrollTop / ROW), 'more row')}` : '';
   const hasKeyboard = scroller.matches(':focus-visible');
   for (const placed of flameRows.slice(scrollTop / ROW, (scrollTop + clientHeight) / ROW + 1).flat()) {
@@ -103,6 +116,10 @@ function drawFlame() {
     pen.globalAlpha = isFaded ? 0.25 : 1;
     pen.fillStyle = colours[box.origin];
     pen.fillRect(left, top, width > 3 ? width - 1 : width, ROW - 1);
+    if (box.awaitLine !== undefined) {
+      pen.fillStyle = awaitingFill;
+      pen.fillRect(left, top, width > 3 ? width - 1 : width, ROW - 1);
+    }
     pen.globalAlpha = isFaded ? 0.7 : 1;
     pen.fillStyle = isFaded ? ink : boxInk;
     if (width > 32) drawLabel(pen, placed, top);
@@ -139,9 +156,9 @@ function scrollToWidest(test) {
 export const revealFunction = (wanted) => scrollToWidest((fn) => fn === wanted);
 
 /** @param {Box} box */
-function boxText({ fn, total }) {
+function boxText({ fn, awaitLine, total }) {
   const { profile, total: all } = flame.selection;
-  const place = fn.file ? `${placeText(fn)}\n` : '';
+  const place = fn.file ? `${awaitLine === undefined ? '' : 'awaiting at '}${placeText(fn, awaitLine)}\n` : '';
   const weight = weightText(total, profile);
   return `${fn.name}\n${place}${isHandful(all, profile) ? weight : `${percentText(total / all)} (${weight})`}`;
 }
@@ -195,7 +212,7 @@ export function listenToFlame() {
   byId('flame-scroll').addEventListener('keydown', onFlameKey);
   byId('flame-above').addEventListener('click', () => scrollToRow(0, 0));
   const legend = ORIGINS.slice(0, -1).map((name, origin) => element('span', swatch(`origin${origin}`), name));
-  byId('legend').replaceChildren(...legend);
+  byId('legend').replaceChildren(...legend, element('span', swatch('origin0', true), 'Awaiting'));
 }
 
 /** The share of what is drawn that is in or below a match. */
@@ -236,9 +253,9 @@ export function renderFlame(selection) {
   lastScroll([view], scrollToWhatMatters);
   lastSearch([zoomedBox, state.search], () => (byId('matched').textContent = matchedText()));
   byId('unzoom').hidden = !zoomedBox.parent;
-  const below = state.inverted ? 'what called it' : 'what it called';
+  const below = state.inverted ? 'what called it' : 'what it called or awaited';
   patch(byId('flame-hint'), isHandful(selection.total, selection.profile)
     ? `Only ${pluralText(selection.total, 'sample')}: they show what ran, but not in what proportion.`
-    : `Wider is costlier. Below each function is ${below}. Click to zoom.`);
+    : `${eventWords(selection.profile.event).width} Below each function is ${below}. Click to zoom.`);
   drawFlame();
 }

@@ -41,19 +41,23 @@ function functionLink(fn) {
  */
 function functionCard(selection, { fn, self, total }) {
   const { profile, recording: { fns } } = selection;
-  const { lines, callers, tiers } = splitFunction(selection, fn);
+  const { lines, awaitLines, callers, awaiters, tiers } = splitFunction(selection, fn);
   /** @type {(title: string, sums: Map<number, number>, whole: number, label: (key: number) => import('../dom.js').Child[]) => Node[]} */
   const parts = (title, sums, whole, label) => {
     const rows = [...sums].sort((a, b) => b[1] - a[1]).slice(0, LISTED_PARTS).map(([key, weight]) =>
       element('tr', element('td.number', shareOf(selection, weight, whole)), element('td', ...label(key))));
     return rows.length ? [element('h4', title), element('table', ...rows)] : [];
   };
+  /** @param {number} id */
+  const callerLabel = (id) => [functionLink(fns[id]), element('span.faint', ` ${placeText(fns[id])}`)];
   return [
     element('h3', fn.name),
     element('p', element('code', placeText(fn))),
     element('p.faint', `Self: ${weightText(self, profile)}. Total: ${weightText(total, profile)}.`),
-    ...parts('Hot lines', lines, total, (line) => [placeText(fn, line)]),
-    ...parts('Called from', callers, total, (id) => [functionLink(fns[id]), element('span.faint', ` ${placeText(fns[id])}`)]),
+    ...parts(profile.event === 'cpu' ? 'Hot lines' : 'Lines', lines, total, (line) => [placeText(fn, line)]),
+    ...parts('Awaiting at', awaitLines, total, (line) => [placeText(fn, line)]),
+    ...parts('Called from', callers, total, callerLabel),
+    ...parts('Awaited by', awaiters, total, callerLabel),
     ...parts('Compiler tier', tiers, self, (tier) => [TIERS[tier]]),
   ];
 }

@@ -10,19 +10,25 @@ import { longTable } from './table.js';
  * @typedef {import('../data/recording.js').Recording} Recording
  * @typedef {import('../data/recording.js').Series} Series
  * @typedef {import('../data/choice.js').Choice} Choice
- * @typedef {{service: string, name: string, histogram: Histogram}} Row
+ * @typedef {{service: string, name: string, hasFailed?: boolean, histogram: Histogram}} Row
  */
 
 const HISTOGRAM_BARS = 40;
 const OPEN_ROWS = 12;
+
+/** @param {Series['labels']} labels */
+const peerOf = ({ server_address: address, server_port: port }) =>
+  (Number(port) ? `${address.includes(':') && address[0] !== '[' ? `[${address}]` : address}:${port}` : address);
 
 /** @type {[title: string, metric: string, rowName: (labels: Series['labels'], series: Series) => string][]} */
 const SECTIONS = [
   ['HTTP requests served', METRICS.requests, (l, series) => `${routeOf(series)} ${l.http_response_status_code}`],
   ['Queued until Node read them', 'nodeprof_http_queue_seconds', () => 'all requests'],
   ['HTTP requests made', 'http_client_request_duration_seconds',
-    (l) => `${l.http_request_method} ${l.server_address}:${l.server_port} ${l.http_response_status_code}`],
-  ['Waits for peers', 'nodeprof_peer_wait_seconds', (l) => `${l.server_address}:${l.server_port}`],
+    (l) => `${l.http_request_method} ${peerOf(l)} ${l.http_response_status_code}`],
+  ['gRPC calls served', METRICS.rpcServed, (l) => `${l.rpc_method} ${l.rpc_status_code}`],
+  ['gRPC calls made', 'rpc_client_call_duration_seconds', (l) => `${l.rpc_method} ${l.rpc_status_code}`],
+  ['Waits for peers', 'nodeprof_peer_wait_seconds', peerOf],
   ['Event loop turns', METRICS.loopTurns, (l) => l.thread],
   ['GC pauses', METRICS.gcPauses, (l) => l.kind],
   ['Calls', 'nodeprof_event_duration_seconds', (l) => `${l.event} ${l.name}`],
@@ -41,7 +47,7 @@ function histogramRows(recording, choice, [, metric, rowName]) {
   const histogramOf = recording.series.map((series) => {
     if (series.name !== metric || !isSeriesChosen(recording, choice, series)) return null;
     const [service, name] = [series.labels.service, `${rowName(series.labels, series)}${series.labels.held ? ', held on purpose' : ''}`].map(visibleText);
-    const row = rows.get(`${service}\n${name}`) ?? { service, name, histogram: new Histogram(recording.bounds) };
+    const row = rows.get(`${service}\n${name}`) ?? { service, name, hasFailed: series.hasFailed, histogram: new Histogram(recording.bounds) };
     rows.set(`${service}\n${name}`, row);
     if (!range) row.histogram.addSeries(series);
     return row.histogram;
@@ -88,7 +94,8 @@ function histogramTable({ bounds, services }, metric, rows) {
 
   /** @type {import('./table.js').Column<Row>[]} */
   const columns = [
-    { title: '', cell: ({ service, name }) => [name, services.length > 1 ? element('span.aside', ` ${service}`) : ''] },
+    { title: '', cell: ({ service, name, hasFailed }) =>
+      [hasFailed ? element('span.bad', name) : name, services.length > 1 ? element('span.aside', ` ${service}`) : ''] },
     { title: 'count', style: 'number', cell: ({ histogram }) => [countText(histogram.count)] },
     { title: 'p50', style: 'number', cell: ({ histogram }) => [durationText(histogram.quantile(0.5))] },
     { title: 'p99', style: 'number', cell: ({ histogram }) => [durationText(histogram.quantile(0.99))] },
@@ -97,6 +104,33 @@ function histogramTable({ bounds, services }, metric, rows) {
     { title: axis, style: 'chart.wide', cell: ({ histogram }) => [histogramBars(histogram, lowest, width)] },
   ];
   return longTable({ name: metric, columns, rows, open: OPEN_ROWS, keyOf: ({ service, name }) => `${service} ${name}` });
+}
+
+/**
+ * They have no duration, so only a count.
+ * @param {Recording} recording
+ * @param {Choice} choice
+ */
+function failedCallsPart(recording, choice) {
+  const { series, points, pointTimes, step, services } = recording;
+  const range = recording.hasBucketPoints ? choice.range : null;
+  const counts = series.map(({ value = 0 }) => (range ? 0 : value));
+  pointTimes.forEach((time, i) => {
+    if (range && time + step > range.from && time < range.to) counts[points.series[i]] += points.value[i];
+  });
+  const rows = series
+    .flatMap((each, i) => (each.name === METRICS.failedCalls && counts[i] && isSeriesChosen(recording, choice, each) ? [{ l: each.labels, count: counts[i] }] : []))
+    .map(({ l, count }) => ({ count, name: visibleText(`${peerOf(l)} ${l.error_type}${services.length > 1 ? `, from ${l.service}` : ''}`) }))
+    .sort((a, b) => b.count - a.count);
+  /** @type {import('./table.js').Column<typeof rows[0]>[]} */
+  const columns = [
+    { title: '', cell: ({ name }) => [name] },
+    { title: 'count', style: 'number', cell: ({ count }) => [element('span.bad', countText(count))] },
+  ];
+  return rows.length ? [
+    keyed(METRICS.failedCalls, element('h2', 'Calls that got no answer', element('small', caveatText(recording, choice)))),
+    longTable({ name: METRICS.failedCalls, columns, rows, open: OPEN_ROWS, keyOf: ({ name }) => name }),
+  ] : [];
 }
 
 /**
@@ -114,7 +148,7 @@ function caveatText(recording, choice) {
 /** @param {import('../data/selection.js').Selection} selection */
 export function renderHistograms({ recording, choice }) {
   const caveat = caveatText(recording, choice).trim();
-  show('histograms', ...SECTIONS.flatMap((section) => {
+  show('histograms', ...failedCallsPart(recording, choice), ...SECTIONS.flatMap((section) => {
     const [title, metric] = section;
     const rows = histogramRows(recording, choice, section);
     const heading = keyed(metric, element('h2', title, element('small', caveat)));

@@ -102,20 +102,24 @@ function processLink({ process: { pid, service, version } }) {
   ];
 }
 
+/** @param {number} count */
+const troubleCount = (count) => element(count ? 'span.bad' : 'span.faint', countText(count));
+
 /** @type {import('./table.js').Column<Row>[]} */
 const COLUMNS = [
   { title: 'process', cell: processLink },
   { title: 'state', cell: ({ condition }) =>
     condition && [element(`span.condition.${condition.name}`, condition.name), element('span.aside', ` ${condition.detail}`)] },
   { title: 'watched', style: 'number.wide', cell: ({ watched }) => (watched ? [durationText(watched)] : null) },
+  { title: 'requests', style: 'number.wide', hint: 'Those that it answered', cell: ({ requests }) => requests && [countText(requests.count)] },
+  { title: '5xx', style: 'number.wide', cell: ({ requests }) => requests && [troubleCount(requests.failed)] },
   { title: 'CPU', style: 'number', hint: 'Of one core, all threads together',
     cell: ({ cpu, watched }) => (cpu === null || !watched ? null : [percentText(cpu / watched)]) },
   { title: 'memory', style: 'number.wide', hint: 'Resident, at the last reading',
     cell: ({ memory }) => (memory === null ? null : [bytesText(memory)]) },
   { title: 'loop busy', style: 'number.wide', cell: ({ busy }) => threadShares(busy) },
   { title: 'in GC', style: 'number', cell: ({ gc }) => threadShares(gc) },
-  { title: 'stalls', style: 'number',
-    cell: ({ stalls }) => stalls && [element(stalls.count ? 'span.bad' : 'span.faint', countText(stalls.count))] },
+  { title: 'stalls', style: 'number', cell: ({ stalls }) => stalls && [troubleCount(stalls.count)] },
   { title: 'stalled', style: 'number.wide', cell: ({ stalls }) => (stalls?.count ? [durationText(stalls.duration)] : null) },
 ];
 

@@ -1,6 +1,6 @@
-// The table of routes, which leads to each one's CPU and stalls.
+// The table of routes, which leads to each one's CPU, waits, errors and stalls.
 import { chosenFilter } from '../data/choice.js';
-import { cpuProfile } from '../data/recording.js';
+import { METRICS, cpuProfile } from '../data/recording.js';
 import { tallyRoutes } from '../data/tallies.js';
 import { actionButton, byId, element, show } from '../dom.js';
 import { WHOLE_TIME, state, update } from '../state.js';
@@ -14,17 +14,20 @@ import { byText, longTable, shareBar, sortedRows } from './table.js';
  */
 
 const OPEN_ROUTES = 6;
+// As in the findings: windows must have seen about one request's worth of a route's time.
+const LEAST_WATCHED_REQUESTS = 0.5;
+const CODE = { section: 'flame-section' };
 
 /**
  * A link that chooses the route, and goes to the part of the page that explains its figure.
  * @param {Recording} recording
  * @param {RouteTally} tally
- * @param {string} section an element's id
+ * @param {{section: string, event?: string}} goal an element's id, and whose stacks to show
  * @param {import('../dom.js').Child} label
  */
-function routeLink({ services }, { service, route }, section, label) {
+function routeLink({ services }, { service, route }, { section, event = '' }, label) {
   const open = () => {
-    update({ ...WHOLE_TIME, route, event: '', zoom: '', fn: '', service: services.length > 1 ? service : state.service });
+    update({ ...WHOLE_TIME, route, event, zoom: '', fn: '', service: services.length > 1 ? service : state.service });
     byId(byId(section).hidden ? 'filters' : section).scrollIntoView();
   };
   return actionButton('button.link.lead', open, label);
@@ -33,11 +36,12 @@ function routeLink({ services }, { service, route }, section, label) {
 /**
  * Formats a count of something that should not happen.
  * @param {Recording} recording
- * @param {string} section
+ * @param {Parameters<typeof routeLink>[2]} goal
+ * @param {string} tag
  * @returns {(count: number, tally: RouteTally) => Node}
  */
-const troubleLink = (recording, section) => (count, tally) =>
-  count ? routeLink(recording, tally, section, element('span.bad', countText(count))) : element('span.faint', '0');
+const troubleLink = (recording, goal, tag = 'span.bad') => (count, tally) =>
+  count ? routeLink(recording, tally, goal, element(tag, countText(count))) : element('span.faint', '0');
 
 /**
  * @param {string} title
@@ -62,16 +66,25 @@ const numberColumn = (title, style, valueOf, format) => ({
  * @returns {Column[]}
  */
 function requestColumns(recording, isPart) {
+  const hasRpc = recording.series.some(({ name }) => name === METRICS.rpcServed);
   const tone = isPart ? '.faint' : '';
   /** @type {(valueOf: (tally: RouteTally) => number | null) => (tally: RouteTally) => number | null} */
   const ifServed = (valueOf) => (tally) => (tally.requests.count ? valueOf(tally) : null);
   return [
     numberColumn('requests', tone, ifServed(({ requests }) => requests.count), countText),
     numberColumn('a second', `${tone}.wide`, ifServed(({ requests, watched }) => (watched ? (1000 * requests.count) / watched : null)), rateText),
-    numberColumn('5xx', tone, ifServed(({ failed }) => failed), troubleLink(recording, 'histograms')),
+    numberColumn(hasRpc ? 'failed' : '5xx', tone, ({ requests, failed }) => (requests.count || failed ? failed : null), troubleLink(recording, { section: 'histograms' })),
+    { ...numberColumn('no answer', `${tone}.wide`, ({ unanswered }) => unanswered || null, (count) => element('span.bad', countText(count))),
+      hint: 'The connection ended before the response did' },
     numberColumn('p50', `${tone}.wide`, ifServed(({ requests }) => requests.quantile(0.5)), durationText),
     numberColumn('p99', tone, ifServed(({ requests }) => requests.quantile(0.99)), durationText),
   ];
+}
+
+/** @param {RouteTally} tally */
+function waitEach({ requests, awaitWatched, awaited }) {
+  const mean = requests.sum / requests.count;
+  return awaited && awaitWatched >= LEAST_WATCHED_REQUESTS * mean ? mean * Math.min(1, awaited / awaitWatched) : null;
 }
 
 /**
@@ -88,11 +101,15 @@ function costColumns(recording, { routes, isPart }) {
   const cpuEach = ({ cpu, requests }) => (cpu && requests.count && !isPart && isSolid(cpu) ? cpu / requests.count : null);
   return [
     { ...numberColumn('CPU', '', ({ cpu }) => cpu, (cpu, tally) => cpu
-      ? shareBar(isSolid(most) ? cpu / most : 0, routeLink(recording, tally, 'flame-section', durationText(cpu)))
+      ? shareBar(isSolid(most) ? cpu / most : 0, routeLink(recording, tally, CODE, durationText(cpu)))
       : element('span.faint', '0')),
-    hint: 'Sampled while its handler ran synchronously' },
+    hint: 'Sampled in its handler, and in what that awaited' },
     numberColumn('CPU each', '.wide', cpuEach, durationText),
-    { ...numberColumn('stalls', '', ({ stalls }) => stalls?.count, troubleLink(recording, 'stalls')),
+    { ...numberColumn('waits', '', waitEach, (ms, tally) => routeLink(recording, tally, { section: 'chosen-sites', event: 'await' }, durationText(ms))),
+      hint: 'The time that one request spends at awaits, on average. Awaits are watched while a route is slow.' },
+    { ...numberColumn('errors', '', ({ errors }) => errors, troubleLink(recording, { section: 'chosen-sites', event: 'error' }, 'span')),
+      hint: 'Those that its code made, caught or not' },
+    { ...numberColumn('stalls', '', ({ stalls }) => stalls?.count, troubleLink(recording, { section: 'stalls' })),
       hint: 'Those that its handler caused' },
     numberColumn('stalled', '.wide', ({ stalls }) => stalls?.duration || null, durationText),
   ];
@@ -105,7 +122,7 @@ function costColumns(recording, { routes, isPart }) {
  */
 function troubleFirst(a, b) {
   /** @param {RouteTally} tally */
-  const isTrouble = ({ failed, stalls }) => Number(Boolean(failed || stalls?.count));
+  const isTrouble = ({ failed, unanswered, stalls }) => Number(Boolean(failed || unanswered || stalls?.count));
   return isTrouble(b) - isTrouble(a) || b.requests.sum - a.requests.sum || (b.cpu ?? 0) - (a.cpu ?? 0);
 }
 
@@ -117,15 +134,15 @@ export function renderRoutes(recording) {
   /** @type {Column[]} */
   const columns = [
     { title: 'route', order: (a, b) => byText(a.route, b.route), cell: (tally) => [
-      routeLink(recording, tally, 'flame-section', visibleText(tally.route)),
+      routeLink(recording, tally, CODE, visibleText(tally.route)),
       recording.services.length > 1 ? element('span.aside', ` ${visibleText(tally.service)}`) : '',
     ] },
     ...requestColumns(recording, tallied.isPart),
     ...costColumns(recording, tallied),
   ];
   const hint = tallied.isPart
-    ? `Those seen in this ${filter.thread ? 'thread' : 'process'}, with its own CPU and stalls. The request figures are the whole service's.`
-    : 'Click one for its code, or its stalls for their causes.';
+    ? `Those seen in this ${filter.thread ? 'thread' : 'process'}, with its own CPU, errors and stalls. The request figures are the whole service's.`
+    : 'Click a route for its code, or a figure for what is behind it.';
   show('routes', element('h2', 'Routes', element('small', hint)), longTable({
     name: 'routes',
     columns,

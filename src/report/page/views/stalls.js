@@ -1,6 +1,6 @@
 // The list of stalls, and the card of the chosen one: its split, its stack, and who waited for it.
 import { chosenFilter, currentChoice, isStallChosen, stallKey } from '../data/choice.js';
-import { APPLICATION, serviceOf } from '../data/recording.js';
+import { APPLICATION, isAwaiting, lineOf, serviceOf } from '../data/recording.js';
 import { actionButton, byId, element, show, swatch, withPlaces } from '../dom.js';
 import { state, update } from '../state.js';
 import { countText, durationText, momentText, placeText, pluralText, visibleText } from '../words.js';
@@ -77,19 +77,20 @@ export function showNextStall(recording, direction) {
  * @param {Recording} recording
  * @param {number} stack
  */
-function stackLines({ callerOf, fnOf, fns, locationOf, locations }, stack) {
+function stackLines(recording, stack) {
+  const { callerOf, fnOf, fns } = recording;
   const frames = [];
   for (; stack; stack = callerOf[stack]) {
-    if (!fns[fnOf[stack]].isPlumbing) frames.push({ fn: fns[fnOf[stack]], line: locations.line[locationOf[stack]] });
+    if (!fns[fnOf[stack]].isPlumbing) frames.push({ fn: fns[fnOf[stack]], line: lineOf(recording, stack), awaits: isAwaiting(recording, stack) });
   }
-  /** @param {{fn: import('../data/recording.js').Fn, line: number}} frame */
-  const lineOf = ({ fn, line }) => element('p', swatch(`origin${fn.origin}`), `${fn.name} `,
+  /** @param {{fn: import('../data/recording.js').Fn, line: number, awaits: boolean}} frame */
+  const frameLine = ({ fn, line, awaits }) => element('p', swatch(`origin${fn.origin}`, awaits), `${fn.name} ${awaits ? 'awaiting at ' : ''}`,
     element(fn.origin === APPLICATION ? 'code' : 'span.faint', fn.isScript ? placeText(fn, line) : ''));
   // The native frames in between would push the reader's own code out of view.
   const scripts = frames.filter(({ fn }) => fn.isScript);
   const open = (scripts.length ? scripts : frames).slice(0, OPEN_FRAMES);
-  const all = element('details', element('summary', `All ${frames.length} frames`), ...frames.map(lineOf));
-  return [...open.map(lineOf), open.length < frames.length ? all : ''];
+  const all = element('details', element('summary', `All ${frames.length} frames`), ...frames.map(frameLine));
+  return [...open.map(frameLine), open.length < frames.length ? all : ''];
 }
 
 /** @param {Stall} stall */

@@ -6,7 +6,8 @@ import { timelineLanes } from '../data/lanes.js';
 import { serviceOf } from '../data/recording.js';
 import { byId, freshCanvas, showTooltip, themeColour } from '../dom.js';
 import { FILTERING, WHOLE_TIME, lastResult, stateOf, update } from '../state.js';
-import { clockText, countText, dayText, exitText, hasDate, momentText, visibleText } from '../words.js';
+import { countText, exitText, momentText, visibleText } from '../words.js';
+import { AXIS_HEIGHT, drawRange, drawTimeAxis, timeOnAxis, xOnAxis } from './axis.js';
 import { chosenStalls, showStall, stallTitle } from './stalls.js';
 
 /**
@@ -19,11 +20,9 @@ const WIDE = { gutter: 150, lane: 28, caption: 0 };
 // Without room for titles beside the lanes, each has its own above it.
 const NARROW = { gutter: 0, lane: 40, caption: 15 };
 const NARROW_BELOW = 560;
-const AXIS = 20;
 const CLICK_SLOP = 4;
 const THINNEST_STALL = 3;
 const HATCH_SPACING = 7;
-const AXIS_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400, 172800];
 
 /** @type {ReturnType<typeof chart>} */
 let charted;
@@ -48,10 +47,11 @@ function chart(recording) {
   };
 }
 
+const axis = () => ({ recording: charted.recording, gutter: layout.gutter, width: layout.width });
 /** @param {number} time */
-const xOfTime = (time) => layout.gutter + Math.max(0, Math.min(1, time / charted.recording.duration)) * (layout.width - layout.gutter);
+const xOfTime = (time) => xOnAxis(axis(), time);
 /** @param {number} x */
-const timeOfX = (x) => Math.max(0, Math.min(1, (x - layout.gutter) / (layout.width - layout.gutter))) * charted.recording.duration;
+const timeOfX = (x) => timeOnAxis(axis(), x);
 const lanesHeight = () => Math.max(1, charted.stallLanes + Math.sign(charted.exits.length) + charted.lanes.length) * layout.lane;
 
 /**
@@ -178,45 +178,20 @@ function drawGaps(pen) {
   }
 }
 
-/**
- * @param {Pen} pen
- * @param {number} top
- */
-function drawTimeAxis(pen, top) {
-  const { start, duration } = charted.recording;
-  const step = 1000 * (AXIS_STEPS.find((s) => (s * 1000 * (layout.width - layout.gutter)) / duration > 80) ?? 604800);
-  const local = start - (hasDate(start) ? 60e3 * new Date(start).getTimezoneOffset() : 0);
-  pen.fillStyle = themeColour('faint');
-  for (let time = step - (local % step); time < duration; time += step) {
-    const isMidnight = hasDate(start) && (local + time) % 86400e3 === 0;
-    const label = isMidnight ? dayText(start + time) : clockText(start + time).slice(0, step < 60e3 ? 8 : 5);
-    pen.fillRect(xOfTime(time), top, 1, 5);
-    if (xOfTime(time) + 4 + pen.measureText(label).width < layout.width) pen.fillText(label, xOfTime(time) + 4, top + 11);
-  }
-}
-
 /** @param {Span | null} range */
 function drawTimeline(range) {
   const { clientWidth: width } = byId('timeline');
   layout = { ...(width < NARROW_BELOW ? NARROW : WIDE), width };
   const height = lanesHeight();
-  const pen = freshCanvas('timeline', height + AXIS);
+  const pen = freshCanvas('timeline', height + AXIS_HEIGHT);
   let bottom = charted.stallLanes * layout.lane;
   if (charted.stallLanes) drawStalls(pen, bottom);
   const exitsBottom = charted.exits.length && (bottom += layout.lane);
   for (const lane of charted.lanes) drawLane(pen, (bottom += layout.lane), lane);
   drawGaps(pen);
   if (exitsBottom) drawExits(pen, exitsBottom);
-  drawTimeAxis(pen, height);
-  if (!range) return;
-  const [left, right] = [xOfTime(range.from), xOfTime(range.to)];
-  pen.fillStyle = themeColour('paper');
-  pen.globalAlpha = 0.5;
-  pen.fillRect(layout.gutter, 0, left - layout.gutter, height);
-  pen.fillRect(right, 0, width - right, height);
-  pen.globalAlpha = 1;
-  pen.strokeStyle = themeColour('accent');
-  pen.strokeRect(left, 0.5, right - left, height);
+  drawTimeAxis(pen, axis(), height);
+  if (range) drawRange(pen, axis(), height, range);
 }
 
 /**

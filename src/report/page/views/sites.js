@@ -1,0 +1,82 @@
+// The tables of lines: where requests wait, and where errors are made. The one of the chosen event
+// stands above its flame graph.
+import { lineOf, profileOf, timedShare } from '../data/recording.js';
+import { heaviestFirst, sumSites } from '../data/sites.js';
+import { actionButton, byId, element, keyed, show } from '../dom.js';
+import { update } from '../state.js';
+import { countText, durationText, percentText, placeText, visibleText } from '../words.js';
+import { revealFunction } from './flame.js';
+import { longTable, shareBar } from './table.js';
+
+/**
+ * @typedef {import('../data/recording.js').Recording} Recording
+ * @typedef {import('../data/sites.js').Site} Site
+ * @typedef {typeof KINDS[0]} Kind
+ */
+
+const OPEN_SITES = 5;
+const LISTED_NAMES = 2;
+
+const KINDS = [
+  { event: 'await', title: 'Waits', weightTitle: 'waited', markerTitle: 'for',
+    hint: "Where requests' time passed, in the windows in which their awaits were watched." },
+  { event: 'error', title: 'Errors', weightTitle: 'made', markerTitle: 'class',
+    hint: 'Where they were made, caught or not.' },
+];
+
+/** @param {string[]} names */
+const listText = (names) =>
+  names.slice(0, LISTED_NAMES).join(', ') + (names.length > LISTED_NAMES ? ` and ${names.length - LISTED_NAMES} more` : '');
+
+/**
+ * @param {Recording} recording
+ * @param {Kind} kind
+ * @param {Site} site
+ */
+function placeCell(recording, { event }, { place, callers }) {
+  const { fns, fnOf } = recording;
+  if (!place) return [element('span.faint', 'no JavaScript on its stack')];
+  const [fn, [caller]] = [fns[fnOf[place]], heaviestFirst(callers)];
+  const choose = () => {
+    update({ event, fn: fn.key, zoom: '' });
+    revealFunction(fn);
+    byId('chosen-sites').scrollIntoView();
+  };
+  return [
+    actionButton('button.link.lead', choose, fn.name), ' ', element('code', placeText(fn, lineOf(recording, place))),
+    caller ? element('span.aside.wide', ` from ${fns[fnOf[caller]].name}`) : '',
+  ];
+}
+
+/**
+ * @param {import('../data/selection.js').Selection} selection
+ * @param {Kind} kind
+ */
+function sitesPart({ recording, choice }, kind) {
+  const profile = profileOf(recording, kind.event);
+  if (profile < 0) return '';
+  const { sites, total } = sumSites(recording, { ...choice, profile });
+  if (!sites.length) return '';
+  const isTime = recording.profiles[profile].unit === 'microseconds';
+  /** @type {import('./table.js').Column<Site>[]} */
+  const columns = [
+    { title: kind.weightTitle, style: 'number', cell: ({ weight }) => [isTime ? durationText(weight / 1000) : countText(weight)] },
+    { title: 'share', style: 'number.wide', cell: ({ weight }) => [shareBar(weight / total, percentText(weight / total))] },
+    { title: kind.markerTitle, cell: ({ markers }) => [listText(heaviestFirst(markers).map((name) => name.replace(/^\[(.*)\]$/, '$1')))] },
+    { title: 'at', cell: (site) => placeCell(recording, kind, site) },
+    { title: 'route', style: 'wide', cell: ({ routes }) => [listText(heaviestFirst(routes).map((route) => visibleText(route) || 'none'))] },
+  ];
+  const caveat = choice.range && !timedShare(recording, profile) ? ' For the whole time: these carry no times.' : '';
+  const part = element('section', element('h2', kind.title, element('small', kind.hint + caveat)),
+    longTable({ name: `${kind.event} sites`, columns, rows: sites, open: OPEN_SITES, keyOf: ({ key }) => key }));
+  return keyed(kind.event, Object.assign(part, { id: `${kind.event}-sites` }));
+}
+
+/** @param {import('../data/selection.js').Selection} selection */
+export function renderSites(selection) {
+  /** @param {boolean} isChosen */
+  const parts = (isChosen) =>
+    KINDS.filter(({ event }) => (event === selection.profile.event) === isChosen).map((kind) => sitesPart(selection, kind));
+  show('chosen-sites', ...parts(true));
+  show('other-sites', ...parts(false));
+}
