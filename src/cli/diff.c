@@ -1,4 +1,4 @@
-/* `nodeprof diff`: what got faster and slower between two profiles. */
+/* `nodeprof diff`: what got faster and slower between two recordings. */
 #include <string.h>
 #include <strings.h>
 
@@ -7,6 +7,8 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "report/diff/folded.h"
+#include "report/diff/wording.h"
+#include "report/html/diff_page.h"
 #include "report/svg.h"
 #include "report/terminal/diff_report.h"
 
@@ -83,7 +85,7 @@ static const struct cli_option options[] = {
 	  SETTING(event) },
 	{ "by", 0, "BASIS", "rate (per second; where known), share, or total (for equal work)",
 	  parse_basis, SETTING(basis) },
-	{ "fail-above", 0, "PERCENT", "exit 1 if anything grew by more than this much of the whole",
+	{ "fail-above", 0, "PERCENT", "exit 1 if anything grew by more than this, beyond noise",
 	  parse_percent, SETTING(fail_above) },
 	{ NULL },
 };
@@ -101,25 +103,31 @@ static int compare_files(const struct diff_settings *settings, char **paths, str
 	struct recording *sides[DIFF_SIDES] = { 0 };
 	int err = 0;
 
-	for (enum diff_side side = 0; side < DIFF_SIDES && !err; side++) {
+	for (enum diff_side side = 0; side < DIFF_SIDES && !err; side++)
 		err = format_load(paths[side], &sides[side], error);
-		if (!err && settings->event &&
-		    recording_find_profile(sides[side], settings->event) < 0)
-			err = inputs_lack_event(sides[side], settings->event, error);
-	}
+	if (!err && settings->event &&
+	    recording_find_profile(sides[DIFF_BEFORE], settings->event) < 0 &&
+	    recording_find_profile(sides[DIFF_AFTER], settings->event) < 0)
+		err = inputs_lack_event(sides[DIFF_BEFORE], settings->event, error);
 	if (!err)
 		err = diff_compute(diff, sides[DIFF_BEFORE], sides[DIFF_AFTER], settings->event,
 				   settings->basis, error);
-	recording_free(sides[DIFF_BEFORE]);
-	recording_free(sides[DIFF_AFTER]);
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		diff->names[side] = strcmp(paths[side], "-") == 0 ? "standard input" : paths[side];
+		recording_free(sides[side]);
+	}
 	return err;
 }
 
 static int save(const char *path, const struct diff *diff, struct error *error)
 {
 	struct outfile file;
-	int err = outfile_open(&file, path, error);
+	int err;
 
+	if (!diff->both && diff_format_for(path)->write != diff_write_html)
+		return fail(error, -ENODATA, "%s would hold only stacks, but %s", path,
+			    diff->without_stacks.message);
+	err = outfile_open(&file, path, error);
 	if (err)
 		return err;
 	if (diff_format_for(path)->write(file.stream, diff)) {
@@ -149,7 +157,20 @@ static int write_results(const struct outputs *outputs, const struct diff *diff,
 	return err;
 }
 
-static int check_gate(const struct diff *diff, double threshold, struct error *error)
+static int check_measures(const struct measures *measures, double threshold, struct error *error)
+{
+	const struct measure *worst = measures_worst(measures, threshold);
+	struct measure_words words;
+
+	if (!worst)
+		return 0;
+	word_measure(measures, worst, &words);
+	return fail(error, -ERANGE, "%s: %s went from %s to %s, which is above --fail-above %g.",
+		    topic_titles[kind_of(worst)->topic], words.name.text,
+		    words.values[DIFF_BEFORE].text, words.values[DIFF_AFTER].text, 100 * threshold);
+}
+
+static int check_stacks(const struct diff *diff, double threshold, struct error *error)
 {
 	const struct function_change *function;
 	double growth = diff_worst_growth(diff, threshold, &function);
@@ -178,7 +199,9 @@ static int run(void *raw_settings, const struct operands *operands, struct error
 	if (!err)
 		err = write_results(&settings->outputs, &diff, error);
 	if (!err && settings->fail_above >= 0)
-		err = check_gate(&diff, settings->fail_above, error);
+		err = check_stacks(&diff, settings->fail_above, error);
+	if (!err && settings->fail_above >= 0 && !settings->event)
+		err = check_measures(&diff.measures, settings->fail_above, error);
 	diff_free(&diff);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -186,10 +209,11 @@ static int run(void *raw_settings, const struct operands *operands, struct error
 const struct command diff_command = {
 	.name = "diff",
 	.usage = "BEFORE AFTER [-o FILE]...",
-	.summary = "show what got faster and slower between two profiles",
+	.summary = "show what got better and worse between two recordings",
 	.details =
 		"Compares two profiles in any format that 'report' reads. It allows for different durations\n"
-		"and rates, follows functions whose line or directory moved, and sets sampling noise apart.",
+		"and rates, follows functions whose line or directory moved, and sets sampling noise apart.\n"
+		"Of two .nodeprof files it also compares stalls, routes, calls a request, errors and memory.",
 	.groups = groups,
 	.settings_size = sizeof(struct diff_settings),
 	.set_defaults = set_defaults,

@@ -44,36 +44,15 @@ static const struct swatch diff_legend[] = {
 	{ NULL },
 };
 
-static const char zoom_script[] =
-	"{\n"
-	"const boxes = [...document.querySelectorAll('g.box')].map((group) => {\n"
-	"  const [title, rect, text] = group.children;\n"
-	"  const number = (name) => Number(rect.getAttribute(name));\n"
-	"  const box = { group, rect, text, x: number('x'), y: number('y'), width: number('width') };\n"
-	"  box.label = title.textContent.slice(0, title.textContent.lastIndexOf(' ('));\n"
-	"  group.addEventListener('click', () => zoom(box));\n"
-	"  return box;\n"
-	"});\n"
-	"const zoom = (chosen) => {\n"
-	"  const [all] = boxes;\n"
-	"  const place = (x) => all.x + all.width * Math.min(Math.max((x - chosen.x) / chosen.width, 0), 1);\n"
-	"  for (const box of boxes) {\n"
-	"    const left = place(box.x), width = place(box.x + box.width) - left;\n"
-	"    const room = Math.floor((width - 2 * inset) / characterWidth);\n"
-	"    box.group.style.display = width > 0.05 ? '' : 'none';\n"
-	"    box.group.style.opacity = box.y < chosen.y ? 0.6 : 1;\n"
-	"    box.rect.setAttribute('x', left);\n"
-	"    box.rect.setAttribute('width', width);\n"
-	"    box.text.setAttribute('x', left + inset);\n"
-	"    box.text.textContent = room > 2 ? [...box.label].slice(0, room).join('') : '';\n"
-	"  }\n"
-	"};\n"
-	"}\n";
+static const unsigned char zoom_script[] = {
+#include "svg_zoom.inc"
+};
 
 struct graph {
 	FILE *out;
 	const struct recording *recording;
 	const struct diff *diff; /* or NULL */
+	bool is_in_page;	 /* which has the script */
 	struct flame_tree tree;
 	double *widths, *next_x; /* by box: its own, and where its next child starts */
 	uint32_t depth;		 /* of the boxes that are wide enough to draw */
@@ -247,15 +226,16 @@ static void write_document(const struct graph *graph)
 	uint32_t height = HEADER_HEIGHT + (graph->depth + 1) * ROW_HEIGHT + MARGIN;
 
 	fprintf(graph->out,
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"11\">\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"11\" data-inset=\"%d\" data-character-width=\"%g\">\n"
 		"<style>.box { cursor: pointer } .box rect { stroke: #fff; stroke-width: 0.3 } .box:hover rect { stroke: #000; stroke-width: 1 }</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-		WIDTH, height, WIDTH, height);
+		WIDTH, height, WIDTH, height, LABEL_INSET, CHARACTER_WIDTH);
 	write_header(graph);
 	write_boxes(graph);
-	fprintf(graph->out,
-		"<script><![CDATA[\nconst inset = %d, characterWidth = %g;\n%s]]></script>\n</svg>\n",
-		LABEL_INSET, CHARACTER_WIDTH, zoom_script);
+	if (!graph->is_in_page)
+		fprintf(graph->out, "<script><![CDATA[\n{%.*s}]]></script>\n",
+			(int)sizeof(zoom_script), (const char *)zoom_script);
+	fputs("</svg>\n", graph->out);
 }
 
 static int write_graph(struct graph *graph)
@@ -288,4 +268,9 @@ int svg_write(FILE *out, const struct recording *recording, const struct write_o
 int svg_write_diff(FILE *out, const struct diff *diff)
 {
 	return write_graph(&(struct graph){ out, diff->both, diff });
+}
+
+int svg_write_diff_in_page(FILE *out, const struct diff *diff)
+{
+	return write_graph(&(struct graph){ out, diff->both, diff, true });
 }

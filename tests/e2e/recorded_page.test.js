@@ -4,10 +4,10 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { after, before, test } = require('node:test');
-const { dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf } = require('./lib/browser');
+const { assertFits, dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf } = require('./lib/browser');
 const { attach, run } = require('./lib/nodeprof');
 const { parseFolded } = require('./lib/parse');
-const { ROOT, favour, scratch, start, startWorkload } = require('./lib/process');
+const { ROOT, favour, fixture, scratch, start, startWorkload } = require('./lib/process');
 const { request } = require('./lib/service');
 
 let browser;
@@ -15,6 +15,23 @@ before(async () => (browser = await launchBrowser()));
 after(() => browser?.close());
 
 const weigh = (stacks) => stacks.reduce((sum, { weight }) => sum + weight, 0);
+
+const [ROUNDS, USERS, CARTS] = [10, 40, 8];
+const SESSION_MB = 0.24;
+
+/** The same requests, whatever they take. */
+async function recordShop(t, mode, stockPort) {
+  const shop = favour(await startWorkload(t, 'troubled_shop.js', { args: [mode, stockPort] }));
+  const nodeprof = await attach(t, shop, ['--name', mode], { outputs: ['html', 'nodeprof', 'pb.gz'] });
+  const ask = async (path, method) => (await fetch(`http://127.0.0.1:${shop.ready.port}${path}`, { method })).text();
+  for (let round = 0; round < ROUNDS; round++) {
+    await ask('/orders/1');
+    await ask('/report/1');
+    for (let i = 0; i < USERS; i++) await ask('/users/1');
+    for (let i = 0; i < CARTS; i++) await ask('/cart', 'POST');
+  }
+  return nodeprof.stop();
+}
 
 test('the demo finds its planted problem, and leaves nothing running', async (t) => {
   const directory = scratch(t);
@@ -94,7 +111,94 @@ test("in a cluster, the page shows one worker's own", async (t) => {
     assert.match(await page.innerText('#routes h2'), /request figures are the whole service's/);
     assert.match(await page.innerText('#histograms h2'), /Of all 2 processes/);
   });
+
+  await t.test('a process has its own requests', async () => {
+    const answers = Object.fromEntries((await recordsOf(page, '#processes')).map((row) => [row.process.split(' ')[1], [row.requests, row['5xx']]]));
+    assert.deepEqual(answers, { [first.pid]: ['2', '0'], [second.pid]: ['2', '1'] });
+    const failuresOf = async ({ pid }) => {
+      await page.selectOption('#pid', String(pid));
+      const { data, width } = await page.$eval('#timeline', (canvas) => {
+        // The lane of requests is the last but one, above the axis.
+        const row = canvas.getContext('2d').getImageData(150, canvas.height - 20 - 28 - 2, canvas.width - 150, 1);
+        return { data: [...row.data], width: row.width };
+      });
+      return Array.from({ length: width }, (_, x) => data.slice(4 * x, 4 * x + 3).join()).includes('194,65,12');
+    };
+    assert.deepEqual([await failuresOf(first), await failuresOf(second)], [false, true]);
+  });
   assert.deepEqual(errors, []);
+});
+
+test('a fix of each kind is shown by the page, and proven by diff', async (t) => {
+  const stock = favour(await startWorkload(t, 'troubled_shop.js', { args: ['stock'] }));
+  const [before, after] = await Promise.all(['troubled', 'fixed'].map((mode) => recordShop(t, mode, stock.ready.port)));
+  const lineOf = (text) => fs.readFileSync(fixture('troubled_shop.js'), 'utf8').split('\n').findIndex((line) => line.includes(text)) + 1;
+  const directory = scratch(t);
+  const diff = (...args) => run(t, ['diff', ...args]);
+
+  await t.test('the page leads to the await and the error, and shows the heap', async () => {
+    const { page, errors } = await openPage(browser, `file://${before.file('html')}`);
+    await page.click('#routes tr:has-text("/orders") td:nth-last-child(4) button');
+    const [wait] = await recordsOf(page, '#chosen-sites');
+    assert.match(`${wait.for} ${wait.at}`, new RegExp(`^socket.* loadItems .*:${lineOf('await askStock')} from showOrder$`));
+    await page.click('#routes tr:has-text("/cart") td:nth-last-child(3) button');
+    const [error] = await recordsOf(page, '#chosen-sites');
+    assert.deepEqual([error.made, error.class], [String(ROUNDS * CARTS / 4), 'TypeError']);
+    assert.match(error.at, new RegExp(`^price .*:${lineOf('item.cents')} `));
+    const [{ used }] = await recordsOf(page, '#heaps');
+    // The last reading may be a second old.
+    assert.ok(/ MB$/.test(used) && parseFloat(used) > (ROUNDS * USERS * SESSION_MB) / 2, used);
+    assert.deepEqual(errors, []);
+  });
+
+  await t.test('diff gives each figure, and its page names the files in both themes', async () => {
+    const files = [before.file('nodeprof'), after.file('nodeprof')];
+    const { status, stdout, stderr } = await diff(...files, '-o', `${directory}/diff.html`);
+    assert.equal(status, 0, stderr);
+    const requests = ROUNDS * (2 + USERS + CARTS);
+    const [callsBefore, callsAfter] = [12, 1].map((each) => ((each * ROUNDS) / requests).toFixed(2));
+    // A row that starts with no "~" is beyond noise.
+    for (const row of [
+      /^ +-\d+% .* GET \/orders\/:id p50 \(10 requests before, 10 after\)$/m,
+      /^ +-[\d.]+% .* GET \/report\/:id p50 /m,
+      /^ +gone +25% +0 {2}POST \/cart failed$/m,
+      new RegExp(`^ +-92% +${callsBefore} +${callsAfter} {2}HTTP calls$`, 'm'),
+      / stalls a minute \(1\d stalls before, \d after/,
+      /^ +-\d+% .* resident at its peak$/m,
+      /^Faster\n.*\n.* tabulate /m,
+    ]) assert.match(stdout, row);
+
+    const { page, errors, requests: fetched } = await openPage(browser, `file://${directory}/diff.html`, { colorScheme: 'dark' });
+    assert.deepEqual(await page.locator('#sides code').allTextContents(), files);
+    assert.match(await page.innerText('#measures'), /gone\s+25%\s+0\s+POST \/cart failed/);
+    const colours = () => page.evaluate(() =>
+      [getComputedStyle(document.body).backgroundColor, getComputedStyle(document.querySelector('svg > rect')).fill]);
+    assert.deepEqual(await colours(), Array(2).fill('rgb(20, 23, 28)'));
+    await page.click('#theme');
+    assert.deepEqual(await colours(), Array(2).fill('rgb(255, 255, 255)'));
+    const box = page.locator('.box', { hasText: /^tabulate/ }).first();
+    await box.dispatchEvent('click');
+    assert.equal(Math.round(await box.locator('rect').getAttribute('width')), 1180);
+    await page.setViewportSize({ width: 390, height: 800 });
+    await assertFits(page, 390);
+    assert.deepEqual([errors, fetched.length], [[], 1]);
+  });
+
+  await t.test('errors that were all fixed are no error, in pprof too, and undoing the fix fails the gate', async () => {
+    for (const format of ['nodeprof', 'pb.gz']) {
+      const files = [before.file(format), after.file(format)];
+      const fixed = await diff('-e', 'error', '--fail-above', '1', ...files);
+      assert.equal(fixed.status, 0, fixed.stderr);
+      assert.match(fixed.stdout, /After: {2}none in .*\nAll of it is gone\.\n\nFaster\n.*\n(.*\n)? +-100\.0% .* price /);
+      const undone = await diff('-e', 'error', '--fail-above', '1', ...files.reverse());
+      assert.equal(undone.status, 1);
+      assert.match(undone.stderr, /(price .*|TypeError) grew by 100\.0%/);
+    }
+    // No function can grow by that much of the whole, so it is a figure that fails.
+    const { status, stderr } = await diff(after.file('nodeprof'), before.file('nodeprof'), '--by', 'share', '--fail-above', '100');
+    assert.equal(status, 1);
+    assert.match(stderr, /went from 0 to .*above --fail-above 100/);
+  });
 });
 
 test('in an .svg, a function that is partly inlined is one box', async (t) => {

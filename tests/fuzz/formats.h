@@ -5,7 +5,7 @@
 
 #include "files/formats.h"
 #include "model/merge.h"
-#include "report/terminal/diff_report.h"
+#include "report/html/diff_page.h"
 
 /* Above it a writer spends its time on repeating one sample. */
 #define MAX_FUZZED_WEIGHT 10000

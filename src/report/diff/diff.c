@@ -15,6 +15,7 @@ struct side {
 	const struct recording *recording;
 	uint32_t index;
 	const struct profile *profile;
+	uint64_t total;
 };
 
 /* What one unit of weight stands for, or 0 where that is not a known time. */
@@ -33,24 +34,36 @@ static double sample_weight(const struct profile *profile)
 	return profile->unit == UNIT_SAMPLES || profile->unit == UNIT_COUNT;
 }
 
+/* Whether having no stacks of `event` means that none of it happened. */
+static bool saw_none(const struct recording *recording, const char *event)
+{
+	/* An idle process says nothing of its code, and awaits are watched only now and then. */
+	if (!strcmp(event, "cpu") || !strcmp(event, "wall") || !strcmp(event, "await"))
+		return false;
+	if (has_figures(recording))
+		return metrics_sum(&recording->metrics, SERIES(METRIC_PROBE_UP, NULL, event)) > 0;
+	return recording_find_profile(recording, event) >= 0;
+}
+
 static int choose_profile(struct side *side, const char *event, const char *which,
 			  struct error *error)
 {
-	int index = event ? recording_find_profile(side->recording, event) : -ENOENT;
+	int index = recording_find_profile(side->recording, event);
 
-	if (index < 0 && side->recording->samples.count && event)
+	side->index = index;
+	side->profile = index < 0 ? NULL : &side->recording->profiles.items[index];
+	side->total = index < 0 ? 0 : recording_total_weight(side->recording, index);
+	if (side->total || saw_none(side->recording, event))
+		return 0;
+	if (index < 0 && side->recording->samples.count)
 		return fail(
 			error, -ENODATA,
 			"the %s file holds no stacks of '%s', but of '%s', which measures something else. Record both with the same tool and the same -e.",
 			which, event, side->recording->profiles.items[0].event);
-	if (index < 0 || !recording_total_weight(side->recording, index))
-		return fail(
-			error, -ENODATA,
-			"the %s file holds no stacks of '%s'. Record both under load, with the same -e.",
-			which, event ? event : "cpu");
-	side->index = index;
-	side->profile = &side->recording->profiles.items[index];
-	return 0;
+	return fail(
+		error, -ENODATA,
+		"the %s file holds no stacks of '%s'. Record both under load, with the same -e.",
+		which, event);
 }
 
 static int choose_scales(struct diff *diff, const struct side *sides, struct error *error)
@@ -61,6 +74,7 @@ static int choose_scales(struct diff *diff, const struct side *sides, struct err
 	bool is_same_unit = before->unit == after->unit;
 	bool has_rates = (are_times || (is_same_unit && after->unit != UNIT_SAMPLES)) &&
 			 diff->durations_ns[DIFF_BEFORE] && diff->durations_ns[DIFF_AFTER];
+	const uint64_t *totals = diff->totals;
 	double *scales = diff->scales;
 
 	if (diff->basis == DIFF_AUTOMATIC)
@@ -73,14 +87,16 @@ static int choose_scales(struct diff *diff, const struct side *sides, struct err
 	diff->sample_weights[DIFF_BEFORE] = sample_weight(before);
 	diff->sample_weights[DIFF_AFTER] = sample_weight(after);
 	diff->knows_noise = sample_weight(before) > 0 && sample_weight(after) > 0;
-	scales[DIFF_BEFORE] = 1 / (double)diff->totals[DIFF_BEFORE];
-	scales[DIFF_AFTER] =
-		scales[DIFF_BEFORE] * (are_times ? unit_ns(after) / unit_ns(before) : 1);
+	/* What a weight after is worth in weights before. */
+	double worth = are_times ? unit_ns(after) / unit_ns(before) : 1;
+
 	if (diff->basis == DIFF_BY_RATE)
-		scales[DIFF_AFTER] *= (double)diff->durations_ns[DIFF_BEFORE] /
-				      (double)diff->durations_ns[DIFF_AFTER];
-	else if (diff->basis == DIFF_BY_SHARE)
-		scales[DIFF_AFTER] = 1 / (double)diff->totals[DIFF_AFTER];
+		worth *= (double)diff->durations_ns[DIFF_BEFORE] /
+			 (double)diff->durations_ns[DIFF_AFTER];
+	else if (diff->basis == DIFF_BY_SHARE && totals[DIFF_BEFORE] && totals[DIFF_AFTER])
+		worth = (double)totals[DIFF_BEFORE] / (double)totals[DIFF_AFTER];
+	scales[DIFF_BEFORE] = 1 / ((double)totals[DIFF_BEFORE] ?: worth * (double)totals[DIFF_AFTER] ?: 1);
+	scales[DIFF_AFTER] = scales[DIFF_BEFORE] * worth;
 	return 0;
 }
 
@@ -122,7 +138,7 @@ static bool names_threads(const struct side *side)
 	table_for_each(const struct sample, sample, &side->recording->samples)
 		if (sample->key.thread)
 			return true;
-	return false;
+	return !side->total;
 }
 
 /* Only the function: lines, tiers and inlining differ from run to run. */
@@ -246,32 +262,54 @@ static int compare_functions(struct diff *diff)
 	return err;
 }
 
-int diff_compute(struct diff *diff, const struct recording *before, const struct recording *after,
-		 const char *event, enum diff_basis basis, struct error *error)
+static int compare_stacks(struct diff *diff, struct side *sides, const char *event,
+			  struct error *error)
 {
-	struct side sides[DIFF_SIDES] = { { before }, { after } };
 	int err;
 
-	*diff = (struct diff){ .basis = basis };
-	if (!event && before->profiles.count)
-		event = before->profiles.items[0].event;
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
 		err = choose_profile(&sides[side], event, side ? "second" : "first", error);
 		if (err)
 			return err;
-		diff->totals[side] =
-			recording_total_weight(sides[side].recording, sides[side].index);
-		diff->durations_ns[side] = recording_duration(sides[side].recording);
+		diff->totals[side] = sides[side].total;
 	}
+	/* A part of the history has no profile for what did not happen in it. */
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+		sides[side].profile = sides[side].profile ?: sides[!side].profile;
+	if (!sides[DIFF_BEFORE].profile)
+		return fail(error, -ENODATA, "neither file holds stacks of '%s'.", event);
 	err = choose_scales(diff, sides, error);
 	if (err)
 		return err;
 	return combine(diff, sides) || compare_functions(diff) ? fail_no_memory(error) : 0;
 }
 
+int diff_compute(struct diff *diff, const struct recording *before, const struct recording *after,
+		 const char *event, enum diff_basis basis, struct error *error)
+{
+	const char *compared = event
+				       ?: before->profiles.count ? before->profiles.items[0].event
+								 : "cpu";
+	struct side sides[DIFF_SIDES] = { { before }, { after } };
+	int err;
+
+	*diff = (struct diff){ .basis = basis, .event = safe_words(compared) };
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		diff->subjects[side] = subject_words(sides[side].recording);
+		diff->durations_ns[side] = recording_duration(sides[side].recording);
+	}
+	if (measures_compare(&diff->measures, before, after))
+		return fail_no_memory(error);
+	err = compare_stacks(diff, sides, compared, &diff->without_stacks);
+	if (!err || (err == -ENODATA && !event && diff->measures.rows.count))
+		return 0;
+	return fail(error, err, "%s", diff->without_stacks.message);
+}
+
 void diff_free(struct diff *diff)
 {
 	recording_free(diff->both);
+	measures_free(&diff->measures);
 	vec_free(&diff->functions);
 	diff->both = NULL;
 }

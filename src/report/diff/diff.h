@@ -1,9 +1,10 @@
-/* What changed between two profiles of one program. */
+/* What changed between two recordings of one program. */
 #pragma once
 
 #include "base/error.h"
 #include "model/recording.h"
-#include "report/diff/match.h"
+#include "report/diff/measures.h"
+#include "report/words.h"
 
 /* What makes the weights of two recordings comparable. */
 enum diff_basis {
@@ -13,14 +14,7 @@ enum diff_basis {
 	DIFF_BY_TOTAL,	/* as they are: right when both did the same work */
 };
 
-enum change_verdict {
-	CHANGE_NONE,
-	CHANGE_NOISE, /* two runs of the same code can differ as much */
-	CHANGE_MORE,
-	CHANGE_LESS,
-};
-
-/* Both are fractions of the whole cost before. */
+/* Both are fractions of the whole cost before, or where there was none, of that after. */
 struct change {
 	double before, after;
 	enum change_verdict verdict;
@@ -32,6 +26,12 @@ struct function_change {
 };
 
 struct diff {
+	const char *names[DIFF_SIDES]; /* of the files; borrowed, and for the caller to set */
+	struct words subjects[DIFF_SIDES];
+	struct measures measures;
+
+	struct words event;
+	struct error without_stacks; /* why `both` is NULL, where it is */
 	/* Its profiles are the two sides. A function that moved is where it is now in both. */
 	struct recording *both;
 	enum diff_basis basis;
@@ -42,7 +42,10 @@ struct diff {
 	VEC(struct function_change) functions; /* the largest change of `self` first */
 };
 
-/* Compares the stacks of `event`, or with NULL the first that they have. Free it either way. */
+/*
+ * Compares their figures, and the stacks of `event` or with NULL the first that they have. It fails
+ * where `event`'s cannot be compared, or nothing can. Free it either way.
+ */
 int diff_compute(struct diff *diff, const struct recording *before, const struct recording *after,
 		 const char *event, enum diff_basis basis, struct error *error);
 void diff_free(struct diff *diff);
