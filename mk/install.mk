@@ -33,9 +33,9 @@ deb:
 	@tools/setup.sh build package
 	@tools/build-deb.sh $(BUILD)
 
-image: $(BUILD)/nodeprof
+image: static
 	@tools/setup.sh package
-	@tools/build-image.sh $< $(BUILD)/image $(VERSION)
+	@tools/build-image.sh $(BUILD)/static/nodeprof $(BUILD)/image $(VERSION)
 
 # For checks that watch every process.
 APART := unshare --pid --fork --kill-child --mount-proc

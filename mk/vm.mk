@@ -11,11 +11,13 @@ ARM64_ROOT := $(or $(NODEPROF_CACHE),/var/cache/nodeprof)/root-arm64
 
 .PHONY: test-vm test-vm-brief loop-fleet loop-cycles arm64
 
+FOR_ARM64 = BUILD=$(BUILD)/arm64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
+	CLANG='$(CLANG) -idirafter $(ARM64_ROOT)/usr/include/aarch64-linux-gnu'
+ARM64_PACKAGES = PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig
+
 arm64:
 	@tests/vm/fetch.sh 6.1-arm64
-	@PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
-		$(MAKE) BUILD=$(BUILD)/arm64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
-		CLANG='$(CLANG) -idirafter $(ARM64_ROOT)/usr/include/aarch64-linux-gnu'
+	@$(ARM64_PACKAGES) $(MAKE) $(FOR_ARM64)
 
 test-vm:
 	@tools/setup.sh build test vm

@@ -1,5 +1,5 @@
 #!/bin/bash
-# tools/build-image.sh BINARY DIRECTORY TAG: an OCI image of the binary and its libraries alone.
+# tools/build-image.sh BINARY DIRECTORY TAG: an OCI image of the static binary alone.
 set -euo pipefail
 
 binary=$1 layout=$2 image=$2:$3
@@ -7,12 +7,9 @@ root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 
 chmod 755 "$root"
-install -D -s "$binary" "$root/usr/bin/nodeprof"
+install -D "$binary" "$root/usr/bin/nodeprof"
 install -D -m 644 "$(dirname "$0")/../LICENSE" "$root/usr/share/doc/nodeprof/LICENSE"
 install -d -m 700 "$root/var/lib/nodeprof"
-ldd "$binary" | grep -o '/[^ ]*' | while read -r library; do
-	install -D "$library" "$root$library"
-done
 
 rm -rf "$layout"
 umoci init --layout "$layout"

@@ -16,6 +16,8 @@ declare -A PACKAGES=(
 		redis-server tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio
 		musl-tools xz-utils systemd strace debian-archive-keyring"
 	[newer-clang]="clang-19"
+	[static]="dpkg-dev libbz2-dev liblzma-dev libzstd-dev"
+	[cross]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross debian-archive-keyring xz-utils"
 	[vm]="qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 	[package]="debhelper lintian mandoc umoci runc debootstrap"
 	[bench]="nghttp2-client openssl bpftrace time"

@@ -2,30 +2,43 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+static uint32_t utf16_unit(const char *text, size_t index)
+{
+	const uint8_t *pair = (const uint8_t *)text + 2 * index;
+	bool is_big_endian = text[0] == '\xfe';
+
+	return pair[!is_big_endian] << 8 | pair[is_big_endian];
+}
+
+/* Not iconv, which loads a module that a host of the static binary may lack. */
 static int convert_utf16(char **bytes, size_t *size)
 {
-	size_t left = *size, room = *size / 2 * 3;
-	char *utf8 = malloc(room + 1), *from = *bytes, *to = utf8;
-	iconv_t converter;
+	size_t count = *size / 2;
+	char *utf8, *to;
 
+	if (*size % 2)
+		return -EILSEQ;
+	utf8 = to = calloc(count * 3 + 1, 1);
 	if (!utf8)
 		return -ENOMEM;
-	converter = iconv_open("UTF-8", "UTF-16");
-	if ((intptr_t)converter != -1) {
-		iconv(converter, &from, &left, &to, &room);
-		iconv_close(converter);
+	for (size_t i = 1; i < count; i++) {
+		uint32_t c = utf16_unit(*bytes, i);
+		uint32_t next = i + 1 < count ? utf16_unit(*bytes, i + 1) : 0;
+
+		if ((c & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
+			c = 0x10000 + ((c & 0x3ff) << 10 | (next & 0x3ff));
+			i++;
+		} else if ((c & 0xf800) == 0xd800) {
+			free(utf8);
+			return -EILSEQ;
+		}
+		to += utf8_encode(to, c);
 	}
-	if (left) {
-		free(utf8);
-		return -EILSEQ;
-	}
-	*to = '\0';
 	free(*bytes);
 	*bytes = utf8;
 	*size = to - utf8;

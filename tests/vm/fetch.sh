@@ -10,7 +10,7 @@ MODULES=(virtio_pci 9pnet_virtio 9p overlay)
 # To build nodeprof for another processor, and to run it there.
 ROOT_PACKAGES=(nodejs bash coreutils util-linux procps libc6-dev libbpf-dev libelf-dev libdw-dev
 	libiberty-dev zlib1g-dev libprotobuf-c-dev libmicrohttpd-dev libncurses-dev
-	libseccomp-dev libcap-dev libjsmn-dev)
+	libseccomp-dev libcap-dev libjsmn-dev libbz2-dev liblzma-dev)
 
 mkdir -p "$CACHE"
 work=$(mktemp -d "$CACHE/fetch.XXXXXX")
