@@ -4,7 +4,7 @@ const js = require('@eslint/js');
 const globals = require('globals');
 
 module.exports = [
-  { ignores: ['build/', 'tests/fuzz/seeds/'] },
+  { ignores: ['build/', 'tests/bundlers/built/', 'tests/fuzz/seeds/'] },
   js.configs.recommended,
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
   { ignores: ['src/report/page/**'], languageOptions: { globals: globals.node } },

@@ -5,3 +5,10 @@ TEST_PROGRAMS += $(BUILD)/fixtures/source_map_lookup
 $(BUILD)/fixtures/source_map_lookup: $(BUILD)/sanitized/tests/fixtures/source_map_lookup.o \
 		$(BUILD)/sanitized/all.a
 	$(LINK_UNIT_TEST)
+
+# Production builds by Next, Nest, Vite and esbuild. Installing them is too slow for `make test`.
+.PHONY: check-bundlers
+check-bundlers:
+	@tools/setup.sh build test bundlers
+	@$(MAKE) all
+	@node --test-reporter=spec tests/bundlers/bundlers.js

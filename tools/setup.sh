@@ -21,6 +21,7 @@ declare -A PACKAGES=(
 	[vm]="qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 	[package]="debhelper lintian mandoc umoci runc debootstrap"
 	[bench]="nghttp2-client openssl bpftrace time"
+	[bundlers]="ca-certificates"
 	[lint]="clang-format clang-tidy shellcheck git"
 )
 
@@ -97,6 +98,7 @@ for group in "$@"; do
 	case $group in
 	build) install_bpftool ;;
 	bench) install_node_modules && install_peers ;;
+	bundlers) npm ci --silent --no-audit --no-fund --prefix tests/bundlers ;;
 	demo | lint) install_node_modules ;;
 	test) install_node_modules && install_node_builds ;;
 	esac

@@ -19,6 +19,8 @@
 #define STRETCH_LENGTH 512
 #define MISFITS_IN_STRETCH_ALLOWED_PERCENT 30
 
+#define MOVED_FUNCTION_LOOKS 3
+
 /* Invalid UTF-8 decodes to one replacement character a byte. */
 static size_t next_character(const char *at, uint32_t *c)
 {
@@ -96,17 +98,24 @@ static const char *keep_name(struct generated_text *text, const char *name)
 }
 
 /* `start` is on the line of `text->at`, and only ASCII lies between where it is before it. */
-static int add_renamed(struct generated_text *text, struct renamed_function function,
-		       const char *start)
+static struct source_position position_of(const struct generated_text *text, const char *start)
 {
-	struct renamed_function *entry;
+	struct source_position position = text->position;
 	uint32_t c;
 
-	function.key.start = text->position;
 	if (start < text->at)
-		function.key.start.column -= text->at - start;
-	for (const char *at = text->at; at < start; function.key.start.column += code_units(c))
+		position.column -= text->at - start;
+	for (const char *at = text->at; at < start; position.column += code_units(c))
 		at += next_character(at, &c);
+	return position;
+}
+
+static int add_renamed(struct generated_text *text, struct renamed_function function,
+		       struct source_position start)
+{
+	struct renamed_function *entry;
+
+	function.key.start = start;
 	function.original_name = keep_name(text, function.original_name);
 	entry = function.original_name ? table_get(&text->map->renamed, &function.key) : NULL;
 	if (entry)
@@ -114,22 +123,26 @@ static int add_renamed(struct generated_text *text, struct renamed_function func
 	return entry ? 0 : -ENOMEM;
 }
 
-/* The keyword, where the word at `text->at` is the name in "class NAME". */
-static const char *class_keyword_before(const struct generated_text *text)
+static bool follows_class_keyword(const char *start, const char *word)
 {
 	ptrdiff_t length = strlen("class ");
 
-	return text->at - text->start >= length && text_starts_with(text->at - length, "class ")
-		       ? text->at - length
-		       : NULL;
+	return word - start >= length && text_starts_with(word - length, "class ") &&
+	       !js_after_keyword(word, "extends");
 }
 
-static int visit_name(struct generated_text *text, const char *original_name)
+/* The keyword, where the word at `text->at` is the name in "class NAME". */
+static const char *class_keyword_before(const struct generated_text *text)
 {
-	const char *end = js_skip_word(text->at), *next = js_skip_blanks(end);
+	return follows_class_keyword(text->start, text->at) ? text->at - strlen("class ") : NULL;
+}
+
+static int visit_name(struct generated_text *text, const char *word, const char *original_name)
+{
+	const char *end = js_skip_word(word), *next = js_skip_blanks(end);
 	const char *start = class_keyword_before(text), *outer_name = text->class.original_name;
-	size_t length = end - text->at;
-	struct renamed_function function = { .key.name_hash = hash_bytes(text->at, length),
+	size_t length = end - word;
+	struct renamed_function function = { .key.name_hash = hash_bytes(word, length),
 					     .original_name = original_name };
 
 	/* A bundler writes "Foo = class _Foo". */
@@ -147,7 +160,7 @@ static int visit_name(struct generated_text *text, const char *original_name)
 	if (strncmp(function.original_name, end - length, length) == 0 &&
 	    !function.original_name[length])
 		return 0;
-	return add_renamed(text, function, start);
+	return add_renamed(text, function, position_of(text, start));
 }
 
 /* Such a class has no name for V8 either, since nothing is assigned it. */
@@ -183,6 +196,73 @@ static const char *find_function(const struct generated_text *text, bool *is_arr
 	return NULL;
 }
 
+/* Copies the word that `mapping` leads to. Returns what follows it, or NULL where there is none. */
+static const char *original_word(const struct source_mapping *mapping,
+				 char word[MAX_WORD_LENGTH + 1])
+{
+	const char *at, *end;
+
+	if (original_text_at(mapping->original_text, mapping->original, &at) || !at)
+		return NULL;
+	end = js_skip_word(at);
+	text_copy(word, end - at + 1, at);
+	return end > at ? end : NULL;
+}
+
+/*
+ * SWC's maps have no names for private members, and put their positions after the "#". Some of
+ * Turbopack's have none for classes.
+ */
+static int visit_unlisted_name(struct generated_text *text, const struct source_mapping *mapping)
+{
+	const char *word = text->at - (text->at > text->start && text->at[-1] == '#'), *rest;
+	bool is_private = *word == '#';
+	char name[MAX_WORD_LENGTH + 1];
+
+	if ((!is_private && (mapping->name || !class_keyword_before(text))) ||
+	    !(rest = original_word(mapping, name)))
+		return 0;
+	rest -= strlen(name);
+	if (is_private ? *name != '#' : !follows_class_keyword(mapping->original_text->text, rest))
+		return 0;
+	rest = keep_name(text, name);
+	return rest ? visit_name(text, word, rest) : -ENOMEM;
+}
+
+/* A function that was moved to its only call may have its start mapped to that call alone. */
+static void suspect_moved(struct generated_text *text, const struct source_mapping *mapping,
+			  const char *start)
+{
+	char name[MAX_WORD_LENGTH + 1];
+	const char *rest = original_word(mapping, name);
+
+	if (!rest || *rest != '(')
+		return;
+	text->moved = (struct moved_function){ position_of(text, start), MOVED_FUNCTION_LOOKS };
+	memcpy(text->moved.name, name, sizeof(name));
+}
+
+/* It was, if one of the next mappings leads to the head of a function of the name that is called.
+ */
+static int confirm_moved(struct generated_text *text, const struct source_mapping *mapping)
+{
+	struct renamed_function function = { .key.name_hash = ANY_NAME,
+					     text->moved.name,
+					     { .source = mapping->segment.source } };
+	const char *inside;
+
+	text->moved.looks_left--;
+	if (original_text_at(mapping->original_text, mapping->original, &inside))
+		return -ENOMEM;
+	if (inside)
+		function.definition.line = original_text_head_line(
+			mapping->original_text, inside, mapping->original.line, text->moved.name);
+	if (!function.definition.line)
+		return 0;
+	text->moved.looks_left = 0;
+	return add_renamed(text, function, text->moved.start);
+}
+
 /* Where a function or a nameless class starts, takes its name from the original text. */
 static int visit_definition(struct generated_text *text, const struct source_mapping *mapping)
 {
@@ -198,6 +278,10 @@ static int visit_definition(struct generated_text *text, const struct source_map
 		return -EFBIG;
 	if (original_text_definition(mapping->original_text, mapping->original, &definition))
 		return -ENOMEM;
+	if (definition.kind)
+		text->moved.looks_left = 0;
+	else if (!is_class)
+		suspect_moved(text, mapping, start);
 	/* A bundler's own arrow function may be mapped to the function that it wraps or exports. */
 	if (!definition.kind || is_class != (definition.kind == DEFINES_CLASS) ||
 	    (is_arrow && definition.kind == DEFINES_FUNCTION))
@@ -209,7 +293,7 @@ static int visit_definition(struct generated_text *text, const struct source_map
 		function.key.name_hash = hash_bytes("", 0);
 		text->class = function;
 	}
-	return add_renamed(text, function, start);
+	return add_renamed(text, function, position_of(text, start));
 }
 
 /* Walks to the mapping, and counts how it fits. */
@@ -237,12 +321,17 @@ int generated_text_visit(struct generated_text *text, const struct source_mappin
 	/* Mappings may come out of order, and the walk does not go back. */
 	if (!fits(text, mapping->generated) || text->position.column != mapping->generated.column)
 		return 0;
-	parameters = js_after_keyword(text->at, "constructor");
+	/* After a field, Turbopack maps a constructor from the semicolon before it. */
+	parameters = js_after_keyword(text->at + (*text->at == ';'), "constructor");
 	if (parameters && *parameters == '(' && text->class.original_name)
-		return add_renamed(text, text->class, parameters);
-	if (mapping->original_text->text && mapping->segment.source)
-		err = visit_definition(text, mapping);
-	return err || !mapping->name || !*mapping->name ? err : visit_name(text, mapping->name);
+		return add_renamed(text, text->class, position_of(text, parameters));
+	if (mapping->original_text->text && mapping->segment.source) {
+		if (text->moved.looks_left)
+			err = confirm_moved(text, mapping);
+		err = err ?: visit_definition(text, mapping) ?: visit_unlisted_name(text, mapping);
+	}
+	return err || !mapping->name || !*mapping->name ? err
+							: visit_name(text, text->at, mapping->name);
 }
 
 bool generated_text_is_other(const struct generated_text *text)

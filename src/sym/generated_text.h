@@ -9,12 +9,20 @@
 
 #define MAX_SOURCE_MAP_FUNCTIONS 2000000
 
+/* A function whose start is mapped to a call of `name`. */
+struct moved_function {
+	struct source_position start;
+	unsigned looks_left; /* mappings, for its definition; 0 where there is no such function */
+	char name[MAX_WORD_LENGTH + 1];
+};
+
 struct generated_text {
 	const char *start, *at;
 	struct source_position position; /* of `at` */
 	struct source_map *map;		 /* gets the renamed functions */
 	struct renamed_function class;	 /* the last one seen, for its constructor */
-	uint32_t functions;		 /* that were looked for in the original text */
+	struct moved_function moved;
+	uint32_t functions; /* that were looked for in the original text */
 
 	/* Counts of mappings. */
 	uint64_t mappings, outside_text, inside_words;

@@ -132,23 +132,53 @@ static void read_definition(const char *line, const char *start, struct definiti
 	definition->kind = kind;
 }
 
-int original_text_definition(struct original_text *original, struct source_position position,
-			     struct definition *definition)
+int original_text_at(struct original_text *original, struct source_position position,
+		     const char **at)
 {
-	const char *line, *start;
+	const uint32_t *starts;
 
-	*definition = (struct definition){ DEFINES_NOTHING };
+	*at = NULL;
 	if (!original->text)
 		return 0;
 	if (!original->line_starts.count && index_lines(original))
 		return -ENOMEM;
-	if (position.line >= original->line_starts.count)
-		return 0;
-	line = original->text + original->line_starts.items[position.line - 1];
-	start = find_column(original, line,
-			    original->text + original->line_starts.items[position.line],
-			    position.column);
+	starts = original->line_starts.items;
+	if (position.line < original->line_starts.count)
+		*at = find_column(original, original->text + starts[position.line - 1],
+				  original->text + starts[position.line], position.column);
+	return 0;
+}
+
+int original_text_definition(struct original_text *original, struct source_position position,
+			     struct definition *definition)
+{
+	const char *start;
+	int err = original_text_at(original, position, &start);
+
+	*definition = (struct definition){ DEFINES_NOTHING };
 	if (start)
-		read_definition(line, start, definition);
+		read_definition(original->text + original->line_starts.items[position.line - 1],
+				start, definition);
+	return err;
+}
+
+/* Whether "function", "const" or the like at `at` declares `name`. */
+static bool declares(const char *at, const char *name)
+{
+	const char *declared = js_after_function_keyword(at) ?: js_after_keyword(at, "const") ?: js_after_keyword(at, "let");
+
+	return declared && js_after_keyword(declared, name);
+}
+
+uint32_t original_text_head_line(const struct original_text *original, const char *inside,
+				 uint32_t line, const char *name)
+{
+	for (const char *at = inside; inside - at < MAX_DECLARATION_LENGTH; at--) {
+		if (declares(at, name))
+			return line;
+		if (at == original->text || at[-1] == '}' || at[-1] == ';')
+			break;
+		line -= at[-1] == '\n';
+	}
 	return 0;
 }

@@ -28,6 +28,15 @@ struct definition {
 	char name[MAX_WORD_LENGTH + 1];
 };
 
+/* The text from `position` on, or NULL where there is no such place. Returns 0 or -ENOMEM. */
+int original_text_at(struct original_text *original, struct source_position position,
+		     const char **at);
+/*
+ * The line that declares the function `name`, where `inside`, on `line`, is in its head or its
+ * first statement. Else 0.
+ */
+uint32_t original_text_head_line(const struct original_text *original, const char *inside,
+				 uint32_t line, const char *name);
 /* What starts at `position`, or has its name there, with the name that V8 would give it. Returns 0
  * or -ENOMEM. */
 int original_text_definition(struct original_text *original, struct source_position position,

@@ -104,6 +104,26 @@ static bool bundler_url_to_path(const char *url, char path[PATH_MAX])
 	return true;
 }
 
+/* A package that ships a bundle, as Next does, was itself the project. Its code is no
+ * application's. */
+static void anchor_in_package(const char *location, char path[PATH_MAX])
+{
+	static const char packages[] = "/node_modules/";
+	const char *end = NULL;
+	char joined[PATH_MAX];
+
+	for (const char *at = location; (at = strstr(at, packages)); at++)
+		end = at + strlen(packages);
+	if (end && *end == '@')
+		end = strchr(end, '/');
+	if (!end || !*end || !(end = strchr(end + 1, '/')) || *path == '/' ||
+	    snprintf(joined, sizeof(joined), "%.*s/%s", (int)(end - location), location, path) >=
+		    PATH_MAX)
+		return;
+	normalize(joined);
+	text_copy(path, PATH_MAX, joined);
+}
+
 static uint32_t intern_source(struct parser *parser, const char *root, const char *source)
 {
 	char url[PATH_MAX], path[PATH_MAX];
@@ -117,8 +137,9 @@ static uint32_t intern_source(struct parser *parser, const char *root, const cha
 		return 0;
 	if (!strstr(url, "://"))
 		url_decode(url, url);
-	if (!bundler_url_to_path(url, path) &&
-	    !source_map_resolve(path, sizeof(path), parser->location, url))
+	if (bundler_url_to_path(url, path))
+		anchor_in_package(parser->location, path);
+	else if (!source_map_resolve(path, sizeof(path), parser->location, url))
 		return 0;
 	return strings_intern(&parser->map->strings, path);
 }

@@ -159,8 +159,9 @@ test('a map that is missing, stale, broken or no file is refused, with the reaso
 });
 
 // Each "|" in `generated` is mapped to where the next of `originals` starts in `source`.
-function writeMarked(t, generated, source, originals, sources = ['a.js']) {
-  const script = `${fs.realpathSync(scratch(t))}/app.js`;
+function writeMarked(t, generated, source, originals, sources = ['a.js'], file = 'app.js') {
+  const script = `${fs.realpathSync(scratch(t))}/${file}`;
+  fs.mkdirSync(path.dirname(script), { recursive: true });
   const parts = generated.split('|');
   let column = 0;
   const points = originals.map((text, i) => {
@@ -170,6 +171,19 @@ function writeMarked(t, generated, source, originals, sources = ['a.js']) {
   fs.writeFileSync(script, parts.join(''));
   fs.writeFileSync(`${script}.map`, JSON.stringify({ version: 3, sources, sourcesContent: [source], mappings: encodeLine(points) }));
   return script;
+}
+
+// "NAME:LINE" of each function that calls see() when the script runs.
+function namesOfCallers(script) {
+  const queries = [];
+  const prepare = Error.prepareStackTrace;
+  Error.prepareStackTrace = (_, [, site]) =>
+    queries.push([site.getEnclosingLineNumber(), site.getEnclosingColumnNumber(), site.getFunctionName() || '(anonymous)']);
+  vm.runInNewContext(read(script), { see: () => new Error().stack });
+  Error.prepareStackTrace = prepare;
+  // A call site gives the keyword, where a profile gives the parameters.
+  for (const query of queries) query[1] += read(script).slice(query[1] - 1).match(/^((async )?function\*?|constructor|#a)?/)[0].length;
+  return lookUp(script, queries).answers.map(({ name, line }) => `${name}:${line}`);
 }
 
 test('a name that a bundler dropped comes from the original source', (t) => {
@@ -191,17 +205,23 @@ test('a name that a bundler dropped comes from the original source', (t) => {
     'function rankRows', 'rankRows(1)', 'scoreRow(2)', 'scoreRow(row)', 'export default', '(count)', 'async row', 'function (token)',
     'class Ledger', 'constructor', '(item)', 'function Parser',
   ]);
-  const queries = [];
-  const prepare = Error.prepareStackTrace;
-  Error.prepareStackTrace = (_, [, site]) =>
-    queries.push([site.getEnclosingLineNumber(), site.getEnclosingColumnNumber(), site.getFunctionName() || '(anonymous)']);
-  vm.runInNewContext(read(script), { see: () => new Error().stack });
-  Error.prepareStackTrace = prepare;
-  // A call site gives the keyword, where a profile gives the parameters.
-  for (const query of queries) query[1] += read(script).slice(query[1] - 1).match(/^((async )?function\*?|constructor)?/)[0].length;
-  assert.deepEqual(lookUp(script, queries).answers.map(({ name, line }) => `${name}:${line}`), [
+  assert.deepEqual(namesOfCallers(script), [
     'rankRows:2', 'scoreRow:3', 'pages:4', 'buildRows:5', 'Typed:6', 'Parser.next:8', 'Ledger:9', '(anonymous):10', '(anonymous):7',
   ]);
+});
+
+test("private methods, constructors after fields, and functions that are mapped to their call, as Next's minifier leaves them", (t) => {
+  const source = `class Ledger { rows = 1;
+      constructor(entries) { see(); this.#interest(); }
+      #interest(sum) { see(); } }
+    const convert = async (
+      amount) => see();
+    function each(work) { work(); }
+    convert(1); each((row) => see());`;
+  const script = writeMarked(t, 'new class |c{b=1|;constructor(a){see(),this.#a()}#|a(b){see()}},|(async(|a)=>see())(1),(a=>a())(|(|a)=>see())', source, [
+    'Ledger {', 'constructor', '#interest(sum)', 'convert(1)', 'amount', 'each((row)', 'row) =>',
+  ]);
+  assert.deepEqual(namesOfCallers(script), ['Ledger:2', '#interest:3', 'convert:4', '(anonymous):7']);
 });
 
 test('sources are paths', (t) => {
@@ -218,6 +238,13 @@ test('sources are paths', (t) => {
   const script = writeMarked(t, '|;'.repeat(sources.length), 'x', sources.map(() => 'x'), sources);
   const { answers } = lookUp(script, sources.map((_, i) => [1, i + 1, 'x']));
   assert.deepEqual(answers.map(({ file }) => file.replace(path.dirname(script), 'HERE')), Object.values(paths));
+});
+
+test("the sources of a package's own bundle are inside that package", (t) => {
+  for (const name of ['next', '@acme/kit']) {
+    const script = writeMarked(t, '|;', 'x', ['x'], [`webpack://${name}/./src/a.ts`], `node_modules/${name}/dist/b.js`);
+    assert.equal(lookUp(script, [[1, 1, 'x']]).answers[0].file, path.resolve(script, '../../src/a.ts'));
+  }
 });
 
 test('positions inside words make a map stale only where there are as many as after a change', (t) => {
