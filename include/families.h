@@ -9,6 +9,7 @@
 	X(UNWIND, unwind)                                                                          \
 	X(VITALS, vitals)                                                                          \
 	X(CPU, cpu)                                                                                \
+	X(STARTUP, startup)                                                                        \
 	X(GC, gc)                                                                                  \
 	X(SOCKET, socket)                                                                          \
 	X(TLS, tls)                                                                                \

@@ -116,6 +116,7 @@ static int run(void *argument, const struct operands *operands, struct error *er
 		return EXIT_USAGE;
 	if (has_default_outputs)
 		name_default_outputs(settings, targets->pids[0]);
+	settings->recorder.session.explains_startup = targets->command;
 	if (!settings->recorder.session.omits_awaits)
 		event_set_imply(&settings->recorder.session.events, EVENT_AWAIT, EVENT_HTTP_SERVER);
 	choose_views(&settings->recorder.session.events, outputs_hold(&settings->outputs));

@@ -20,14 +20,15 @@ struct session_options {
 	const char *route_patterns[MAX_ROUTE_PATTERNS];
 	bool is_held_route[MAX_ROUTE_PATTERNS];
 	size_t route_pattern_count;
-	double max_overhead;  /* percent of the targets' CPU time; 0 for no limit */
-	bool omits_awaits;    /* --no-async */
-	bool expects_many;    /* processes: maps are sized for a whole host */
-	bool reports_exits;   /* as "exit" and "restart" events; they are always counted */
-	bool follows_new;     /* processes, so that on_process() also hears of those not watched */
-	bool repeats_stalls;  /* one in progress, in each recording, with its length so far */
-	bool keeps_readings;  /* from one take to the next, so those that stand can be left out */
-	bool loses_privilege; /* once loaded, so nothing can be loaded later */
+	double max_overhead;   /* percent of the targets' CPU time; 0 for no limit */
+	bool omits_awaits;     /* --no-async */
+	bool expects_many;     /* processes: maps are sized for a whole host */
+	bool reports_exits;    /* as "exit" and "restart" events; they are always counted */
+	bool follows_new;      /* processes, so that on_process() also hears of those not watched */
+	bool repeats_stalls;   /* one in progress, in each recording, with its length so far */
+	bool keeps_readings;   /* from one take to the next, so those that stand can be left out */
+	bool loses_privilege;  /* once loaded, so nothing can be loaded later */
+	bool explains_startup; /* of a command, until it listens */
 	/* If set, growing heaps get a census. It returns a pipe that will have the digest. */
 	int (*start_census)(const struct census_order *order);
 	/* If set, asked again at each take for a process that it could not name before. */

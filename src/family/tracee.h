@@ -7,6 +7,15 @@
 #include "family/repeats.h"
 #include "names/stack_table.h"
 
+/* The command that nodeprof started, if it did. */
+struct command_start {
+	uint32_t pid;
+	bool is_held;  /* right now, before any script has run */
+	uint64_t time; /* monotonic */
+	uint64_t held_ns;
+	uint64_t unsampled_ns; /* the CPU time that Node had used before it was held */
+};
+
 struct session {
 	struct session_options options;
 	struct recording *recording; /* replaced by each session_take(): keep no id from it */
@@ -18,6 +27,7 @@ struct session {
 	struct stack_table stacks;
 	struct strings warnings; /* given already */
 	uint64_t unix_minus_monotonic;
+	struct command_start command;
 };
 
 struct hook_status {

@@ -233,7 +233,7 @@ int supervisor_run(struct configuration *configuration, configuration_loader *lo
 	permits_init(&supervisor.permits);
 	if (!open_descriptors(&supervisor, error) &&
 	    !state_load_token(&configuration->settings, &supervisor.token, error) &&
-	    !(command && launch_command(command, &supervisor.command, error)))
+	    !(command && launch_command(command, NULL, &supervisor.command, error)))
 		status = supervise(&supervisor);
 	retired_workers_end(&supervisor.retired);
 	if (supervisor.command)

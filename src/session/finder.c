@@ -93,7 +93,7 @@ static bool look_at(struct finder *finder, pid_t pid, bool may_be_loading)
 		err = -ENOEXEC;
 	}
 	/* -EEXIST: it exec'd, and what it was has not been let go yet. */
-	if (may_be_loading && (err == -ENOEXEC || err == -EEXIST))
+	if (err == -EAGAIN || (may_be_loading && (err == -ENOEXEC || err == -EEXIST)))
 		return true;
 	table_get(&finder->settled, &pid);
 	return false;

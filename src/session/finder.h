@@ -6,7 +6,8 @@
 
 struct finder {
 	const struct target_choice *scope;
-	/* Takes the target. Returns -ENOEXEC where it is not Node. */
+	/* Takes the target. Returns -ENOEXEC where it is not Node, and -EAGAIN where it is too
+	 * early. */
 	int (*attach)(void *context, struct target *target);
 	void *context;
 	uint64_t min_age;	 /* younger processes wait, so that short-lived ones cost nothing */

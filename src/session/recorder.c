@@ -11,6 +11,7 @@
 #include "sym/node_binary.h"
 #include "target/launch.h"
 #include "target/service_name.h"
+#include "v8/starting.h"
 
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_STALL (50 * MILLISECOND)
@@ -18,6 +19,12 @@
 #define MIN_AGE_ON_HOST (500 * MILLISECOND)
 /* How long a command may take to become Node before recording starts without it. */
 #define COMMAND_PATIENCE (2 * SECOND)
+/* How much longer it may take to start its first thread, on a slow disk or a busy host. */
+#define NODE_PATIENCE (30 * SECOND)
+#define HOLD_POLL MILLISECOND
+/* While a command starts, its layout becomes known, and it may end before its names are read. */
+#define STARTING_POLL (10 * MILLISECOND)
+#define STARTING_TIME (2 * SECOND)
 #define MAX_GIVEN_NAME (4 * MAX_SERVICE_NAME)
 
 struct recorder {
@@ -29,6 +36,7 @@ struct recorder {
 	/* For options.targets.pids, from which those that exit are removed. */
 	struct pollfd roots[MAX_TARGETS];
 	pid_t command_pid;
+	struct hold hold;
 	bool has_watched_any;
 };
 
@@ -89,11 +97,19 @@ static void identify(struct recorder *recorder, const struct target *target)
 	free(found);
 }
 
-static int attach_found(void *recorder, struct target *target)
+static int attach_found(void *context, struct target *target)
 {
+	struct recorder *recorder = context;
+	const struct hold *hold = &recorder->hold;
 	struct error error;
 	int err;
 
+	/* A command is about to be held, and is attached then. */
+	if ((hold->is_traced && !hold->is_held && target->id.pid == hold->pid) ||
+	    (!tracee_find(recorder->session, target->id.pid) && node_is_starting(target))) {
+		target_close(target);
+		return -EAGAIN;
+	}
 	if (proc_age_ns(target->id.start_ticks) < MIN_AGE_ON_HOST)
 		identify(recorder, target);
 	err = attach(recorder, target, &error);
@@ -186,6 +202,21 @@ int recorder_load(const struct recorder_options *options, struct recorder **load
 	return 0;
 }
 
+static int wait_until_started(struct target *target, struct error *error)
+{
+	uint64_t deadline = clock_monotonic() + STARTING_TIME;
+
+	while (node_is_starting(target)) {
+		if (clock_monotonic() > deadline)
+			return fail(
+				error, -EAGAIN,
+				"process %d has yet to start V8, and a probe could harm it now. Try again once it runs.",
+				target->id.pid);
+		usleep(STARTING_POLL / MICROSECOND);
+	}
+	return 0;
+}
+
 static int attach_named(struct recorder *recorder, size_t index, struct error *error)
 {
 	const struct target_choice *targets = &recorder->options.targets;
@@ -196,7 +227,9 @@ static int attach_named(struct recorder *recorder, size_t index, struct error *e
 	if (err)
 		return err;
 	recorder->roots[index].fd = dup(target->pidfd);
-	err = targets->children ? 0 : refuse_if_launcher(target, error);
+	err = wait_until_started(target, error);
+	if (!err && !targets->children)
+		err = refuse_if_launcher(target, error);
 	if (err) {
 		target_close(target);
 		return err;
@@ -207,10 +240,52 @@ static int attach_named(struct recorder *recorder, size_t index, struct error *e
 	return err;
 }
 
+static void attach_held(struct recorder *recorder)
+{
+	struct command_start *command = &recorder->session->command;
+	struct hold *hold = &recorder->hold;
+	uint64_t held_at = clock_monotonic();
+	struct target *target;
+	int err;
+
+	command->is_held = true;
+	command->unsampled_ns = clock_process_cpu(hold->pid) - hold->cpu_at_exec;
+	err = target_open(hold->pid, &target, NULL) ?: attach_found(recorder, target);
+	command->is_held = false;
+	command->held_ns += clock_monotonic() - held_at;
+	if (err == -ENOEXEC || err == -EAGAIN)
+		hold_resume(hold);
+	else
+		hold_release(hold);
+}
+
+static bool is_overdue(const struct hold *hold, uint64_t deadline)
+{
+	uint64_t now = clock_monotonic();
+
+	return now >= deadline && (now >= deadline + NODE_PATIENCE || !process_is_node(hold->pid));
+}
+
+/* Follows the command through env, shells and the like, for as long as it may still become Node. */
+static void follow_hold(struct recorder *recorder, uint64_t deadline)
+{
+	struct hold *hold = &recorder->hold;
+
+	while (hold->is_traced) {
+		if (hold_poll(hold))
+			attach_held(recorder);
+		else if (recorder->has_watched_any || is_overdue(hold, deadline))
+			hold_release(hold);
+		else
+			recorder_step(recorder, HOLD_POLL, -1);
+	}
+}
+
 static int start_command(struct recorder *recorder, struct error *error)
 {
 	struct target_choice *targets = &recorder->options.targets;
-	int err = launch_command(targets->command, &recorder->command_pid, error);
+	uint64_t start = clock_monotonic();
+	int err = launch_command(targets->command, &recorder->hold, &recorder->command_pid, error);
 	uint64_t deadline = clock_monotonic() + COMMAND_PATIENCE;
 
 	if (err)
@@ -220,7 +295,12 @@ static int start_command(struct recorder *recorder, struct error *error)
 	recorder->roots[0].fd = syscall(SYS_pidfd_open, recorder->command_pid, 0);
 	/* Nothing that was running before can be its child, so the first scan can wait. */
 	recorder->finder.next_scan = deadline;
+	recorder->session->command = (struct command_start){ recorder->command_pid, .time = start };
+	if (!recorder->hold.is_traced)
+		log_warning(
+			"cannot hold the command with ptrace, so about its first 0.2 s will not be seen.");
 	on_exec(recorder, recorder->command_pid);
+	follow_hold(recorder, deadline);
 	while (!recorder->has_watched_any && !recorder_is_done(recorder) &&
 	       clock_monotonic() < deadline)
 		recorder_step(recorder, 5 * MILLISECOND, -1);
@@ -300,10 +380,13 @@ static void forget_exited_roots(struct recorder *recorder)
 void recorder_step(struct recorder *recorder, uint64_t timeout, int wake_fd)
 {
 	struct pollfd wakers[] = { { session_fd(recorder->session), POLLIN }, { wake_fd, POLLIN } };
+	const struct command_start *command = &recorder->session->command;
 	bool follows = follows_new_processes(&recorder->options.targets);
 	uint64_t now = clock_monotonic();
 
 	timeout = MIN(timeout, POLL_INTERVAL);
+	if (recorder->command_pid && now < command->time + command->held_ns + STARTING_TIME)
+		timeout = MIN(timeout, STARTING_POLL);
 	if (follows)
 		timeout = MIN(timeout, recorder->finder_due > now ? recorder->finder_due - now : 0);
 	if (timeout)

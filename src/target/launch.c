@@ -1,12 +1,12 @@
 #include "target/launch.h"
 
-#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,10 +37,11 @@ static int become_invoker(void)
 	       setuid(uid);
 }
 
-/* The pipe closes when exec succeeds, and otherwise carries errno. */
-__attribute__((noreturn)) static void run_child(char **argv, int failure_pipe)
+/* The socket says when to go on. It closes when exec succeeds, and otherwise carries errno. */
+__attribute__((noreturn)) static void run_child(char **argv, int parent)
 {
 	sigset_t none;
+	char byte;
 
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
@@ -48,23 +49,30 @@ __attribute__((noreturn)) static void run_child(char **argv, int failure_pipe)
 	signal(SIGXFSZ, SIG_DFL);
 	if (original_limit.rlim_max)
 		setrlimit(RLIMIT_NOFILE, &original_limit);
-	if (!become_invoker())
+	if (TEMP_FAILURE_RETRY(read(parent, &byte, 1)) == 0 && !become_invoker())
 		execvp(argv[0], argv);
-	_exit(write(failure_pipe, &errno, sizeof(errno)) < 0 ? 126 : 127);
+	_exit(write(parent, &errno, sizeof(errno)) < 0 ? 126 : 127);
 }
 
-int launch_command(char **argv, pid_t *pid, struct error *error)
+int launch_command(char **argv, struct hold *hold, pid_t *pid, struct error *error)
 {
 	int ends[2], failure = 0;
 
-	if (pipe2(ends, O_CLOEXEC))
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail(error, -errno, "cannot run %s: %s.", argv[0], strerror(errno));
 	*pid = fork();
-	if (*pid == 0)
+	if (*pid == 0) {
+		close(ends[0]);
 		run_child(argv, ends[1]);
+	}
 	if (*pid < 0)
 		failure = errno;
 	close(ends[1]);
+	if (!failure && hold)
+		hold_begin(hold, *pid);
+	shutdown(ends[0], SHUT_WR);
+	if (!failure && hold)
+		hold_wait_for_exec(hold);
 	if (!failure && TEMP_FAILURE_RETRY(read(ends[0], &failure, sizeof(failure))) > 0)
 		launch_wait(*pid);
 	close(ends[0]);

@@ -4,9 +4,10 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "target/hold.h"
 
-/* As the user who ran sudo, if one did. Returns once it has exec'd. */
-int launch_command(char **argv, pid_t *pid, struct error *error);
+/* As the user who ran sudo, if one did. Returns once it has exec'd. `hold` may be NULL. */
+int launch_command(char **argv, struct hold *hold, pid_t *pid, struct error *error);
 /* Returns its status as a shell would. */
 int launch_wait(pid_t pid);
 

@@ -4,6 +4,7 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 const { buildAddon } = require('./lib/addon');
@@ -27,9 +28,11 @@ test('the cookbook', { concurrency: 3 }, async (t) => {
   assert.ok(recipes.length >= 10);
   await Promise.all(recipes.map(([, pattern, command, shown]) => t.test(command, async (recipe) => {
     const expected = new RegExp(pattern, 'm');
+    const cwd = scratch(recipe);
+    fs.writeFileSync(path.join(cwd, 'server.js'), "require('express')().listen(0, () => console.log('listening'));");
     const nodeprof = start(recipe, 'sh', ['-c', `exec "$NODEPROF" ${command}`], {
-      cwd: scratch(recipe),
-      env: { NODEPROF, PID: server.pid },
+      cwd,
+      env: { NODEPROF, PID: server.pid, NODE_PATH: path.join(ROOT, 'node_modules') },
     });
     if (defaultNode.isStripped && command.endsWith('-e pool')) {
       assert.match((await nodeprof.wait()).stderr, /is stripped.* Install its debug symbols/);
@@ -37,6 +40,8 @@ test('the cookbook', { concurrency: 3 }, async (t) => {
     }
     if (command.startsWith('trace') || command.startsWith('list')) {
       await nodeprof.waitFor(expected);
+    } else if (command.includes(' -- ')) {
+      await nodeprof.waitFor(/^listening/m);
     } else {
       await nodeprof.waitFor(/^nodeprof: attached/m, 'stderr');
       const enough = rounds() + ROUNDS;
@@ -44,7 +49,7 @@ test('the cookbook', { concurrency: 3 }, async (t) => {
     }
     const { status, stdout, stderr } = await (command.startsWith('list') ? nodeprof.wait() : nodeprof.kill('SIGINT'));
 
-    assert.equal(status, 0, stderr);
+    assert.equal(status, command.includes(' -- ') ? 128 + os.constants.signals.SIGINT : 0, stderr);
     assert.match(stdout, expected);
     assert.match(shown, expected);
   })));

@@ -7,7 +7,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { NODEPROF, run } = require('../e2e/lib/nodeprof');
 const { parseFolded, weigh } = require('../e2e/lib/parse');
-const { scratch, start, until } = require('../e2e/lib/process');
+const { ROOT, scratch, start, until } = require('../e2e/lib/process');
 const { connect, startApp } = require('../e2e/lib/service');
 
 const MOUNT = process.env.EMULATED ? '/run/busybox mount' : 'mount';
@@ -69,6 +69,14 @@ test('it serves, and keeps a history', async (t) => {
   assert.match((await service.getWithToken('/')).text, /<script/);
   assert.equal((await agent.kill()).status, 0, agent.stderr);
   assert.match(await output('report', '--state-dir', '/state', '--last', '1h', '-o', '-'), /crunchNumbers /);
+});
+
+test('it holds a command, and explains its start-up', async (t) => {
+  const script = `const s = require('express')().listen(0, () => s.close())`;
+  const { status, stdout, stderr } = await run(t, ['-e', 'cpu', '--', process.execPath, '-e', script], { env: { NODE_PATH: path.join(ROOT, 'node_modules') } });
+  assert.equal(status, 0, stderr);
+  assert.match(stdout, /^Start-up took .* on port \d+[^]*s {2}express$/m);
+  assert.doesNotMatch(stdout, /cannot/);
 });
 
 test('a command gets the home and the groups of the user who ran sudo', { skip: process.env.EMULATED }, async (t) => {

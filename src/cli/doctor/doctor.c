@@ -178,7 +178,7 @@ static void print_json(const struct examination *examination, const struct utsna
 /* Each event is attached on its own, so a command is started once and then stands in as a PID. */
 static int start_command(struct target_choice *targets, struct error *error)
 {
-	int err = launch_command(targets->command, &targets->pids[0], error);
+	int err = launch_command(targets->command, NULL, &targets->pids[0], error);
 
 	if (err)
 		return err;

@@ -24,6 +24,7 @@
 	X(SLOW_AWAIT, slow_await)                                                                  \
 	X(POOL_STARVED, pool_starved)                                                              \
 	X(REPEATED_DEOPTS, repeated_deopts)                                                        \
+	X(STARTUP, startup)                                                                        \
 	X(HOT_FUNCTION, hot_function)                                                              \
 	X(NOT_MEASURED, not_measured)
 

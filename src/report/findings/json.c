@@ -6,6 +6,7 @@
 #include "format/jsonl/jsonl.h"
 #include "report/findings/findings.h"
 #include "report/findings/wording.h"
+#include "report/startup.h"
 #include "report/summary.h"
 
 #define REPORT_VERSION 1
@@ -69,9 +70,29 @@ static void write_evidence(struct json_writer *json, const struct finding *findi
 	jsonl_write_fields(json, event);
 }
 
-static void write_finding(struct json_writer *json, const struct recording *recording,
-			  const struct finding *finding)
+static int write_startup_parts(struct json_writer *json, const struct recording *recording,
+			       const struct event *startup)
 {
+	struct startup_parts parts;
+	int err = summarize_startup(recording, startup, &parts);
+
+	json_begin_array(json, "parts");
+	vec_for_each(part, &parts.events) {
+		json_begin_object(json, NULL);
+		jsonl_write_fields(json, *part);
+		json_write_seconds(json, "seconds", (*part)->duration_ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	vec_free(&parts.events);
+	return err;
+}
+
+static int write_finding(struct json_writer *json, const struct recording *recording,
+			 const struct finding *finding)
+{
+	int err = 0;
+
 	json_begin_object(json, NULL);
 	finding_write_heading(json, finding);
 	write_lines(json, recording, finding);
@@ -80,7 +101,10 @@ static void write_finding(struct json_writer *json, const struct recording *reco
 	write_evidence(json, finding);
 	if (finding->stack != STACK_EMPTY)
 		jsonl_write_stack(json, &recording->stacks, finding->stack);
+	if (finding->rule == RULE_STARTUP)
+		err = write_startup_parts(json, recording, finding->event);
 	json_end_object(json);
+	return err;
 }
 
 static void write_processes(struct json_writer *json, const struct recording *recording)
@@ -104,10 +128,11 @@ static void write_span(struct json_writer *json, struct span span)
 	json_write_string(json, "end", timestamp_text(span.end).text);
 }
 
-static void write_report(struct json_writer *json, const struct recording *recording,
-			 const struct findings *findings, const span_list *gaps)
+static int write_report(struct json_writer *json, const struct recording *recording,
+			const struct findings *findings, const span_list *gaps)
 {
 	struct span range = recording_range(recording);
+	int err = 0;
 
 	json_begin_object(json, NULL);
 	json_write_uint(json, "version", REPORT_VERSION);
@@ -117,7 +142,7 @@ static void write_report(struct json_writer *json, const struct recording *recor
 		write_span(json, range);
 	json_begin_array(json, "findings");
 	vec_for_each(finding, &findings->list)
-		write_finding(json, recording, finding);
+		err = err ?: write_finding(json, recording, finding);
 	json_end_array(json);
 	write_processes(json, recording);
 	json_begin_array(json, "gaps");
@@ -132,6 +157,7 @@ static void write_report(struct json_writer *json, const struct recording *recor
 		json_write_string(json, NULL, *note);
 	json_end_array(json);
 	json_end_object(json);
+	return err;
 }
 
 int report_json_write(FILE *out, const struct recording *recording,
@@ -143,7 +169,8 @@ int report_json_write(FILE *out, const struct recording *recording,
 
 	(void)options;
 	if (!err) {
-		write_report(&(struct json_writer){ .out = out }, recording, &findings, &gaps);
+		err = write_report(&(struct json_writer){ .out = out }, recording, &findings,
+				   &gaps);
 		putc('\n', out);
 	}
 	findings_free(&findings);

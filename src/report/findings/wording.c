@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "model/census_event.h"
+#include "model/startup_event.h"
 #include "model/wait_cause.h"
 #include "report/heap/census_words.h"
+#include "report/startup.h"
 #include "report/summary.h"
 #include "report/words.h"
 
@@ -14,6 +16,7 @@
 #define NOTABLE_STARVED_SHARE 0.25
 #define NOTABLE_PART 0.05
 #define CRASH_LOOP_ROW 2
+#define MAX_STARTUP_PARTS 3
 
 struct speech {
 	const struct recording *recording;
@@ -533,6 +536,27 @@ static void word_repeated_deopts(struct speech *speech, const struct finding *fi
 	    times_words(finding->count).text);
 	if (finding->reason)
 		say(speech, "last reason: %s", safe_words(finding->reason).text);
+}
+
+static void word_startup(struct speech *speech, const struct finding *finding)
+{
+	uint64_t held_ns = event_number(finding->event, STARTUP_HELD, FIELD_DURATION);
+	struct words longest = { "" };
+	struct startup_parts parts;
+
+	say(speech, "Start-up took %s, until it listened on %s", TIME(finding->total_ns),
+	    startup_socket_words(finding->event).text);
+	if (!summarize_startup(speech->recording, finding->event, &parts))
+		for (size_t i = 0; i < MIN(parts.events.count, MAX_STARTUP_PARTS); i++)
+			longest = words_of("%s%s%s %s", longest.text, i ? "; " : "",
+					   startup_part_words(parts.events.items[i]).text,
+					   TIME(parts.events.items[i]->duration_ns));
+	if (*longest.text)
+		say(speech, "longest: %s", longest.text);
+	if (held_ns >= MILLISECOND)
+		say(speech, "not counted: %s for which nodeprof held it, to put its probes on",
+		    TIME(held_ns));
+	vec_free(&parts.events);
 }
 
 static void word_hot_function(struct speech *speech, const struct finding *finding)

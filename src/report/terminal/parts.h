@@ -21,6 +21,7 @@ struct words report_service(const struct report *report, const char *service);
 
 /* These return 0 or -ENOMEM. */
 int report_findings(const struct report *report);
+int report_startup(const struct report *report);
 int report_coverage(const struct report *report);
 int report_profile(const struct report *report, uint32_t index);
 int report_errors(const struct report *report, uint32_t profile);

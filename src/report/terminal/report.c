@@ -55,7 +55,7 @@ int report_write(FILE *out, const struct recording *recording)
 	int err;
 
 	write_title(report);
-	err = report_findings(report);
+	err = report_findings(report) ?: report_startup(report);
 	for (uint32_t profile = 0; !err && profile < recording->profiles.count; profile++)
 		err = report_profile(report, profile);
 	if (!err)

@@ -1,6 +1,7 @@
 /* Event loops that were blocked, saturated or stopped. */
 #include <string.h>
 
+#include "model/startup_event.h"
 #include "report/findings/rules/rules.h"
 #include "report/words.h"
 
@@ -11,6 +12,8 @@
 /* A process that is younger and serves nothing is starting up, or a tool: it is meant to be busy.
  */
 #define SETTLED_AGE (60 * SECOND)
+/* The code that listens goes on for a moment. */
+#define STARTUP_MARGIN (50 * MILLISECOND)
 
 struct stall_sum {
 	struct culprit all;
@@ -42,6 +45,7 @@ struct survey {
 	struct span range;
 	struct strings names;
 	struct table loops, culprits;
+	const struct event *startup; /* of a command, or NULL */
 };
 
 static bool is_worker(const struct loop *loop)
@@ -92,12 +96,30 @@ static uint32_t blamed_function(const struct stacks *stacks, const struct event 
 		      : NO_FUNCTION;
 }
 
+static const struct event *find_startup(const struct recording *recording)
+{
+	vec_for_each(event, &recording->events)
+		if (strcmp(event->name, STARTUP_EVENT) == 0)
+			return event;
+	return NULL;
+}
+
+/* Nothing can wait for a loop that does not listen yet, and the start-up has its own finding. */
+static bool is_part_of_startup(const struct survey *survey, const struct event *stall)
+{
+	const struct event *startup = survey->startup;
+
+	return startup && stall->pid == startup->pid && !stall->stall->delayed_count &&
+	       stall->time + stall->duration_ns <=
+		       startup->time + startup->duration_ns + STARTUP_MARGIN;
+}
+
 static bool survey_stall(struct survey *survey, const struct event *event)
 {
 	struct loop *loop = loop_for(survey, event->pid, event->stall->thread);
 	struct culprit_entry wanted, *entry;
 
-	if (!loop || stall_is_job(event))
+	if (!loop || stall_is_job(event) || is_part_of_startup(survey, event))
 		return loop;
 	loop->serves |= event_number(event, STALL_SERVES, FIELD_BOOLEAN);
 	if (event->stall->cause == STALL_STOPPED || event->stall->saturated) {
@@ -266,6 +288,7 @@ void judge_loops(const struct inquiry *inquiry)
 				 .loops = TABLE_OF(struct loop, key),
 				 .culprits = TABLE_OF(struct culprit_entry, key) };
 
+	survey.startup = find_startup(inquiry->recording);
 	strings_init(&survey.names);
 	if (take_survey(&survey)) {
 		table_for_each(const struct loop, loop, &survey.loops) {

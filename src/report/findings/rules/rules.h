@@ -12,5 +12,6 @@ void judge_peers(const struct inquiry *inquiry);
 void judge_grpc(const struct inquiry *inquiry);
 /* After the rules about routes, whose findings it adds to. */
 void judge_causes(const struct inquiry *inquiry);
+void judge_startup(const struct inquiry *inquiry);
 void judge_code(const struct inquiry *inquiry);
 void judge_blind_spots(const struct inquiry *inquiry);
