@@ -5,7 +5,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/replay/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c tests/replay/*.c))
 UNIT_TESTS := $(patsubst %_test.c,$(BUILD)/unit/%,$(notdir $(UNIT_SOURCES)))
 
-.PHONY: test test-matrix test-newer-clang unit lint demo
+.PHONY: test test-programs test-matrix newer-clang test-newer-clang unit lint demo
 
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	$(call step,CC) $(CC) $(SOURCE_FLAGS) -Itests -Ibpf $(SANITIZE) -MD -MP -c $< -o $@
@@ -24,9 +24,11 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/replay/%_test.o $(BUILD)/sanitized/all
 unit: $(UNIT_TESTS)
 	@tools/run-tests.sh $(UNIT_TESTS)
 
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
 test:
 	@tools/setup.sh build test
-	@$(MAKE) all $(UNIT_TESTS) $(TEST_PROGRAMS)
+	@$(MAKE) test-programs
 	@tools/run-tests.sh $(UNIT_TESTS) $(sort $(wildcard tests/e2e/*.test.js))
 
 # The live checks alone, on the usual Node builds and on any further binaries in NODES.
@@ -37,9 +39,12 @@ test-matrix:
 
 # A newer compiler writes other instructions for the verifier to accept.
 NEWER_CLANG ?= clang-19
+newer-clang:
+	@$(MAKE) --silent BUILD=$(BUILD)/newer-clang CLANG=$(NEWER_CLANG) >/dev/null
+
 test-newer-clang:
 	@tools/setup.sh build test newer-clang
-	@$(MAKE) --silent BUILD=$(BUILD)/newer-clang CLANG=$(NEWER_CLANG) >/dev/null
+	@$(MAKE) newer-clang
 	@NODEPROF=$(abspath $(BUILD))/newer-clang/nodeprof tools/run-tests.sh tests/vm/events.js tests/e2e/kernel.test.js
 
 # FILES="a.c b.js" checks only those.

@@ -142,18 +142,22 @@ test('a loop that waits for a CPU is starved', async (t) => {
 test('an idle loop and a healthy one have no stalls, and utilisation is Node\'s own', async (t) => {
   const workload = await startFavoured(t);
   await workload.ask('startWorker utilization');
-  const nodeprof = await attach(t, workload, ['--stall', '500ms'], { outputs });
+  const began = performance.now();
+  const nodeprof = await attach(t, workload, ['--stall', '500ms'], { outputs: [...outputs, 'json'] });
   const attached = performance.now();
   await sleep(600);
   const [before, , after] = await workload.ask('utilization workAndRest utilization');
   const stopping = nodeprof.stop();
   const elapsed = performance.now() - attached;
-  const { events, metrics } = await stopping;
+  const { events, metrics, file } = await stopping;
   const active = after.active - before.active;
+  // It watches from some time in its start until some time in its stop, which a busy host draws out.
+  const watched = JSON.parse(fs.readFileSync(file('json'), 'utf8')).covered_seconds * 1000;
+  assertBetween(watched, elapsed, performance.now() - began, 'the time watched');
 
   assert.deepEqual(stallsOf(events), []);
   assertNear(metrics.sum('nodeprof_eventloop_block_seconds_sum', { thread: 'main' }) * 1000, active, elapsed * 0.02, 'busy time');
-  assertNear(metrics.sum('nodejs_eventloop_utilization_ratio', { thread: 'main' }), active / elapsed, 0.02, 'utilisation');
+  assertNear(metrics.sum('nodejs_eventloop_utilization_ratio', { thread: 'main' }), active / watched, 0.02, 'utilisation');
   assertNear(metrics.find('nodejs_eventloop_utilization_ratio', { thread: 'worker-1' })[0].value, 0, 0.02, 'the worker');
   assert.ok(metrics.sum('nodeprof_eventloop_block_seconds_count', { thread: 'main' }) >= 60);
 });

@@ -11,7 +11,7 @@ const { test } = require('node:test');
 const { attach } = require('../e2e/lib/nodeprof');
 const { ROOT, startWorkload, until } = require('../e2e/lib/process');
 
-const EVENTS = 'gc,http.server,http.client,func:uv_fs_access,usdt:none:none,dns,pool,alloc,deopt';
+const EVENTS = 'gc,error,memory,http.server,http.client,func:uv_fs_access,usdt:none:none,dns,pool,alloc,deopt';
 const KERNEL_NAME_LENGTH = 15;
 
 // From the source, so that a new program fails this test until EVENTS loads it.
