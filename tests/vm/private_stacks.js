@@ -9,9 +9,9 @@ const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 const { attach } = require('../e2e/lib/nodeprof');
-const { ROOT, startWorkload, until } = require('../e2e/lib/process');
+const { ROOT, fixture, until } = require('../e2e/lib/process');
 
-const EVENTS = 'gc,error,memory,http.server,http.client,func:uv_fs_access,usdt:none:none,dns,pool,alloc,deopt';
+const EVENTS = 'cpu,gc,error,memory,http.server,http.client,func:uv_fs_access,usdt:none:none,dns,pool,alloc,deopt';
 const KERNEL_NAME_LENGTH = 15;
 
 // From the source, so that a new program fails this test until EVENTS loads it.
@@ -32,8 +32,8 @@ function loadedPrograms(pid) {
 
 test(`no uprobe program has a private stack or a per-CPU map on Linux ${os.release()}`, async (t) => {
   assert.equal(process.arch, 'x64', 'only x86-64 code is understood');
-  const workload = await startWorkload(t, 'traced.js');
-  const nodeprof = await attach(t, workload, ['-e', EVENTS], { outputs: ['folded', 'jsonl'] });
+  // Only a command has the hook of its start-up.
+  const nodeprof = await attach(t, ['--', process.execPath, fixture('traced.js')], ['-e', EVENTS], { outputs: ['folded', 'jsonl'] });
   nodeprof.child.kill('SIGSTOP'); // so that its descriptors hold still
   await until(() => /^State:\s+T/m.test(fs.readFileSync(`/proc/${nodeprof.pid}/status`, 'utf8')), 'nodeprof to stop');
   const programs = loadedPrograms(nodeprof.pid);
