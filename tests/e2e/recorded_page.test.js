@@ -187,10 +187,12 @@ test('a fix of each kind is shown by the page, and proven by diff', async (t) =>
   await t.test('errors that were all fixed are no error, in pprof too, and undoing the fix fails the gate', async () => {
     for (const format of ['nodeprof', 'pb.gz']) {
       const files = [before.file(format), after.file(format)];
-      const fixed = await diff('-e', 'error', '--fail-above', '1', ...files);
+      // Both did the same work, in times that depend on the host.
+      const options = ['-e', 'error', '--by', 'total', '--fail-above', '1'];
+      const fixed = await diff(...options, ...files);
       assert.equal(fixed.status, 0, fixed.stderr);
       assert.match(fixed.stdout, /After: {2}none in .*\nAll of it is gone\.\n\nFaster\n.*\n(.*\n)? +-100\.0% .* price /);
-      const undone = await diff('-e', 'error', '--fail-above', '1', ...files.reverse());
+      const undone = await diff(...options, ...files.reverse());
       assert.equal(undone.status, 1);
       assert.match(undone.stderr, /(price .*|TypeError) grew by 100\.0%/);
     }
