@@ -6,6 +6,7 @@
  * since that request last ran has passed at the awaits on the task's chain.
  */
 #include "await.h"
+#include "db.h"
 #include "lib/allowance.bpf.h"
 #include "lib/stack.bpf.h"
 #include "lib/tally.bpf.h"
@@ -49,6 +50,9 @@ struct drain {
 	uint32_t slot;		  /* of the request whose task is running */
 	bool has_run_request;
 	bool is_task_new; /* the one that is about to run was queued by an earlier one */
+	/* A generation is the tasks that were in the queue when the one before it had run. */
+	uint64_t generation_left;
+	uint64_t woken_by; /* the latest read of a database's replies that a task was found for */
 };
 
 struct {
@@ -100,7 +104,7 @@ GLOBAL_FUNCTION uint64_t await_next_task(struct walk *walk, struct drain *drain)
 	/* The five kinds of microtask are numbered in a row. */
 	if (type < walk->chain.reader.layout.awaits.type.fulfil_task ||
 	    type > walk->chain.reader.layout.awaits.type.thenable_task) {
-		drain->began_at = 0;
+		drain->began_at = drain->generation_left = 0;
 		drain->has_run_request = false;
 		return 0;
 	}
@@ -185,11 +189,52 @@ static __always_inline void count_wait(struct walk *walk, const struct thread *t
 	}
 }
 
+/*
+ * A driver settles one promise for each reply, in their order. So the first generation of tasks
+ * that has any awaiter is those who asked, and user space pairs the two. Returns the time of the
+ * read whose askers are being looked for, or 0.
+ */
+GLOBAL_FUNCTION uint64_t await_replies_read(struct walk *walk, struct drain *drain, uint64_t task)
+{
+	struct thread_state *state = state_of(bpf_get_current_task_btf());
+
+	if (!walk || !drain || !state || !state->db_read_at || walk->at.sp >= state->db_read_sp)
+		return 0;
+	if (drain->generation_left) {
+		drain->generation_left--;
+		return state->db_read_at;
+	}
+	if (drain->woken_by == state->db_read_at)
+		return state->db_read_at = 0;
+	drain->generation_left = queued_behind(walk, task);
+	return state->db_read_at;
+}
+
+GLOBAL_FUNCTION int await_send_wake(struct walk *walk, uint64_t read_at, int has_request)
+{
+	const struct control *control = get_control();
+	struct db_wake_record wake = { .read_at = read_at };
+
+	if (!walk || !control)
+		return 0;
+	wake.record = walk->stack.record;
+	wake.record.family = FAMILY_DB;
+	wake.record.type = RECORD_DB_WAKE;
+	if (has_request) {
+		wake.route = walk->request.route;
+		wake.request = walk->request.start;
+	}
+	wake.stack = take_stack(walk, true);
+	if (!try_send(control, &wake, sizeof(wake)))
+		count_drops_of(wake.record.pid, FAMILY_CORE, DROP_RING_FULL, 1);
+	return 0;
+}
+
 static __always_inline void follow(struct walk *walk, const struct thread *thread,
 				   struct drain *drain)
 {
 	const struct unwind_process *process = process_of(walk);
-	uint64_t now = walk->stack.record.time, task, since;
+	uint64_t now = walk->stack.record.time, task, since, read_at;
 	int descriptor;
 
 	copy_registers(&walk->at, (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()));
@@ -198,14 +243,21 @@ static __always_inline void follow(struct walk *walk, const struct thread *threa
 		return;
 	end_task(thread, drain, now);
 	task = await_next_task(walk, drain);
-	descriptor = task ? follow_microtask(walk, thread, task) : NO_DESCRIPTOR;
-	if (descriptor < 0)
+	if (!task)
 		return;
-	since = await_resume(walk, drain, descriptor);
-	if (!since)
-		count_drop(thread, FAMILY_AWAIT, DROP_AWAIT_UNTRACKED);
-	count_wait(walk, thread, drain, since && since < now ? since : now);
-	drain->has_run_request = true;
+	read_at = await_replies_read(walk, drain, task);
+	descriptor = follow_microtask(walk, thread, task);
+	if (descriptor >= 0) {
+		since = await_resume(walk, drain, descriptor);
+		if (!since)
+			count_drop(thread, FAMILY_AWAIT, DROP_AWAIT_UNTRACKED);
+		count_wait(walk, thread, drain, since && since < now ? since : now);
+		drain->has_run_request = true;
+	}
+	if (read_at && (descriptor >= 0 || walk->chain.frame_count)) {
+		drain->woken_by = read_at;
+		await_send_wake(walk, read_at, descriptor >= 0);
+	}
 }
 
 SEC("perf_event")

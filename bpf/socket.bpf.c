@@ -139,6 +139,8 @@ static __always_inline void on_watched_call(struct thread_state *state, enum cal
 		return;
 	if (type != CALL_CONNECT && type != CALL_CLOSE)
 		count_failed_connect(thread);
+	if (starts_io_event(type))
+		state->db_read_at = 0;
 	if (type == CALL_POLL) {
 		thread->looked_up = 0;
 		/* The stall family does it, once it has seen what the turn worked for. */

@@ -45,14 +45,16 @@ struct loop_pieces {
 
 /* What one family knows of a thread and others need. What every request touches comes first. */
 struct thread_state {
-	uint64_t route;	    /* of the request whose handler is running, or 0 */
-	uint64_t route_sp;  /* the stack pointer at that request's read: its handler runs below */
-	uint64_t stall_end; /* of its latest finished stall */
+	uint64_t route;	     /* of the request whose handler is running, or 0 */
+	uint64_t route_sp;   /* the stack pointer at that request's read: its handler runs below */
+	uint64_t stall_end;  /* of its latest finished stall */
+	uint64_t db_read_at; /* of the replies whose callback is running, in a window of `await` */
 	struct loop_pieces pieces;
 	struct socket_thread sockets;
 
 	uint64_t gc_since;    /* start of the pause in progress, or 0 */
 	uint64_t gc_total_ns; /* of the pauses that have ended */
+	uint64_t db_read_sp;  /* as route_sp, for db_read_at */
 };
 
 /* The head of everything in the ring buffer. It goes to its family's on_record(). */

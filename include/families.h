@@ -12,6 +12,7 @@
 	X(STARTUP, startup)                                                                        \
 	X(GC, gc)                                                                                  \
 	X(SOCKET, socket)                                                                          \
+	X(DB, db)                                                                                  \
 	X(TLS, tls)                                                                                \
 	X(HTTP2, http2)                                                                            \
 	X(LOOKUP, lookup)                                                                          \

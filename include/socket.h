@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core.h"
+#include "db.h"
 #include "grpc.h"
 #include "route.h"
 
@@ -44,7 +45,7 @@ enum socket_direction {
 };
 
 struct socket_config {
-	struct event_config server, client, net;
+	struct event_config server, client, net, db;
 	uint64_t stall_ns; /* 0 without `stall` */
 	uint64_t jiffy_ns;
 	uint64_t route_seed;
@@ -113,6 +114,7 @@ struct socket_process {
 	uint64_t plain_hits[ROLE_COUNT]; /* of the TLS hooks, by connections without TLS */
 	struct node_places places;
 	struct in_flight in_flight;
+	struct db_process db;
 
 	struct live_histogram queue_times;
 	struct known_shape shapes[KNOWN_SHAPES];

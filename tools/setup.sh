@@ -13,7 +13,7 @@ declare -A PACKAGES=(
 	[demo]="wrk"
 	[test]="g++ libcmocka-dev libclang-rt-dev systemtap-sdt-dev wrk nghttp2-client curl openssl
 		prometheus libdevel-nytprof-perl libxml2-utils golang-go chromium fonts-dejavu-core
-		redis-server tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio
+		redis-server postgresql mariadb-server-core tmux util-linux procps iproute2 binutils qemu-system-x86 busybox-static cpio
 		musl-tools xz-utils systemd strace debian-archive-keyring"
 	[newer-clang]="clang-19"
 	[static]="dpkg-dev libbz2-dev liblzma-dev libzstd-dev"
@@ -35,7 +35,7 @@ is_installed() {
 	dpkg-query -W -f '${db:Status-Abbrev}\n' "$1" 2>/dev/null | grep -q '^ii'
 }
 
-# Tests start the servers that they need, so Prometheus and Redis must not start as services.
+# Tests start the servers that they need, so Prometheus and the databases must not start as services.
 apt_install() {
 	local policy=/usr/sbin/policy-rc.d status=0 is_ours=
 	if [ ! -e $policy ]; then
@@ -92,6 +92,17 @@ install_node_builds() {
 	done
 }
 
+# Debian has no MongoDB.
+install_mongodb() {
+	[ -x "$CACHE/mongodb/bin/mongod" ] && return
+	if ! command -v micromamba >/dev/null; then
+		echo "Without micromamba there is no MongoDB, and its test fails." >&2
+		return
+	fi
+	echo "Installing MongoDB in $CACHE"
+	micromamba create --quiet --yes -p "$CACHE/mongodb" -c conda-forge mongodb >/dev/null
+}
+
 for group in "$@"; do
 	# shellcheck disable=SC2086 # a list of words
 	install_packages ${PACKAGES[$group]}
@@ -100,6 +111,6 @@ for group in "$@"; do
 	bench) install_node_modules && install_peers ;;
 	bundlers) npm ci --silent --no-audit --no-fund --prefix tests/bundlers ;;
 	demo | lint) install_node_modules ;;
-	test) install_node_modules && install_node_builds ;;
+	test) install_node_modules && install_node_builds && install_mongodb ;;
 	esac
 done

@@ -27,7 +27,8 @@ struct call {
 	/* Its results. */
 	uint64_t route; /* of the requests that its bytes belong to */
 	bool has_several_routes;
-	bool was_followed; /* its bytes are of the connection's protocol */
+	bool has_db_replies; /* that a window of `await` samples */
+	bool was_followed;   /* its bytes are of the connection's protocol */
 
 	struct input input;
 	struct route_search search;
@@ -37,6 +38,8 @@ struct call {
 		struct peer_name_record name;
 		struct request_line request;
 		struct connection_line connection;
+		struct db_call_record db;
+		struct db_peer_record db_peer;
 	} record;
 };
 
@@ -73,7 +76,8 @@ static __always_inline void begin_call(struct call *call, const struct thread_st
 	call->slot = state->sockets.slot;
 	call->now = now;
 	call->stall_end = state->stall_end;
-	call->stack = call->shape = call->route = call->has_several_routes = 0;
+	call->stack = call->shape = call->route = call->has_several_routes = call->has_db_replies =
+		0;
 }
 
 static __always_inline uint64_t role_of(const struct connection *connection)

@@ -124,7 +124,7 @@ static __always_inline void describe_unix(struct call *call, struct connection *
 	length = BPF_CORE_READ(address, len) - sizeof(short);
 	if (!address || length >= PEER_NAME_SIZE) {
 		connection->transport.kind = SOCKET_PIPE;
-	} else if (config.client.enabled) {
+	} else if (config.client.enabled || config.db.enabled) {
 		copy_bytes(blank_name(call),
 			   (void *)__builtin_preserve_access_index(&address->name) + sizeof(short),
 			   bounded(length, PEER_NAME_SIZE));

@@ -36,6 +36,7 @@ GLOBAL_FUNCTION int note_transfer(struct call *call, struct connection *connecti
 	transport = &connection->transport;
 	if (receives) {
 		note_read(call, connection, &thread->stamp);
+		connection->db.unheard += transport->is_tls ? call->size : 0;
 	} else {
 		call->now = departure(connection, call->now);
 		if (transport->is_tls) {

@@ -2,11 +2,13 @@
  * Which protocol a connection carries, and where its bytes go. A protocol has detect(), feed() and
  * close() over a struct input, and knows nothing of the hook that the bytes came from.
  *
- * HTTP/1 is tried first. The others are looked for only in bytes that it has refused.
+ * A client's writes are first looked at for a database's statement. Else HTTP/1 is tried, and the
+ * others are looked for only in bytes that it has refused.
  */
 #pragma once
 
 #include "net/grpc.bpf.h"
+#include "net/proto/db.bpf.h"
 #include "net/proto/http1.bpf.h"
 #include "net/proto/websocket.bpf.h"
 
@@ -74,10 +76,36 @@ GLOBAL_FUNCTION int detect_protocol(struct call *call, struct connection *connec
 	return 0;
 }
 
+/* PostgreSQL and MySQL start in the clear, and go over to TLS after HTTP/1 has given them up. */
+GLOBAL_FUNCTION int look_for_db(struct call *call, struct connection *connection)
+{
+	if (!call || !connection || !may_be_db(call, connection) || !input_open(&call->input))
+		return 0;
+	if (connection->protocol == PROTOCOL_OTHER && !connection->transport.is_tls &&
+	    tls_detect(&call->input))
+		note_tls(call, connection);
+	return db_open(call, connection);
+}
+
+static __always_inline bool is_unclaimed(const struct connection *connection)
+{
+	return connection->protocol == PROTOCOL_UNKNOWN || connection->protocol == PROTOCOL_OTHER;
+}
+
 /* Takes the plain bytes in call->input. */
 GLOBAL_FUNCTION int feed_protocol(struct call *call, struct connection *connection, int direction)
 {
-	if (!call || !connection || connection->protocol > PROTOCOL_HTTP1)
+	if (!call || !connection)
+		return 0;
+	if (config.db.enabled && direction == DIRECTION_SENT) {
+		if (connection->protocol == PROTOCOL_DB && has_missed_replies(connection))
+			db_close(call, connection, 0);
+		if (is_unclaimed(connection))
+			look_for_db(call, connection);
+	}
+	if (config.db.enabled && connection->protocol == PROTOCOL_DB)
+		return db_feed(call, connection, direction) ? db_close(call, connection, 0) : 0;
+	if (connection->protocol > PROTOCOL_HTTP1)
 		return 0;
 	http1_feed(call, connection, direction);
 	return call->was_followed ? 0 : detect_protocol(call, connection, direction);
@@ -86,7 +114,7 @@ GLOBAL_FUNCTION int feed_protocol(struct call *call, struct connection *connecti
 /* Whether the peer is silent on purpose, until it has something to say. */
 static __always_inline bool is_held(const struct connection *connection)
 {
-	return connection->protocol == PROTOCOL_WEBSOCKET ||
+	return connection->protocol == PROTOCOL_WEBSOCKET || connection->db.is_held ||
 	       (pending(connection) && connection->oldest.is_held);
 }
 
@@ -114,12 +142,12 @@ static long lose_stream(void *map, const struct exchange_key *key, struct exchan
 	return --on->connection->open_streams ? 0 : 1;
 }
 
-/* Whether it was waiting for an answer in a protocol that is not followed, and got an error. */
+/* Whether it was waiting for an answer in a protocol that is not HTTP, and got an error. */
 static __always_inline bool has_failed_unfollowed(const struct connection *connection)
 {
 	return connection->life.error && connection->asked_at && !pending(connection) &&
 	       !connection->life.is_shut_down &&
-	       (connection->protocol == PROTOCOL_UNKNOWN || connection->protocol == PROTOCOL_OTHER);
+	       (is_unclaimed(connection) || connection->protocol == PROTOCOL_DB);
 }
 
 GLOBAL_FUNCTION int close_protocol(struct call *call, struct connection *connection)
@@ -131,6 +159,8 @@ GLOBAL_FUNCTION int close_protocol(struct call *call, struct connection *connect
 	if (connection->protocol == PROTOCOL_UNKNOWN && connection->http1.failures &&
 	    !connection->has_request)
 		give_up_on(call, connection);
+	if (config.db.enabled && connection->protocol == PROTOCOL_DB)
+		db_close(call, connection, closing_error(connection));
 	http1_close(call, connection);
 	if (connection->open_streams)
 		bpf_for_each_map_elem(&exchanges, lose_stream,

@@ -22,6 +22,7 @@ enum protocol {
 	PROTOCOL_HTTP1,
 	PROTOCOL_HTTP2,
 	PROTOCOL_WEBSOCKET,
+	PROTOCOL_DB, /* the rest of its state is in db_talks */
 	PROTOCOL_OTHER,
 };
 
@@ -91,6 +92,13 @@ struct http1_pairing {
 	bool is_ordinary;    /* the quick path may take its next call */
 };
 
+struct db_watch {
+	uint32_t looks;	  /* writes that were no statement */
+	uint32_t unheard; /* bytes of TLS that were read since the hooks last showed plaintext */
+	bool has_heard;	  /* any plaintext at all */
+	bool is_held, is_refused;
+};
+
 /* What every request touches comes first. */
 struct connection {
 	uint64_t claim; /* of an element of direct_connections; 0 while that is free */
@@ -109,6 +117,7 @@ struct connection {
 	struct life life;
 	struct read_place read;
 	struct tls_state tls;
+	struct db_watch db;
 	uint64_t asked_at; /* the first write that has had no reply */
 	uint64_t bytes[DIRECTION_COUNT];
 	uint64_t answered_at;  /* the latest bytes of a response that only the close can end */

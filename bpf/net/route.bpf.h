@@ -205,10 +205,15 @@ GLOBAL_FUNCTION int settle_route(struct call *call, struct exchange *exchange)
 	return id == key.prefix ? 0 : announce_route(call, NULL, key.prefix, ROUTE_FORGOTTEN);
 }
 
-/* What runs from now on below the user stack pointer `sp` works for the call's route. */
+/* What runs from now on below the user stack pointer `sp` works for the call's route, or
+ * handles its replies. */
 static __always_inline void enter_route(struct thread_state *state, const struct call *call,
 					uint64_t sp)
 {
+	if (call->has_db_replies) {
+		state->db_read_at = call->now;
+		state->db_read_sp = sp;
+	}
 	if (!call->route)
 		return;
 	state->route = call->has_several_routes ? 0 : call->route;

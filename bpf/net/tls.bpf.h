@@ -1,5 +1,5 @@
 /*
- * HTTP/1 inside TLS. Three functions of Node see the plaintext on entry, so no return is hooked:
+ * What is inside TLS. Three functions of Node see the plaintext on entry, so no return is hooked:
  *
  *   TLS_HOOK_READ:  EmitToJSStreamListener::OnStreamRead(this, size, buffer)
  *   TLS_HOOK_PARSE: llhttp_execute(parser, data, size), where the parser reads its stream itself
@@ -111,6 +111,9 @@ static __always_inline void follow_plaintext(struct call *call, struct connectio
 {
 	feed_protocol(call, connection,
 		      hook == TLS_HOOK_WRITE ? DIRECTION_SENT : DIRECTION_RECEIVED);
-	if (hook != TLS_HOOK_WRITE)
-		connection->read.passed += call->size;
+	if (hook == TLS_HOOK_WRITE)
+		return;
+	connection->read.passed += call->size;
+	connection->db.unheard = 0;
+	connection->db.has_heard = true;
 }

@@ -100,6 +100,27 @@ groups:
           summary: "Calls from {{ $labels.service }} to {{ $labels.server_address }} keep failing with {{ $labels.error_type }}."
           next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
 
+      - alert: NodeStatementFails
+        expr: |
+          sum without (error_type)
+              (rate(db_client_operation_duration_seconds_count{error_type!~"|MOVED|ASK|NOSCRIPT|BUSYGROUP", db_operation_name!~"CLIENT|HELLO", held=""}[5m]))
+            / sum without (error_type) (rate(db_client_operation_duration_seconds_count{held=""}[5m])) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of {{ $labels.db_query_summary }} in {{ $labels.service }} fail."
+          next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
+
+      - alert: NodeStatementSlow
+        expr: |
+          sum without (error_type) (rate(db_client_operation_duration_seconds_sum{held=""}[5m]))
+            / sum without (error_type) (rate(db_client_operation_duration_seconds_count{held=""}[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.db_query_summary }} in {{ $labels.service }} takes over a second on average."
+          next: "sudo nodeprof report --last 10m --service {{ $labels.service }}"
+
       - alert: NodeCpuThrottled
         expr: rate(nodeprof_cpu_throttled_periods_total[5m]) / rate(nodeprof_cpu_periods_total[5m]) > 0.25
         for: 10m

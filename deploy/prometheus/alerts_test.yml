@@ -60,6 +60,14 @@ tests:
       - {series: 'nodeprof_lost_samples_total{service="good"}', values: 0+1x20}
       - {series: 'nodeprof_dropped_total{instance="bad",reason="history_segment"}', values: 0+7x20}
       - {series: 'nodeprof_dropped_total{instance="good",reason="slow_client"}', values: 0+7x20}
+      - {series: 'db_client_operation_duration_seconds_count{service="bad",db_query_summary="GET"}', values: 0+60x20}
+      - {series: 'db_client_operation_duration_seconds_count{service="bad",db_query_summary="GET",error_type="OOM"}', values: 0+30x20}
+      - {series: 'db_client_operation_duration_seconds_sum{service="bad",db_query_summary="GET"}', values: 0+120x20}
+      - {series: 'db_client_operation_duration_seconds_count{service="good",db_query_summary="GET"}', values: 0+60x20}
+      - {series: 'db_client_operation_duration_seconds_count{service="good",db_query_summary="GET",error_type="MOVED"}', values: 0+30x20}
+      - {series: 'db_client_operation_duration_seconds_sum{service="good",db_query_summary="GET"}', values: 0+6x20}
+      - {series: 'db_client_operation_duration_seconds_count{service="good",db_query_summary="BLPOP",held="true"}', values: 0+12x20}
+      - {series: 'db_client_operation_duration_seconds_sum{service="good",db_query_summary="BLPOP",held="true"}', values: 0+60x20}
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 20m
@@ -76,6 +84,8 @@ tests:
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRequestsUnanswered",severity="warning",service="bad"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeRequestsHang",severity="warning",service="bad",pid="7",http_route="/pay"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCallsFail",severity="warning",service="bad",server_address="db"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeStatementFails",severity="warning",service="bad",db_query_summary="GET"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeStatementSlow",severity="warning",service="bad",db_query_summary="GET"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeCpuThrottled",severity="warning",service="bad",pid="7"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeDescriptorsRunOut",severity="warning",service="bad",pid="7"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing",alertname="NodeOutputBacksUp",severity="warning",service="bad",pid="7",stream="stdout"}'}

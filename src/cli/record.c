@@ -57,6 +57,16 @@ static void name_default_outputs(struct record_settings *settings, pid_t pid)
 	settings->outputs.count = ARRAY_SIZE(extensions);
 }
 
+/* Whether `db` was asked for by name, and an output will show who made its calls. */
+static bool wants_all_calls(const struct event_set *set, unsigned held)
+{
+	const struct chosen_event *db = event_set_find(set, EVENT_DB);
+
+	return db && db->was_named &&
+	       held & (HOLDS_ALL_PROFILES | HOLDS_EVENTS |
+		       (db->config.slot ? 0 : HOLDS_FIRST_PROFILE));
+}
+
 /* Stacks and lines cost far more than counts, so take only those that something will show. */
 static void choose_views(struct event_set *set, unsigned held)
 {
@@ -118,8 +128,10 @@ static int run(void *argument, const struct operands *operands, struct error *er
 		name_default_outputs(settings, targets->pids[0]);
 	settings->recorder.session.explains_startup = targets->command;
 	if (!settings->recorder.session.omits_awaits)
-		event_set_imply(&settings->recorder.session.events, EVENT_AWAIT, EVENT_HTTP_SERVER);
+		event_set_imply_awaits(&settings->recorder.session.events);
 	choose_views(&settings->recorder.session.events, outputs_hold(&settings->outputs));
+	settings->recorder.session.follows_all_calls = wants_all_calls(
+		&settings->recorder.session.events, outputs_hold(&settings->outputs));
 	/* Without root nothing else matters, so that is said first. */
 	if (requirements_check(error) || outputs_check(&settings->outputs, error))
 		return EXIT_FAILURE;

@@ -146,7 +146,7 @@ static void finish_options(struct recorder_options *options, bool names_pods)
 	options->session.repeats_stalls = true;
 	options->session.loses_privilege = true;
 	if (!options->session.omits_awaits)
-		event_set_imply(set, EVENT_AWAIT, EVENT_HTTP_SERVER);
+		event_set_imply_awaits(set);
 	/* An event that is not on by default is chosen for its stacks. */
 	for (size_t slot = 0; slot < set->count; slot++) {
 		enum event_id id = set->events[slot].id;

@@ -12,6 +12,8 @@
 	  .by_default = true) \
 	X(HTTP_SERVER, "http.server", "requests served", UNIT_COUNT, .by_default = true) \
 	X(HTTP_CLIENT, "http.client", "requests made", UNIT_COUNT, .by_default = true) \
+	X(DB, "db", "calls to PostgreSQL, MySQL, Redis and MongoDB", UNIT_MICROSECONDS, \
+	  .by_default = true, .needs_stacks = true) \
 	X(NET, "net", "connections, bytes, and waits for each peer", UNIT_COUNT, .by_default = true) \
 	X(MEMORY, "memory", "heap, handles and event-loop lag; a census of a growing heap", \
 	  UNIT_COUNT, .by_default = true) \

@@ -116,6 +116,13 @@ void event_set_imply(struct event_set *set, enum event_id id, enum event_id by)
 		append(set, id, event_types[id].name)->is_implied = true;
 }
 
+void event_set_imply_awaits(struct event_set *set)
+{
+	event_set_imply(set, EVENT_AWAIT, EVENT_HTTP_SERVER);
+	event_set_imply(set, EVENT_AWAIT, EVENT_DB);
+	event_set_imply(set, EVENT_HTTP_SERVER, EVENT_AWAIT);
+}
+
 const struct chosen_event *event_set_find(const struct event_set *set, enum event_id id)
 {
 	for (size_t slot = 0; slot < set->count; slot++)

@@ -46,6 +46,8 @@ void event_set_default(struct event_set *set);
 int event_set_parse(struct event_set *set, const char *text, struct error *error);
 /* Adds `id` where the set has `by` but lacks it, and has room. */
 void event_set_imply(struct event_set *set, enum event_id id, enum event_id by);
+/* Adds what tells where requests wait and who makes calls, if the set has those. */
+void event_set_imply_awaits(struct event_set *set);
 /* The first of that type, or NULL. */
 const struct chosen_event *event_set_find(const struct event_set *set, enum event_id id);
 

@@ -20,10 +20,11 @@ struct session_options {
 	const char *route_patterns[MAX_ROUTE_PATTERNS];
 	bool is_held_route[MAX_ROUTE_PATTERNS];
 	size_t route_pattern_count;
-	double max_overhead;   /* percent of the targets' CPU time; 0 for no limit */
-	bool omits_awaits;     /* --no-async */
-	bool expects_many;     /* processes: maps are sized for a whole host */
-	bool reports_exits;    /* as "exit" and "restart" events; they are always counted */
+	double max_overhead;	/* percent of the targets' CPU time; 0 for no limit */
+	bool omits_awaits;	/* --no-async */
+	bool follows_all_calls; /* to a database: windows of `await` are always needed */
+	bool expects_many;	/* processes: maps are sized for a whole host */
+	bool reports_exits;	/* as "exit" and "restart" events; they are always counted */
 	bool follows_new;      /* processes, so that on_process() also hears of those not watched */
 	bool repeats_stalls;   /* one in progress, in each recording, with its length so far */
 	bool keeps_readings;   /* from one take to the next, so those that stand can be left out */

@@ -27,10 +27,7 @@ static const uint64_t call_bounds[] = {
 	}
 #define STANDING(name, help, ...)                                                                  \
 	{                                                                                          \
-		name, help, METRIC_GAUGE, true, true,                                              \
-		{                                                                                  \
-			__VA_ARGS__                                                                \
-		}                                                                                  \
+		name, help, METRIC_GAUGE, true, true, .labels = { __VA_ARGS__ }                    \
 	}
 #define PROCESS_COUNTER(name, help)                                                                \
 	{                                                                                          \
@@ -39,6 +36,10 @@ static const uint64_t call_bounds[] = {
 #define HISTOGRAM(name, help, bounds, ...)                                                         \
 	{                                                                                          \
 		name, help, METRIC_HISTOGRAM, .labels = { __VA_ARGS__ }, bounds                    \
+	}
+#define PRIVATE(name, help, type, bounds, ...)                                                     \
+	{                                                                                          \
+		name, help, type, .is_private = true, { __VA_ARGS__ }, bounds                      \
 	}
 
 /* clang-format off */
@@ -95,6 +96,22 @@ const struct metric metric_catalog[METRIC_COUNT] = {
 	[METRIC_RPC_CLIENT_DURATION] = HISTOGRAM("rpc_client_call_duration_seconds",
 		"gRPC calls made, from the request's head to the status.", request_bounds,
 		"rpc_system_name", "rpc_method", "rpc_status_code", "held"),
+
+	[METRIC_DB_DURATION] = HISTOGRAM("db_client_operation_duration_seconds",
+		"Calls to a database, from the write of the statement to the last byte of its reply.",
+		request_bounds,
+		"db_system_name", "db_operation_name", "db_query_summary", "server_address",
+		"server_port", "error_type", "held"),
+	[METRIC_DB_STATEMENT] = PRIVATE("nodeprof_db_statement_duration_seconds",
+		"Calls to a database, by normalised statement.", METRIC_HISTOGRAM, request_bounds,
+		"db_system_name", "db_operation_name", "db_query_text", "server_address",
+		"server_port", "error_type", "held"),
+	[METRIC_DB_ROUTE_CALLS] = PRIVATE("nodeprof_db_sampled_calls_total",
+		"Calls that ended while awaits were watched, by the request that awaited them.",
+		METRIC_COUNTER, NULL, "http_request_method", "http_route", "db_query_text"),
+	[METRIC_DB_ROUTE_REPEATS] = PRIVATE("nodeprof_db_sampled_repeats_total",
+		"Sampled calls that their request had made before, at the same line.",
+		METRIC_COUNTER, NULL, "http_request_method", "http_route", "db_query_text"),
 
 	[METRIC_LOOP_BLOCK] = HISTOGRAM("nodeprof_eventloop_block_seconds",
 		"Busy stretches of an event loop, from one poll to the next.", request_bounds,

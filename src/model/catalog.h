@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define METRIC_MAX_LABELS 6
+#define METRIC_MAX_LABELS 7
 
 /* Labels that nodeprof itself reads back. Read one by its name, never by its position. */
 #define LABEL_PID "pid"
@@ -24,6 +24,10 @@
 #define LABEL_REASON "reason"
 #define LABEL_STREAM "stream"
 #define LABEL_ERROR_TYPE "error_type"
+#define LABEL_DB_SYSTEM "db_system_name"
+#define LABEL_DB_OPERATION "db_operation_name"
+#define LABEL_DB_SUMMARY "db_query_summary"
+#define LABEL_DB_TEXT "db_query_text"
 /* "true" for what waits on purpose, such as an event stream; else it is empty. */
 #define LABEL_HELD "held"
 
@@ -43,6 +47,9 @@ struct metric {
 	 * They then have the main thread's METRIC_HEAP_USED, but not its METRIC_HEAP_TOTAL.
 	 */
 	bool may_stand;
+	/* It holds the text of statements, so it is for reports, and never in the Prometheus
+	 * format. */
+	bool is_private;
 	const char *labels[METRIC_MAX_LABELS + 1]; /* besides `service`; NULL ends them */
 	const uint64_t *classic_bounds_us;	   /* 0 ends them */
 };
@@ -66,6 +73,11 @@ enum metric_id {
 	METRIC_HTTP_CLIENT_DURATION,
 	METRIC_HTTP_CLIENT_REQUESTS,
 	METRIC_CLIENT_FAILURES,
+
+	METRIC_DB_DURATION,
+	METRIC_DB_STATEMENT,
+	METRIC_DB_ROUTE_CALLS,
+	METRIC_DB_ROUTE_REPEATS,
 	METRIC_RPC_SERVER_DURATION,
 	METRIC_RPC_CLIENT_DURATION,
 

@@ -202,7 +202,8 @@ static int add_all(struct metrics *into, const struct metrics *from, series_edit
 		struct series_name name = metrics_name(from, series);
 		struct series *sum;
 
-		if (edit && !edit(&name, context))
+		if ((edit && !edit(&name, context)) ||
+		    (into->is_public && metric_catalog[name.metric].is_private))
 			continue;
 		sum = edit ? find_or_create(into, &name) : metrics_series(into, &name);
 		if (!sum) {
@@ -248,6 +249,7 @@ static int rebuild(struct metrics *metrics, series_editor *edit, void *context)
 	rebuilt.timeline.step = metrics->timeline.step;
 	rebuilt.timeline.bucket_width = metrics->timeline.bucket_width;
 	rebuilt.is_unlimited = metrics->is_unlimited;
+	rebuilt.is_public = metrics->is_public;
 	rebuilt.now = metrics->now;
 	err = add_all(&rebuilt, metrics, edit, context);
 	table_for_each(const struct fold, fold, &metrics->route_folds)

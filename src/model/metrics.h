@@ -35,6 +35,7 @@ struct metrics {
 	uint64_t now;		  /* Unix time that updates get in the timeline */
 
 	bool is_unlimited; /* for what was limited when it was measured: every new series is made */
+	bool is_public;	   /* private series are left out of what is added to it */
 	struct series_budget budget;
 	uint32_t process_count, processes_after_trim;
 	struct table route_folds; /* for metrics_merge() to pass on */

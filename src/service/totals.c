@@ -59,6 +59,7 @@ void totals_init(struct totals *totals, const struct write_options *options)
 		.new_series = TABLE_OF(struct new_series, name_hash),
 	};
 	metrics_init_within(&totals->metrics, &totals->limits);
+	totals->metrics.is_public = true;
 }
 
 void totals_free(struct totals *totals)

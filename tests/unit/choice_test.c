@@ -24,7 +24,8 @@ static void events_replace_or_add(void **state)
 	(void)state;
 	assert_events("gc,cpu", NULL, "gc|cpu|");
 	assert_events(" GC , cpu,gc,", NULL, "gc|cpu|");
-	assert_events("+fs,gc", NULL, "cpu|gc|stall|http.server|http.client|net|memory|error|fs|");
+	assert_events("+fs,gc", NULL,
+		      "cpu|gc|stall|http.server|http.client|db|net|memory|error|fs|");
 	assert_events("gc", "fs", "gc|fs|");
 	assert_events("func:Map<a, b>::Get,fs", NULL, "func:Map<a, b>::Get|fs|");
 }

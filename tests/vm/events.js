@@ -41,6 +41,7 @@ test(`every event works on Linux ${os.release()} with Node ${process.version} on
       assert.equal(metrics.sum('http_server_request_duration_seconds_count', labels), truth.requests, scheme);
     }
     assert.equal(metrics.sum('http_client_request_duration_seconds_count'), 2 * truth.requests);
+    assert.equal(metrics.sum('db_client_operation_duration_seconds_count', { db_operation_name: 'PING' }), truth.requests);
     assert.ok(metrics.sum('nodeprof_net_bytes_total') > 0);
   });
 

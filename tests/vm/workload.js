@@ -3,6 +3,7 @@
 
 const dns = require('node:dns/promises');
 const fs = require('node:fs');
+const net = require('node:net');
 
 const REQUESTS = 10;
 // With a shared key, TLS needs no certificate.
@@ -18,6 +19,14 @@ async function serve(scheme) {
   const agent = new module.Agent({ keepAlive: true, ...TLS, pskCallback: () => ({ psk, identity: 'test' }) });
   const options = { host: '127.0.0.1', port: server.address().port, path: '/users/7', agent };
   return () => new Promise((resolve) => module.get(options, (response) => response.resume().on('end', resolve)));
+}
+
+// Both ends of a Redis connection.
+async function serveRedis() {
+  const server = net.createServer((socket) => socket.on('data', () => socket.write('+PONG\r\n')));
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const socket = net.connect(server.address().port, '127.0.0.1');
+  return () => new Promise((resolve) => socket.once('data', resolve).write('*1\r\n$4\r\nping\r\n'));
 }
 
 // Work as well as time: a guest's clock runs on while a busy host keeps it waiting.
@@ -64,7 +73,7 @@ async function work(clients) {
 }
 
 async function main() {
-  const clients = [await serve('http'), await serve('https')];
+  const clients = [await serve('http'), await serve('https'), await serveRedis()];
   for (const get of clients) await get();
   process.stdin.on('data', async () => console.log(JSON.stringify(await work(clients))));
   console.log('{}');

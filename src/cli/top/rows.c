@@ -94,6 +94,14 @@ static double read_made(const struct recording *second, struct top_row *row)
 	return read_requests(second, row, METRIC_HTTP_CLIENT_DURATION, "http.client");
 }
 
+/* The row appears with the first call. */
+static double read_calls(const struct recording *second, struct top_row *row)
+{
+	double frequency = read_requests(second, row, METRIC_DB_DURATION, "db");
+
+	return row->is_measured || has(second, METRIC_DB_DURATION) ? frequency : -1;
+}
+
 static double read_connections(const struct recording *second, struct top_row *row)
 {
 	double open = sum(second, METRIC_SERVER_CONNECTIONS, NULL);
@@ -153,6 +161,7 @@ static const struct {
 	[TOP_GC] = { "GC", read_gc, 0.1 },
 	[TOP_HTTP_IN] = { "HTTP in", read_served, 10 },
 	[TOP_HTTP_OUT] = { "HTTP out", read_made, 10 },
+	[TOP_DB] = { "Databases", read_calls, 10 },
 	[TOP_CONNECTIONS] = { "Connections", read_connections, 10 },
 	[TOP_BYTES] = { "Bytes", read_bytes, 1e4 },
 	[TOP_MEMORY] = { "Memory", read_memory, 1 },

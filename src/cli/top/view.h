@@ -16,6 +16,7 @@ enum top_row_id {
 	TOP_GC,
 	TOP_HTTP_IN,
 	TOP_HTTP_OUT,
+	TOP_DB,
 	TOP_CONNECTIONS,
 	TOP_BYTES,
 	TOP_MEMORY,

@@ -55,7 +55,12 @@ static void set_defaults(void *settings)
 static void choose_views(struct trace_settings *settings)
 {
 	struct event_set *set = &settings->recorder.session.events;
+	const struct chosen_event *db = event_set_find(set, EVENT_DB);
 
+	if (db && db->was_named && !settings->recorder.session.omits_awaits) {
+		event_set_imply_awaits(set);
+		settings->recorder.session.follows_all_calls = settings->stacks;
+	}
 	for (struct chosen_event *event = set->events; event < set->events + set->count; event++) {
 		event->config.lines = !event->is_implied;
 		event->config.min_ns = settings->min_ns;

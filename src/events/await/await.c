@@ -3,7 +3,8 @@
  *
  * It costs microseconds for every microtask, so time is cut into periods, each with an allowance. A
  * window opens at the start of a period and closes when that is spent. Unless the user asked for
- * the event, a period begins only while a route of the process's service is slow and unexplained.
+ * the event, a period begins only while a route of the process's service is slow and unexplained,
+ * or its calls to a database are slow, fail or are many.
  * Waits that never end are beyond a window: stuck.h finds those.
  */
 #include <bpf/bpf.h>
@@ -16,6 +17,7 @@
 #include "events/await/route_watch.h"
 #include "events/await/stuck.h"
 #include "events/await/waits.h"
+#include "events/db/db_family.h"
 #include "hooks/watchpoint.h"
 #include "unwind.h"
 
@@ -35,6 +37,8 @@ static const struct pace automatic_pace = { 10 * SECOND, 85 * MILLISECOND };
 static const struct pace chosen_pace = { 5 * SECOND, SECOND };
 /* Next to nothing is repaid within a period. */
 #define ALLOWANCE_DIVISOR 1000
+/* Between periods that begin only because some route may be repeating its calls. */
+#define HINT_PAUSE (60 * SECOND)
 
 struct await_state {
 	struct await_bpf *bpf; /* NULL where nothing would show the waits */
@@ -52,7 +56,8 @@ struct await_tracee {
 	} threads[MAX_WATCHED_THREADS];
 	size_t thread_count; /* not 0 while a window is open */
 	uint64_t opened_at, closed_at, period_end;
-	uint64_t needed_at;		 /* when a route was last slow and unexplained */
+	uint64_t needed_at; /* when a route was last slow and unexplained */
+	uint64_t hint_heeded_at;
 	uint64_t counted_until, open_ns; /* how long windows were open since the last flush */
 	uint64_t flushed_at, watched_ns;
 	bool is_done; /* it failed, or counting has ended */
@@ -66,6 +71,11 @@ static struct await_state *state_of(const struct session *session)
 static bool is_chosen(const struct session *session)
 {
 	return !session_event(session, EVENT_AWAIT)->is_implied;
+}
+
+static bool is_always_needed(const struct session *session)
+{
+	return is_chosen(session) || session->options.follows_all_calls;
 }
 
 static int open_awaits(struct session *session, struct bpf_object_skeleton **skeleton,
@@ -157,6 +167,7 @@ static void close_window(struct tracee *tracee, uint64_t now)
 		return;
 	count_open_time(state, now);
 	state->closed_at = now;
+	db_sample_until(tracee, now);
 	while (state->thread_count)
 		file_close(&state->threads[--state->thread_count].fd);
 }
@@ -173,7 +184,8 @@ static void give_up(struct tracee *tracee, const char *reason)
 /* Opens a window, or renews the allowance of the one that is open. */
 static void begin_period(struct tracee *tracee, uint64_t now)
 {
-	const struct pace *pace = is_chosen(tracee->session) ? &chosen_pace : &automatic_pace;
+	const struct pace *pace =
+		is_always_needed(tracee->session) ? &chosen_pace : &automatic_pace;
 	const struct v8_await_layout *layout = &symbolizer_bpf_layout(tracee->symbolizer)->awaits;
 	struct await_tracee *state = tracee->states[FAMILY_AWAIT];
 	struct await_window window = { { 0, pace->allowance_ns, ALLOWANCE_DIVISOR } };
@@ -195,6 +207,7 @@ static void begin_period(struct tracee *tracee, uint64_t now)
 		      ?: watch_thread(tracee, (pid_t)tracee->pid, layout->main_root);
 	if (!err) {
 		watch_workers(tracee);
+		db_sample_until(tracee, UINT64_MAX);
 	} else if (err != -ESRCH) {
 		error_describe(
 			&reason,
@@ -210,7 +223,7 @@ static void keep_pace(struct tracee *tracee, uint64_t now)
 
 	if (now < state->period_end || state->is_done)
 		return;
-	if (is_chosen(tracee->session) ||
+	if (is_always_needed(tracee->session) ||
 	    (state->needed_at && now < state->needed_at + automatic_pace.period_ns / 2))
 		begin_period(tracee, now);
 	else
@@ -282,14 +295,30 @@ static void on_tick(struct tracee *tracee, const struct tick_record *tick)
 		waits_count_tick(&state->waits, tracee, tick);
 }
 
+static bool has_served(const struct tracee *tracee)
+{
+	return tracee->has_served && tracee->has_served(tracee);
+}
+
 static struct service_window *window_of(struct table *services, const struct tracee *tracee)
 {
 	uint32_t name = strings_find(&tracee->session->recording->metrics.strings, tracee->service);
 
-	/* A cluster's primary serves nothing, and has no share in its service's requests. */
-	return tracee->states[FAMILY_AWAIT] && tracee->has_served && tracee->has_served(tracee)
+	return tracee->states[FAMILY_AWAIT] && (has_served(tracee) || db_has_called(tracee))
 		       ? table_get(services, &name)
 		       : NULL;
+}
+
+static bool needs_window(struct await_tracee *state, const struct service_window *window,
+			 uint64_t now)
+{
+	if (window->has_unexplained_route || window->has_suspect_calls)
+		return true;
+	if (!window->may_repeat_calls ||
+	    (state->hint_heeded_at && now < state->hint_heeded_at + HINT_PAUSE))
+		return false;
+	state->hint_heeded_at = now;
+	return true;
 }
 
 /* Requests are counted by service, so this is done once all processes have been flushed. */
@@ -302,7 +331,9 @@ static void look_at_routes(struct session *session, uint64_t now)
 	for_each_tracee(entry, session) {
 		const struct await_tracee *state = entry->tracee->states[FAMILY_AWAIT];
 
-		if ((window = window_of(&services, entry->tracee))) {
+		/* A cluster's primary serves nothing, and has no share in its service's requests.
+		 */
+		if ((window = window_of(&services, entry->tracee)) && has_served(entry->tracee)) {
 			window->watched_ns += state->watched_ns;
 			window->open_ns += state->open_ns;
 		}
@@ -317,11 +348,11 @@ static void look_at_routes(struct session *session, uint64_t now)
 			continue;
 		state->open_ns = state->watched_ns = 0;
 		window = window_of(&services, entry->tracee);
-		if (window && window->has_unexplained_route) {
+		if (window && needs_window(state, window, now)) {
 			state->needed_at = now;
 			keep_pace(entry->tracee, now);
 		}
-		if (window)
+		if (window && has_served(entry->tracee))
 			stuck_consider(&state_of(session)->finder, entry->tracee, &state->searches,
 				       window->has_unanswered_route, now);
 	}

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "model/db_marks.h"
 #include "model/labels.h"
 
 /* As the finding has it: a p99 of this much. */
@@ -13,6 +14,8 @@
 #define EXPLAINED_SHARE 0.8
 #define UNANSWERED_SHARE 0.05
 #define LEAST_UNANSWERED 3
+/* Of one kind of call, for each request of the whole service. */
+#define MANY_CALLS 3
 
 struct totals {
 	uint64_t count, slow_count;
@@ -38,14 +41,15 @@ static void update_series(struct watched_series *watched, const struct series *s
 {
 	const struct histogram *histogram = series->histogram;
 	struct totals now = { .seconds = series->value }, *last = &watched->last;
+	uint64_t slow = series->key.metric == METRIC_DB_DURATION ? SLOW_STATEMENT : SLOW_REQUEST;
 
 	if (series->key.metric == METRIC_HTTP_UNANSWERED)
 		now = (struct totals){ to_uint64(series->value) };
 	if (histogram)
 		now = (struct totals){ histogram->count, last->slow_count,
 				       to_seconds(histogram->sum_ns) };
-	if (histogram && histogram->max_ns > SLOW_REQUEST && now.count != last->count)
-		now.slow_count = now.count - histogram_count_up_to(histogram, SLOW_REQUEST);
+	if (histogram && histogram->max_ns > slow && now.count != last->count)
+		now.slow_count = now.count - histogram_count_up_to(histogram, slow);
 	watched->added = (struct totals){ now.count - MIN(last->count, now.count),
 					  now.slow_count - MIN(last->slow_count, now.slow_count),
 					  MAX(now.seconds - last->seconds, 0) };
@@ -83,6 +87,9 @@ static int judge_requests(const struct route_watch *watch, struct metrics *metri
 	/* A request that is held open on purpose is not slow. */
 	if (series_is_held(&name))
 		return 0;
+	service->requests += watched->added.count;
+	service->fewest_requests =
+		MIN(service->fewest_requests ?: UINT64_MAX, watched->added.count);
 	service->has_unexplained_route |= is_unexplained(
 		watch, metrics, SERIES(METRIC_ROUTE_CPU, name.service, method, route),
 		watched->added);
@@ -91,6 +98,29 @@ static int judge_requests(const struct route_watch *watch, struct metrics *metri
 	return metrics_add(metrics, SERIES(METRIC_AWAIT_WATCHED, name.service, method, route),
 			   watched->added.seconds * (double)service->open_ns /
 				   (double)MAX(service->watched_ns, service->open_ns));
+}
+
+static void judge_calls(const struct metrics *metrics, const struct watched_series *watched,
+			struct service_window *service)
+{
+	struct series_name name =
+		metrics_name(metrics, table_find(&metrics->series, &watched->key));
+
+	if (series_is_held(&name))
+		return;
+	service->most_calls = MAX(service->most_calls, watched->added.count);
+	service->has_suspect_calls |=
+		db_call_has_failed(&name) ||
+		(double)watched->added.slow_count >= SLOW_SHARE * (double)watched->added.count;
+}
+
+static void judge_repeats(struct service_window *service)
+{
+	if (!service->requests || service->most_calls < REPEATED_CALLS)
+		return;
+	service->has_suspect_calls |= service->most_calls >= MANY_CALLS * service->requests;
+	service->may_repeat_calls =
+		service->most_calls >= REPEATED_CALLS * service->fewest_requests;
 }
 
 static bool is_same_label(const struct series_key *a, const struct series_key *b, const char *label)
@@ -128,7 +158,8 @@ int route_watch_update(struct route_watch *watch, struct metrics *metrics, struc
 		struct watched_series *watched;
 
 		if (metric != METRIC_HTTP_SERVER_DURATION && metric != METRIC_HTTP_QUEUE &&
-		    metric != METRIC_ROUTE_CPU && metric != METRIC_HTTP_UNANSWERED)
+		    metric != METRIC_ROUTE_CPU && metric != METRIC_HTTP_UNANSWERED &&
+		    metric != METRIC_DB_DURATION)
 			continue;
 		watched = table_get(&watch->series, &series->key);
 		if (!watched)
@@ -145,6 +176,10 @@ int route_watch_update(struct route_watch *watch, struct metrics *metrics, struc
 		else if (watched->key.metric == METRIC_HTTP_UNANSWERED)
 			service->has_unanswered_route |=
 				is_often_unanswered(watch, metrics, watched);
+		else if (watched->key.metric == METRIC_DB_DURATION)
+			judge_calls(metrics, watched, service);
 	}
+	table_for_each(struct service_window, service, services)
+		judge_repeats(service);
 	return err;
 }

@@ -14,6 +14,9 @@ struct service_window {
 	uint64_t watched_ns, open_ns; /* summed over its processes */
 	bool has_unexplained_route;   /* a slow one */
 	bool has_unanswered_route;    /* as the finding has it */
+	bool has_suspect_calls;	      /* to a database: slow, failing, or many for each request */
+	bool may_repeat_calls;	      /* they would be many, were they all of its rarest route */
+	uint64_t requests, fewest_requests, most_calls; /* the last two are of one series */
 };
 
 void route_watch_init(struct route_watch *watch);

@@ -53,7 +53,8 @@ static struct hook hook_of(const struct tracee *tracee, enum http_hook which,
 			   const struct chosen_event *event)
 {
 	return (struct hook){ socket_hook_program(tracee), event, places[which].label, which,
-			      .is_for_counting = event && !event->config.stacks };
+			      .is_for_counting =
+				      event && (!event->config.stacks || event->id == EVENT_DB) };
 }
 
 /* -ENOENT, and no message, where no module exports it. */
@@ -149,8 +150,10 @@ static const struct chosen_event *tls_event(const struct tracee *tracee, enum so
 
 	if (!process->uses_tls[role] && !may_use_tls)
 		return NULL;
-	return session_event(tracee->session,
-			     role == ROLE_SERVER ? EVENT_HTTP_SERVER : EVENT_HTTP_CLIENT);
+	if (role == ROLE_SERVER)
+		return session_event(tracee->session, EVENT_HTTP_SERVER);
+	return session_event(tracee->session, EVENT_HTTP_CLIENT)
+		       ?: session_event(tracee->session, EVENT_DB);
 }
 
 static void choose_tls_hooks(struct tracee *tracee)
@@ -208,7 +211,7 @@ static void prepare_lookup(struct tracee *tracee)
 static void choose_lookup_hook(struct tracee *tracee)
 {
 	const struct chosen_event *event = session_event(tracee->session, EVENT_HTTP_CLIENT)
-						   ?: session_event(tracee->session, EVENT_NET);
+						   ?: session_event(tracee->session, EVENT_NET) ?: session_event(tracee->session, EVENT_DB);
 	struct hooked *state = tracee->states[FAMILY_LOOKUP];
 	struct error error = { "its libuv is stripped. Install the debug symbols." };
 	struct hook hook = hook_of(tracee, LOOKUP_HOOK, event);
@@ -273,10 +276,11 @@ static void on_news(struct tracee *tracee, const struct record *record, size_t s
 						     __VA_ARGS__ }
 
 HOOK_FAMILY(
-	TLS, tls, .events = HTTP_EVENTS,
+	TLS, tls, .events = HTTP_EVENTS, .assists = EVENT_BIT(EVENT_DB),
 	.hooks =
 		"uprobes on TLSWrap::DoWrite, llhttp_execute and EmitToJSStreamListener::OnStreamRead");
 HOOK_FAMILY(HTTP2, http2, .events = HTTP_EVENTS,
 	    .hooks = "uprobes on the callbacks of Http2Session");
-HOOK_FAMILY(LOOKUP, lookup, .assists = EVENT_BIT(EVENT_HTTP_CLIENT) | EVENT_BIT(EVENT_NET),
+HOOK_FAMILY(LOOKUP, lookup,
+	    .assists = EVENT_BIT(EVENT_HTTP_CLIENT) | EVENT_BIT(EVENT_NET) | EVENT_BIT(EVENT_DB),
 	    .prepare = prepare_lookup, .hooks = "a uprobe on uv__getaddrinfo_done");

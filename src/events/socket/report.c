@@ -26,8 +26,7 @@ static const char *held_label(union outcome outcome)
 	return outcome.is_held ? "true" : "";
 }
 
-/* As Node puts it in `error.code`. */
-static const char *error_name(uint32_t error)
+const char *socket_error_name(uint32_t error)
 {
 	if (error == ERROR_LOOKUP_NO_NAME || error == ERROR_LOOKUP_NO_DATA)
 		return "ENOTFOUND";
@@ -102,7 +101,7 @@ static void report_by_peer(struct tracee *tracee, const struct tally_key *key,
 	else if (key->type == TALLY_FAILED)
 		tracee_add(tracee,
 			   SERIES(METRIC_CLIENT_FAILURES, service, peer.address, peer.port,
-				  error_name(outcome.status)),
+				  socket_error_name(outcome.status)),
 			   (double)tally->count);
 	else
 		tracee_observe(tracee,
@@ -242,7 +241,7 @@ void socket_report_request(struct tracee *tracee, const struct request_line *req
 	if (request->is_aborted)
 		*next++ = BOOLEAN_FIELD("aborted", true);
 	if (request->error && !request->is_server)
-		*next++ = TEXT_FIELD("error", error_name(request->error));
+		*next++ = TEXT_FIELD("error", socket_error_name(request->error));
 	if (request->outcome.is_held)
 		*next++ = BOOLEAN_FIELD("held", true);
 	tracee_add_line(tracee, &request->line, fields, next - fields);

@@ -61,6 +61,7 @@ static struct socket_config config_of(const struct session *session)
 		.server = session_event_config(session, EVENT_HTTP_SERVER),
 		.client = session_event_config(session, EVENT_HTTP_CLIENT),
 		.net = session_event_config(session, EVENT_NET),
+		.db = session_event_config(session, EVENT_DB),
 		.stall_ns = session_event(session, EVENT_STALL) ? session->options.stall_ns : 0,
 		.jiffy_ns = jiffy.tv_nsec,
 		.route_seed = route_seed(),
@@ -84,6 +85,12 @@ static int open_socket_family(struct session *session, struct bpf_object_skeleto
 	bpf->rodata->config = config;
 	if (!config.server.stacks && !config.client.stacks && !config.net.stacks)
 		bpf_map__set_max_entries(bpf->maps.callers, 1);
+	if (!config.db.enabled) {
+		bpf_map__set_max_entries(bpf->maps.db_talks, 1);
+		bpf_map__set_max_entries(bpf->maps.pipelined_calls, 1);
+		bpf_map__set_max_entries(bpf->maps.prepared, 1);
+		bpf_map__set_max_entries(bpf->maps.known_statements, 1);
+	}
 	bpf_map__set_max_entries(bpf->maps.route_patterns, MAX(state->patterns.entries.count, 1));
 	bpf_program__set_autoload(bpf->progs.on_segment, config.server.enabled);
 	bpf_program__set_autoload(bpf->progs.on_reset, config.server.enabled);
@@ -167,7 +174,8 @@ static int iterate(const struct tracee *tracee, const struct bpf_program *progra
 
 static int attach_socket_family(struct tracee *tracee, struct error *error)
 {
-	static const enum event_id events[] = { EVENT_HTTP_SERVER, EVENT_HTTP_CLIENT, EVENT_NET };
+	static const enum event_id events[] = { EVENT_HTTP_SERVER, EVENT_HTTP_CLIENT, EVENT_NET,
+						EVENT_DB };
 	struct socket_state *shared = tracee->session->states[FAMILY_SOCKET];
 	struct socket_tracee *state = tracee->states[FAMILY_SOCKET];
 	int result;
@@ -321,6 +329,11 @@ static void forget_process(const struct tracee *tracee, struct socket_process *p
 		sweep(bpf->maps.exchanges, tracee->pid);
 		sweep(bpf->maps.grpc_calls, tracee->pid);
 	}
+	if (process->db.has_connections) {
+		sweep(bpf->maps.db_talks, tracee->pid);
+		sweep(bpf->maps.pipelined_calls, tracee->pid);
+		sweep(bpf->maps.known_statements, tracee->pid);
+	}
 	if (totals->open[ROLE_SERVER] || totals->open[ROLE_CLIENT])
 		sweep(bpf->maps.open_sockets, tracee->pid);
 	if (!bpf_map_delete_elem(bpf_map__fd(bpf->maps.route_nodes),
@@ -376,6 +389,7 @@ const struct family socket_family = {
 	.id = FAMILY_SOCKET,
 	.name = "socket",
 	.events = EVENT_BIT(EVENT_HTTP_SERVER) | EVENT_BIT(EVENT_HTTP_CLIENT) | EVENT_BIT(EVENT_NET),
+	.assists = EVENT_BIT(EVENT_DB),
 	.hooks = "system calls, with USDT node:http__server__request where the binary has it",
 	.drop_reasons = {
 		[DROP_CONNECTIONS_FULL] = "connections_full",

@@ -30,6 +30,9 @@ static inline struct socket_tracee *sockets_of(const struct tracee *tracee)
 /* Takes an enum http_hook as its cookie. */
 struct bpf_program *socket_hook_program(const struct tracee *tracee);
 
+/* As Node puts it in `error.code`. */
+const char *socket_error_name(uint32_t error);
+
 /* From what BPF counted to metrics and trace lines. */
 void socket_report_tally(struct tracee *tracee, const struct tally_key *key,
 			 const struct tally *tally);

@@ -76,7 +76,7 @@ static void write_family(FILE *out, const struct metrics *metrics, enum metric_i
 	const char *prefix = prometheus_prefix(options);
 	struct line_start start = { .prefix = prefix, .metric = metric };
 
-	if (!metrics_has(metrics, SERIES(id, NULL)))
+	if (metric->is_private || !metrics_has(metrics, SERIES(id, NULL)))
 		return;
 	fprintf(out, "# HELP %s%s %s\n", prefix, metric->name, metric->help);
 	fprintf(out, "# TYPE %s%s %s\n", prefix, metric->name, types[metric->type]);

@@ -154,7 +154,7 @@ int prometheus_write_protobuf(FILE *out, const struct metrics *metrics,
 	int err = 0;
 
 	for (enum metric_id id = 0; id < METRIC_COUNT && !err; id++)
-		if (metrics_has(metrics, SERIES(id, NULL)))
+		if (!metric_catalog[id].is_private && metrics_has(metrics, SERIES(id, NULL)))
 			err = write_delimited_family(out, metrics, id, options);
 	return err;
 }

@@ -38,19 +38,25 @@ static uint64_t hash_text(const char *text)
 
 uint64_t finding_identity(const struct finding *finding)
 {
+	/* These two are about a statement, and name its route once they know it; and the reverse.
+	 */
+	bool is_of_statement =
+		finding->rule == RULE_SLOW_CALL || finding->rule == RULE_FAILED_CALLS;
+	bool is_of_route = finding->rule == RULE_SLOW_ROUTE;
 	uint64_t parts[] = {
 		finding->rule,
 		finding->blind_spot,
 		hash_text(finding->subject.service),
 		finding->subject.pid,
 		hash_text(finding->subject.thread),
-		hash_text(finding->method),
-		hash_text(finding->route),
+		is_of_statement ? 0 : hash_text(finding->method),
+		is_of_statement ? 0 : hash_text(finding->route),
 		hash_text(finding->rpc_method),
-		hash_text(finding->address),
-		hash_text(finding->port),
+		is_of_route ? 0 : hash_text(finding->statement),
+		is_of_route ? 0 : hash_text(finding->address),
+		is_of_route ? 0 : hash_text(finding->port),
 		hash_text(finding->stream),
-		hash_text(finding->profile),
+		is_of_statement ? 0 : hash_text(finding->profile),
 	};
 
 	return hash_bytes(parts, sizeof(parts));

@@ -21,6 +21,7 @@
 	X(FAILED_CALLS, failed_calls)                                                              \
 	X(SLOW_ROUTE, slow_route)                                                                  \
 	X(SLOW_CALL, slow_call)                                                                    \
+	X(REPEATED_CALLS, repeated_calls)                                                          \
 	X(SLOW_AWAIT, slow_await)                                                                  \
 	X(POOL_STARVED, pool_starved)                                                              \
 	X(REPEATED_DEOPTS, repeated_deopts)                                                        \
@@ -63,6 +64,8 @@ struct subject {
 	X(text, method, "method")                                                                  \
 	X(text, route, "route")                                                                    \
 	X(text, rpc_method, "rpc_method")                                                          \
+	X(text, db_system, "db_system")                                                            \
+	X(text, statement, "statement")                                                            \
 	X(text, status, "status_code")                                                             \
 	X(text, address, "server_address")                                                         \
 	X(text, port, "server_port")                                                               \
@@ -73,6 +76,7 @@ struct subject {
 	X(text, reason, "reason")                                                                  \
 	X(count, count, "count")                                                                   \
 	X(count, out_of, "out_of")                                                                 \
+	X(count, calls_per_request, "calls_per_request")                                           \
 	X(count, service_count, "service_requests")                                                \
 	X(count, waiting, "waiting_count")                                                         \
 	X(count, delayed, "delayed_count")                                                         \
@@ -84,6 +88,7 @@ struct subject {
 	X(count, latest, "last_reading")                                                           \
 	X(duration, total_ns, "total_seconds")                                                     \
 	X(duration, longest_ns, "longest_seconds")                                                 \
+	X(duration, mean_ns, "mean_seconds")                                                       \
 	X(duration, p50_ns, "p50_seconds")                                                         \
 	X(duration, p99_ns, "p99_seconds")                                                         \
 	X(duration, left_ns, "left_seconds")                                                       \

@@ -26,9 +26,9 @@ static int compare_findings(const void *left, const void *right)
 int findings_collect(const struct recording *recording, struct findings *findings)
 {
 	static void (*const judges[])(const struct inquiry *inquiry) = {
-		judge_exits,	judge_loops,   judge_memory,	  judge_resources,
-		judge_requests, judge_peers,   judge_grpc,	  judge_causes,
-		judge_code,	judge_startup, judge_blind_spots,
+		judge_exits,	  judge_loops, judge_memory,  judge_resources,
+		judge_requests,	  judge_peers, judge_grpc,    judge_causes,
+		judge_statements, judge_code,  judge_startup, judge_blind_spots,
 	};
 	struct inquiry inquiry;
 

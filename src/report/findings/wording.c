@@ -420,6 +420,26 @@ static const char *meaning_of_error(const char *code)
 		{ "ETIMEDOUT", "the network carried no answer" },
 		{ "ENOTFOUND", "its name does not resolve" },
 		{ "EAI_AGAIN", "the name server does not answer" },
+		/* PostgreSQL's, MySQL's and MongoDB's codes have no number in common here. */
+		{ "22012", "division by zero" },
+		{ "23502", "a column that must have a value has none" },
+		{ "23503", "a foreign key is violated" },
+		{ "23505", "a duplicate key" },
+		{ "25P02", "an earlier statement of its transaction had failed" },
+		{ "40001", "a conflict with another transaction" },
+		{ "40P01", "a deadlock" },
+		{ "42501", "permission denied" },
+		{ "42601", "a syntax error" },
+		{ "42703", "no such column" },
+		{ "42P01", "no such table" },
+		{ "57014", "it was cancelled, as at statement_timeout" },
+		{ "1054", "no such column" },
+		{ "1062", "a duplicate key" },
+		{ "1064", "a syntax error" },
+		{ "1146", "no such table" },
+		{ "1205", "it waited too long for a lock" },
+		{ "1213", "a deadlock" },
+		{ "11000", "a duplicate key" },
 	};
 
 	array_for_each(meaning, meanings)
@@ -428,10 +448,65 @@ static const char *meaning_of_error(const char *code)
 	return NULL;
 }
 
+/* "postgresql db.internal:5432" */
+static struct words server_words(const struct finding *finding)
+{
+	return words_of("%s %s", finding->db_system,
+			peer_words(finding->address, finding->port).text);
+}
+
+static void say_statement(struct speech *speech, const struct finding *finding)
+{
+	say(speech, "%s   (%s%s)", words_of("%s", finding->statement).text,
+	    server_words(finding).text,
+	    finding->mean_ns ? words_of(", %s each", TIME(finding->mean_ns)).text : "");
+}
+
+static struct words await_words(const struct speech *speech, uint32_t stack)
+{
+	return wait_site_words(&speech->recording->stacks, &(struct site){ "", stack });
+}
+
+static void say_asker(struct speech *speech, const struct finding *finding)
+{
+	if (finding->route)
+		say(speech, "%s awaits it %s", route_words(finding->method, finding->route).text,
+		    await_words(speech, finding->stack).text);
+	else if (finding->stack != STACK_EMPTY)
+		say(speech, "it is awaited %s", await_words(speech, finding->stack).text);
+}
+
+static void word_failed_statement(struct speech *speech, const struct finding *finding)
+{
+	const char *meaning = meaning_of_error(finding->error_type);
+
+	say(speech, "A statement failed %s of %s, %swith %s%s%s", count_words(finding->count).text,
+	    plural_words(finding->out_of, "time").text,
+	    finding->has_other_statuses ? "most often " : "", safe_words(finding->error_type).text,
+	    meaning ? ": " : "", meaning ?: "");
+	say_statement(speech, finding);
+	say_asker(speech, finding);
+}
+
+static void word_repeated_calls(struct speech *speech, const struct finding *finding)
+{
+	say(speech, "%s repeats a statement: about %s a request (N+1)",
+	    route_words(finding->method, finding->route).text,
+	    plural_words(finding->calls_per_request, "call").text);
+	say_statement(speech, finding);
+	if (finding->stack != STACK_EMPTY)
+		say(speech, "it is awaited %s", await_words(speech, finding->stack).text);
+	say(speech, "one call for all of them would do: a join, a list of keys or a pipeline");
+}
+
 static void word_failed_calls(struct speech *speech, const struct finding *finding)
 {
 	const char *meaning = meaning_of_error(finding->error_type);
 
+	if (finding->statement) {
+		word_failed_statement(speech, finding);
+		return;
+	}
 	say(speech, "Calls to %s failed %s of %s, %swith %s",
 	    finding->rpc_method ? safe_words(finding->rpc_method).text
 				: peer_words(finding->address, finding->port).text,
@@ -457,8 +532,15 @@ static void say_account(struct speech *speech, const struct finding *finding)
 
 	for (const struct site *site = finding->sites; site < finding->sites + finding->site_count;
 	     site++) {
-		say(speech, "%s of it waits %s", PERCENT(site->share),
-		    wait_site_words(&speech->recording->stacks, site).text);
+		if (site == finding->sites && finding->statement) {
+			say(speech, "%s of it waits %s, for %s a request to", PERCENT(site->share),
+			    await_words(speech, site->stack).text,
+			    plural_words(finding->calls_per_request, "call").text);
+			say_statement(speech, finding);
+		} else {
+			say(speech, "%s of it waits %s", PERCENT(site->share),
+			    wait_site_words(&speech->recording->stacks, site).text);
+		}
 		elsewhere -= site->share;
 	}
 
@@ -506,6 +588,12 @@ static void word_slow_route(struct speech *speech, const struct finding *finding
 
 static void word_slow_call(struct speech *speech, const struct finding *finding)
 {
+	if (finding->statement) {
+		say_slow(speech, words_of("A statement"), "call");
+		say_statement(speech, finding);
+		say_asker(speech, finding);
+		return;
+	}
 	say_slow(speech, words_of("The peer %s", peer_words(finding->address, finding->port).text),
 		 "wait");
 }

@@ -55,6 +55,15 @@ static struct words grpc_call(const struct series_name *name)
 			   series_label(name, LABEL_RPC_STATUS));
 }
 
+static struct words statement(const struct series_name *name)
+{
+	const char *error = series_label(name, LABEL_ERROR_TYPE);
+
+	return words_of("%s  (%s %s)%s%s", safe_words(series_label(name, LABEL_DB_TEXT)).text,
+			series_label(name, LABEL_DB_SYSTEM), peer(name).text,
+			*error ? " failed: " : "", error);
+}
+
 static struct words traced_call(const struct series_name *name)
 {
 	return route_words(series_label(name, LABEL_EVENT), series_label(name, LABEL_NAME));
@@ -110,6 +119,9 @@ static void describe_loop(const struct recording *recording, struct words *detai
 	trends_free(&trends);
 }
 
+#define BY_STATEMENT                                                                               \
+	LABEL_DB_SYSTEM, LABEL_DB_TEXT, LABEL_ADDRESS, LABEL_PORT, LABEL_ERROR_TYPE, LABEL_HELD
+
 /* clang-format off */
 static const struct section sections[] = {
 	{ "HTTP requests served", METRIC_HTTP_SERVER_DURATION, false,
@@ -120,6 +132,7 @@ static const struct section sections[] = {
 	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
 	{ "gRPC calls made", METRIC_RPC_CLIENT_DURATION, false,
 	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
+	{ "Database calls", METRIC_DB_STATEMENT, false, { BY_STATEMENT }, statement },
 	{ "Waits for peers", METRIC_PEER_WAIT, false, { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
 	{ "Requests held open on purpose", METRIC_HTTP_SERVER_DURATION, true,
 	  { LABEL_METHOD, LABEL_ROUTE, LABEL_STATUS, LABEL_HELD }, served_request },
@@ -127,6 +140,7 @@ static const struct section sections[] = {
 	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
 	{ "Long gRPC streams made", METRIC_RPC_CLIENT_DURATION, true,
 	  { LABEL_RPC_METHOD, LABEL_RPC_STATUS, LABEL_HELD }, grpc_call },
+	{ "Database calls that wait on purpose", METRIC_DB_STATEMENT, true, { BY_STATEMENT }, statement },
 	{ "Peers that are silent on purpose", METRIC_PEER_WAIT, true,
 	  { LABEL_ADDRESS, LABEL_PORT, LABEL_HELD }, peer },
 	{ "Event loop turns", METRIC_LOOP_BLOCK, false, { LABEL_THREAD }, thread, describe_loop },

@@ -26,6 +26,7 @@ int report_coverage(const struct report *report);
 int report_profile(const struct report *report, uint32_t index);
 int report_errors(const struct report *report, uint32_t profile);
 int report_waits(const struct report *report, uint32_t profile);
+int report_statement_uses(const struct report *report, uint32_t profile);
 int report_metrics(const struct report *report);
 
 /* How much was lost, dropped, cut or unnamed; and nodeprof's own cost. Both go into the page too.

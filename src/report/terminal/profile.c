@@ -1,6 +1,7 @@
 /* The report's tables of functions and routes. */
 #include <string.h>
 
+#include "model/db_marks.h"
 #include "report/summary.h"
 #include "report/terminal/parts.h"
 #include "report/words.h"
@@ -157,6 +158,8 @@ int report_profile(const struct report *report, uint32_t index)
 	if (strcmp(profile->event, "await") == 0 &&
 	    recording_total_weight(report->recording, index))
 		return report_waits(report, index);
+	if (strcmp(profile->event, DB_PROFILE) == 0)
+		return report_statement_uses(report, index);
 	err = summarize_profile(report->recording, index, &summary);
 	if (!err && summary.total && is_handful(profile, summary.total))
 		write_handful(report, &summary);

@@ -1,5 +1,7 @@
-/* The report's tables of the lines that make errors, and of those at which requests wait. */
+/* The report's tables of the lines that make errors, at which requests wait, and that make calls.
+ */
 #include "report/sites.h"
+#include "report/statements.h"
 #include "report/terminal/parts.h"
 
 #define MAX_ROWS 5
@@ -40,4 +42,31 @@ int report_waits(const struct report *report, uint32_t profile)
 			   words_of("%s of their time was watched",
 				    weight_words(total, UNIT_MICROSECONDS).text),
 			   wait_site_words);
+}
+
+int report_statement_uses(const struct report *report, uint32_t profile)
+{
+	uint64_t total = recording_total_weight(report->recording, profile);
+	statement_uses uses;
+	int err = summarize_statement_uses(report->recording, &uses);
+
+	if (!err && uses.count)
+		report_heading(report, "Who calls the databases",
+			       words_of("%s of calls were sampled",
+					weight_words(total, UNIT_MICROSECONDS).text)
+				       .text);
+	for (size_t i = 0; !err && i < MIN(uses.count, MAX_ROWS); i++) {
+		const struct statement_use *use = &uses.items[i];
+
+		fprintf(report->out, "  %5.1f%%  %s\n          %s%s%s\n",
+			100 * share_of(use->weight, total), safe_words(use->statement).text,
+			safe_words(use->route).text, *use->route ? " " : "",
+			use->stack == STACK_EMPTY
+				? "at no await that could be found"
+				: wait_site_words(&report->recording->stacks,
+						  &(struct site){ "", use->stack })
+					  .text);
+	}
+	vec_free(&uses);
+	return err;
 }

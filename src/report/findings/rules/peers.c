@@ -99,6 +99,16 @@ static void judge_outcomes(const struct inquiry *inquiry, const struct peer_outc
 			     });
 }
 
+/* Its statements are judged instead. */
+static bool is_database(const struct inquiry *inquiry, const struct finding *finding)
+{
+	struct series_name calls = { METRIC_DB_DURATION, finding->subject.service };
+
+	calls.labels[metric_label_index(calls.metric, LABEL_ADDRESS)] = finding->address;
+	calls.labels[metric_label_index(calls.metric, LABEL_PORT)] = finding->port;
+	return metrics_has(inquiry->metrics, &calls);
+}
+
 static void judge_waits(const struct inquiry *inquiry)
 {
 	struct latencies peers;
@@ -110,7 +120,8 @@ static void judge_waits(const struct inquiry *inquiry)
 
 		finding.address = series_label(&row->name, LABEL_ADDRESS);
 		finding.port = series_label(&row->name, LABEL_PORT);
-		if (row->p99_ns >= SLOW_PEER_P99 && !series_is_held(&row->name))
+		if (row->p99_ns >= SLOW_PEER_P99 && !series_is_held(&row->name) &&
+		    !is_database(inquiry, &finding))
 			findings_add(inquiry->findings, &finding);
 	}
 	vec_free(&peers.rows);
