@@ -24,7 +24,6 @@
 /* What exists only once Node has started is looked for this often, at doubling intervals. */
 #define MAX_STARTUP_LOOKS 16
 #define FIRST_STARTUP_DELAY (10 * MILLISECOND)
-/* Packages are often published without their maps, so there can be hundreds. */
 #define MAX_SOURCE_MAP_WARNINGS 5
 
 struct symbolizer {
@@ -47,6 +46,7 @@ struct symbolizer {
 	struct v8_namer *namer;	 /* NULL where the heap is not read */
 	enum v8_ability ability; /* as last told to the user */
 	unsigned source_map_warnings;
+	bool has_package_without_map;
 
 	bool wants_perf_map;
 	struct perf_map *perf_map;
@@ -120,6 +120,15 @@ static struct source_map *open_source_map(void *context, const struct generated_
 			      &map, &error);
 	if (!err)
 		return map;
+	/* There can be hundreds, which must not crowd out the application's own. */
+	if (err == -ENODATA && strstr(script->path, "/node_modules/")) {
+		if (!symbolizer->has_package_without_map)
+			warn(symbolizer,
+			     "some packages came without their source maps, and show generated names and lines. The first is %.200s.",
+			     script->path);
+		symbolizer->has_package_without_map = true;
+		return NULL;
+	}
 	if (err == -ENOENT || symbolizer->source_map_warnings > MAX_SOURCE_MAP_WARNINGS)
 		return NULL;
 	if (symbolizer->source_map_warnings++ < MAX_SOURCE_MAP_WARNINGS)

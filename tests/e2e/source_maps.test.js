@@ -11,7 +11,7 @@ const { test } = require('node:test');
 const vm = require('node:vm');
 const esbuild = require('esbuild');
 const typescript = require('typescript');
-const { attach } = require('./lib/nodeprof');
+const { attach, run } = require('./lib/nodeprof');
 const { matrix } = require('./lib/nodes');
 const { weigh } = require('./lib/parse');
 const { ROOT, fixture, scratch, sleep, startWorkload } = require('./lib/process');
@@ -298,4 +298,17 @@ test('live TypeScript, with maps that were not deployed', async (t) => {
   const { stacks, stderr } = await profile(t, script);
   assert.ok(weigh(stacks, /^spin .*\/lib\/spin\.js:\d+_/) > 0);
   assert.equal(stderr.match(/spin\.js\.map.*--source-maps/g).length, 1, stderr);
+});
+
+test("packages without their maps share one warning, which leaves room for the application's", async (t) => {
+  const cwd = scratch(t);
+  const files = [...Array.from({ length: 8 }, (_, i) => `node_modules/p${i}.js`), 'app.js'];
+  fs.mkdirSync(`${cwd}/node_modules`);
+  for (const file of files) {
+    fs.writeFileSync(`${cwd}/${file}`, 'for (const end = process.cpuUsage().user + 3e4; process.cpuUsage().user < end;);\n//# sourceMappingURL=gone.map');
+  }
+  const script = `${JSON.stringify(files)}.forEach((file) => require('./' + file)); setTimeout(() => {}, 500)`;
+  const { stderr } = await run(t, ['-e', 'cpu', '-F', '499', '--', process.execPath, '-e', script], { cwd });
+  assert.equal(stderr.match(/warning: .*node_modules/g).length, 1, stderr);
+  assert.match(stderr, /app\.js keeps its generated names/);
 });
