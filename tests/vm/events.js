@@ -5,7 +5,7 @@ const assert = require('node:assert/strict');
 const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
-const { attach } = require('../e2e/lib/nodeprof');
+const { attach, run } = require('../e2e/lib/nodeprof');
 const { defaultNode } = require('../e2e/lib/nodes');
 const { weigh } = require('../e2e/lib/parse');
 const { startWorkload } = require('../e2e/lib/process');
@@ -71,4 +71,12 @@ test(`every event works on Linux ${os.release()} with Node ${process.version} on
     assert.match(stalls, / burn /);
     assert.match(stalls, / block /);
   });
+});
+
+// With a command that is not Node, since attaching to another takes long in a guest.
+test("the programs for a command's start-up load", async (t) => {
+  const { status, stderr } = await run(t, ['--verbose', '-e', 'cpu', '-o', 'out.prom', '--', 'true']);
+  assert.equal(status, 0, stderr);
+  assert.match(stderr, /loaded startup/);
+  assert.doesNotMatch(stderr, /failed to load|cannot hold/);
 });
