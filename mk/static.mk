@@ -3,7 +3,7 @@
 # sudo make check-static  runs it alone in an empty root, here and in each of STATIC_GUESTS
 
 STATIC_GUESTS ?= 6.1
-STATIC_OBJECTS := $(BUILD)/obj/tools/static/accounts.o
+STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/static/*.c))
 STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs $(filter-out libmicrohttpd,$(LIBRARIES))) -liberty -lm -pthread
 
 .PHONY: static static-arm64 check-static
