@@ -230,6 +230,10 @@ int symbolizer_open(struct target *target, const struct symbolizer_options *opti
 
 	if (err) {
 		free(symbolizer);
+		if (err == -ESRCH)
+			return fail(error, err,
+				    "process %d ended while nodeprof was attaching to it.",
+				    target->id.pid);
 		return err == -ENOMEM
 			       ? fail_no_memory(error)
 			       : fail(error, err, "cannot read the code that %d has loaded: %s.",
