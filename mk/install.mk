@@ -22,7 +22,7 @@ install: $(BUILD)/nodeprof
 	install -D -m 644 deploy/nodeprof.sysusers '$(DESTDIR)$(PREFIX)/lib/sysusers.d/nodeprof.conf'
 	install -D -m 644 deploy/nodeprof.1 '$(DESTDIR)$(PREFIX)/share/man/man1/nodeprof.1'
 	install -D -m 644 deploy/completion.bash '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/nodeprof'
-	install -D -m 644 -t '$(DESTDIR)$(DOC_DIRECTORY)' $(wildcard README.md docs/*.md)
+	install -D -m 644 -t '$(DESTDIR)$(DOC_DIRECTORY)' $(wildcard README.md CHANGELOG.md docs/*.md)
 	install -D -m 644 -t '$(DESTDIR)$(DOC_DIRECTORY)/examples' $(EXAMPLES:%=deploy/%)
 
 uninstall:

@@ -10,7 +10,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 mkdir "$work/nodeprof"
-tar -c --exclude=./.git --exclude=./build --exclude=./node_modules . | tar -x -C "$work/nodeprof"
+tar -c --exclude=./.git --exclude=./build --exclude=node_modules . | tar -x -C "$work/nodeprof"
 (cd "$work/nodeprof" && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign)
 mv "$work"/nodeprof_*.deb "$output"
 ls "$output"/nodeprof_*.deb
