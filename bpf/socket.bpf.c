@@ -120,6 +120,13 @@ static __always_inline void follow_generally(struct system_call *made, struct so
 	follow_call(made, thread);
 }
 
+/* Of a host's addresses. A write of eight bytes is libuv waking a loop, which V8 asks for at any
+ * time. */
+static __always_inline bool may_come_between_tries(enum call_type type, long result)
+{
+	return type == CALL_CONNECT || type == CALL_CLOSE || (type == CALL_BUFFER && result == 8);
+}
+
 static __always_inline void on_watched_call(struct thread_state *state, enum call_type type,
 					    const struct pt_regs *regs, long result)
 {
@@ -137,7 +144,7 @@ static __always_inline void on_watched_call(struct thread_state *state, enum cal
 		forget_open_socket(&process->totals, thread->pid, CALL_ARGUMENT_1(regs));
 	if (!process->is_counting)
 		return;
-	if (type != CALL_CONNECT && type != CALL_CLOSE)
+	if (thread->error && !may_come_between_tries(type, result))
 		count_failed_connect(thread);
 	if (starts_io_event(type))
 		state->db_read_at = 0;
