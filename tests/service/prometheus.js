@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 const { assertNear } = require('../e2e/lib/parse');
-const { ROOT, scratch, sleep, start, until } = require('../e2e/lib/process');
+const { ROOT, scratch, sleep, start, startWorkload, until } = require('../e2e/lib/process');
 const { freePort, request, serve, startApp } = require('../e2e/lib/service');
 const { startStatusApp } = require('../e2e/lib/status_app');
 
@@ -31,7 +31,8 @@ async function startPrometheus(t, service, flags, interval = '1s') {
 
 test('Prometheus', async (t) => {
   const app = await startApp(t);
-  const service = await serve(t, ['-p', app.pid, '--max-overhead', '0']);
+  const grpc = await startWorkload(t, 'grpc.js', { args: ['shop'] });
+  const service = await serve(t, ['-p', app.pid, '-p', grpc.pid, '--max-overhead', '0']);
   const [classic, native] = await Promise.all([[], ['--enable-feature=native-histograms']].map((flags) => startPrometheus(t, service, flags)));
 
   const seconds = [];
@@ -41,7 +42,8 @@ test('Prometheus', async (t) => {
       await app.get(`/wait/${ms}`);
       seconds.push((performance.now() - began) / 1000);
     }
-    await Promise.all([app.get('/stall/80'), app.get('/call'), app.ask('gc')]);
+    await Promise.all([app.get('/stall/80'), app.get('/call'), app.get('/fail'), app.ask('gc')]);
+    await grpc.ask();
   }
   await sleep(2500);
   seconds.sort((a, b) => a - b);
@@ -61,8 +63,8 @@ test('Prometheus', async (t) => {
   const { panels } = JSON.parse(fs.readFileSync(path.join(ROOT, 'deploy/grafana/dashboard.json'), 'utf8'));
   for (const { expr } of panels.flatMap((panel) => panel.targets)) {
     const values = await classic(expr.replaceAll('$service', '.+').replaceAll('$__rate_interval', '1m'));
-    // This application has no gRPC and no database, so those queries need only be accepted.
-    assert.ok(/rpc_|db_client/.test(expr) || values.some(Number.isFinite), `no data for ${expr}`);
+    // This application has no database, so those queries need only be accepted.
+    assert.ok(/db_client/.test(expr) || values.some(Number.isFinite), `no data for ${expr}`);
   }
 });
 

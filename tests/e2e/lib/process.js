@@ -137,4 +137,4 @@ function favour(workload) {
   return workload;
 }
 
-module.exports = { ROOT, favour, fixture, scratch, sleep, start, startWorkload, until };
+module.exports = { ROOT, atEnd, favour, fixture, scratch, sleep, start, startWorkload, until };
