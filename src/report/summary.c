@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/db_marks.h"
 #include "model/labels.h"
 
 #define OWN_STALL (50 * MILLISECOND)
@@ -103,6 +104,8 @@ bool series_is_failure(const struct series_name *name)
 {
 	if (series_label(name, LABEL_RPC_STATUS))
 		return is_failed_rpc(name);
+	if (series_label(name, LABEL_DB_OPERATION))
+		return db_call_has_failed(name);
 	return *(series_label(name, LABEL_STATUS) ?: "") == '5';
 }
 

@@ -80,7 +80,7 @@ struct latency latency_of(const struct histogram *histogram);
 /* Over all series that match. */
 struct latency total_latency(const struct metrics *metrics, const struct series_name *filter);
 
-/* Whether its requests or calls have a 5xx status, or gRPC's like of one. */
+/* Whether its requests or calls have a 5xx status, or gRPC's or a database's like of one. */
 bool series_is_failure(const struct series_name *name);
 
 struct stalls {

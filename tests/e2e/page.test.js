@@ -312,6 +312,18 @@ troubledTest('a route leads to its waits, which are by line, and Back leads out'
   assert.equal(await page.isVisible('#other-sites'), false, 'they follow the time');
 }, { viewport: { width: 1280, height: 800 } });
 
+troubledTest('a route leads to its queries, and every call is counted', async (page) => {
+  const statement = 'SELECT name FROM items WHERE id = ? AND shop_id IN (SELECT id FROM shops)';
+  const ofOrders = ['12', `${statement} repeated`, 'loadItems /srv/app/orders.js:31', 'GET /orders/:id'];
+  assert.deepEqual(await rowsOf(page, '#db-sites'), [['300 ms', '75.0%', ...ofOrders], ['100 ms', '25.0%', '–', statement, 'no await was found', 'none']]);
+  assert.match(await timelineText(page, 0.95), /Queries 160\/s \(2 failed\)/);
+  await page.click('#routes button:text-is("12")');
+  assert.deepEqual(await rowsOf(page, '#chosen-sites'), [['300 ms', '100.0%', ...ofOrders]]);
+  assert.equal(await boxText(page, 3, 0.5), `${statement}\n100.0% (300 ms)`);
+  const counts = Object.fromEntries(await rowsOf(page, '#histograms'));
+  assert.deepEqual(['', ' 57014'].map((error) => counts[`${statement} (postgresql db:5432)${error}`]), ['158', '2']);
+});
+
 troubledTest('an awaiting caller is told from one that runs', async (page) => {
   await page.selectOption('#route', 'GET /orders/:id');
   const coloursIn = (depth) => page.$eval('#flame', (canvas, y) =>
@@ -348,7 +360,7 @@ troubledTest('gRPC fails by its own status, and calls without an answer are list
   const counts = Object.fromEntries(await rowsOf(page, '#histograms'));
   assert.deepEqual(['shop.Cart/Add OK', 'shop.Cart/Add INTERNAL', 'shop.Stock/Get NOT_FOUND', '[::1]:6379 ECONNREFUSED'].map((name) => counts[name]),
     ['15', '5', '3', '7']);
-  assert.deepEqual(await page.locator('#histograms .bad').allTextContents(), ['7', 'shop.Cart/Add INTERNAL']);
+  assert.match(String(await page.locator('#histograms .bad').allTextContents()), /^7,shop\.Cart\/Add INTERNAL,SELECT[^,]* 57014$/);
 });
 
 troubledTest('a leak leads to its heap, its chart and its holders, for the chosen time', async (page) => {

@@ -4,7 +4,8 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { after, before, test } = require('node:test');
-const { assertFits, dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf } = require('./lib/browser');
+const { assertFits, dragOverTimeline, followFigure, functionNames, launchBrowser, openPage, recordsOf } = require('./lib/browser');
+const { startDatabase } = require('./lib/databases');
 const { attach, run } = require('./lib/nodeprof');
 const { parseFolded } = require('./lib/parse');
 const { ROOT, favour, fixture, scratch, start, startWorkload } = require('./lib/process');
@@ -20,12 +21,13 @@ const [ROUNDS, USERS, CARTS] = [10, 40, 8];
 const SESSION_MB = 0.24;
 
 /** The same requests, whatever they take. */
-async function recordShop(t, mode, stockPort) {
-  const shop = favour(await startWorkload(t, 'troubled_shop.js', { args: [mode, stockPort] }));
+async function recordShop(t, mode, ports) {
+  const shop = favour(await startWorkload(t, 'troubled_shop.js', { args: [mode, ...ports] }));
   const nodeprof = await attach(t, shop, ['--name', mode], { outputs: ['html', 'nodeprof', 'pb.gz'] });
   const ask = async (path, method) => (await fetch(`http://127.0.0.1:${shop.ready.port}${path}`, { method })).text();
   for (let round = 0; round < ROUNDS; round++) {
     await ask('/orders/1');
+    await ask('/prices/1');
     await ask('/report/1');
     for (let i = 0; i < USERS; i++) await ask('/users/1');
     for (let i = 0; i < CARTS; i++) await ask('/cart', 'POST');
@@ -131,17 +133,21 @@ test("in a cluster, the page shows one worker's own", async (t) => {
 
 test('a fix of each kind is shown by the page, and proven by diff', async (t) => {
   const stock = favour(await startWorkload(t, 'troubled_shop.js', { args: ['stock'] }));
-  const [before, after] = await Promise.all(['troubled', 'fixed'].map((mode) => recordShop(t, mode, stock.ready.port)));
+  const redis = await startDatabase(t, 'redis');
+  const [before, after] = await Promise.all(['troubled', 'fixed'].map((mode) => recordShop(t, mode, [stock.ready.port, redis.place.port])));
   const lineOf = (text) => fs.readFileSync(fixture('troubled_shop.js'), 'utf8').split('\n').findIndex((line) => line.includes(text)) + 1;
   const directory = scratch(t);
   const diff = (...args) => run(t, ['diff', ...args]);
 
-  await t.test('the page leads to the await and the error, and shows the heap', async () => {
+  await t.test('the page leads to the await, the query and the error, and shows the heap', async () => {
     const { page, errors } = await openPage(browser, `file://${before.file('html')}`);
-    await page.click('#routes tr:has-text("/orders") td:nth-last-child(4) button');
+    await followFigure(page, '/orders', 'waits');
     const [wait] = await recordsOf(page, '#chosen-sites');
     assert.match(`${wait.for} ${wait.at}`, new RegExp(`^socket.* loadItems .*:${lineOf('await askStock')} from showOrder$`));
-    await page.click('#routes tr:has-text("/cart") td:nth-last-child(3) button');
+    await followFigure(page, '/prices', 'queries');
+    const [query] = await recordsOf(page, '#chosen-sites');
+    assert.match(`${query['a request']} ${query.statement} ${query.at}`, new RegExp(`^30 GET.* repeated showPrices .*:${lineOf('redis.get')}$`));
+    await followFigure(page, '/cart', 'errors');
     const [error] = await recordsOf(page, '#chosen-sites');
     assert.deepEqual([error.made, error.class], [String(ROUNDS * CARTS / 4), 'TypeError']);
     assert.match(error.at, new RegExp(`^price .*:${lineOf('item.cents')} `));
@@ -155,12 +161,14 @@ test('a fix of each kind is shown by the page, and proven by diff', async (t) =>
     const files = [before.file('nodeprof'), after.file('nodeprof')];
     const { status, stdout, stderr } = await diff(...files, '-o', `${directory}/diff.html`);
     assert.equal(status, 0, stderr);
-    const requests = ROUNDS * (2 + USERS + CARTS);
+    const requests = ROUNDS * (3 + USERS + CARTS);
     const [callsBefore, callsAfter] = [12, 1].map((each) => ((each * ROUNDS) / requests).toFixed(2));
     // A row that starts with no "~" is beyond noise.
     for (const row of [
       /^ +-\d+% .* GET \/orders\/:id p50 \(10 requests before, 10 after\)$/m,
       /^ +-[\d.]+% .* GET \/report\/:id p50 /m,
+      /^ +gone +30 +0 {2}GET \/prices\/:id: GET\b/m,
+      /^ +-97% .* database calls$/m,
       /^ +gone +25% +0 {2}POST \/cart failed$/m,
       new RegExp(`^ +-92% +${callsBefore} +${callsAfter} {2}HTTP calls$`, 'm'),
       / stalls a minute \(1\d stalls before, \d after/,

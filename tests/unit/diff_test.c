@@ -60,7 +60,7 @@ static void equal_runs_rarely_differ_and_unequal_ones_do(void **state)
 /* The shop of ten seconds, with its one stall and 1,000 requests, and every hook up. */
 static struct recording *watched_shop(void)
 {
-	static const char *const events[] = { "stall", "http.server", "http.client" };
+	static const char *const events[] = { "stall", "http.server", "http.client", "db" };
 	struct recording *recording = shop_recording();
 
 	array_for_each(event, events)
@@ -201,6 +201,45 @@ static void a_route_has_its_tail_its_failures_and_its_calls(void **state)
 	assert_has_row(rows, "noise +4% 2.0 ms 2.1 ms GET /users/:id p50");
 }
 
+static void call(struct recording *recording, const char *statement, uint64_t ms, int count)
+{
+	observe(recording,
+		SERIES(METRIC_DB_STATEMENT, "shop", "postgresql", "SELECT", statement, "db",
+		       "5432"),
+		ms, count);
+}
+
+static void sample(struct recording *recording, const char *route, const char *statement, int count)
+{
+	metrics_add(&recording->metrics,
+		    SERIES(METRIC_DB_ROUTE_CALLS, "shop", *route ? "GET" : "", route, statement),
+		    count);
+}
+
+static void fewer_calls_are_proven_with_no_sample_after(void **state)
+{
+	struct recording *before = watched_shop(), *after = watched_shop();
+	const char *rows;
+
+	(void)state;
+	call(before, "ITEM", 1, 8000);
+	sample(before, "/users/:id", "ITEM", 300);
+	sample(before, "", "ITEM", 100);
+	call(before, "NAME", 1, 3000);
+	sample(before, "/users/:id", "NAME", 50);
+	call(before, "SCAN", 500, 1000);
+	call(after, "ITEM", 1, 1000);
+	call(after, "JOIN", 1, 1000);
+	call(after, "SCAN", 5, 1000);
+	rows = rows_of(before, after);
+	assert_has_row(rows, "better -75% 12 3.0 database calls");
+	assert_has_row(rows, "better -83% 6.0 <1.0 GET /users/:id: ITEM");
+	assert_has_row(rows, "better gone 3.0 0 GET /users/:id: NAME");
+	assert_has_row(rows, "none new 0 1.0 JOIN");
+	assert_has_row(rows, " ms p50: SCAN");
+	assert_null(strstr(rows, "worse"));
+}
+
 static void a_leak_counts_and_garbage_does_not(void **state)
 {
 	struct recording *before = watched_shop(), *after = watched_shop();
@@ -227,6 +266,7 @@ int main(void)
 		cmocka_unit_test(stalls_that_are_gone_are_better_unless_they_were_too_few),
 		cmocka_unit_test(what_was_not_measured_is_not_gone),
 		cmocka_unit_test(a_route_has_its_tail_its_failures_and_its_calls),
+		cmocka_unit_test(fewer_calls_are_proven_with_no_sample_after),
 		cmocka_unit_test(a_leak_counts_and_garbage_does_not),
 	};
 

@@ -3,32 +3,13 @@
 #include <errno.h>
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/macros.h"
 
 /* Two runs differ in more than their luck, and a quantile is known only to within 9%. */
 #define LEAST_RATIO 1.25
 #define STRIKING_RATIO 3
-
-/* clang-format off */
-const struct measure_kind measure_kinds[MEASURE_COUNT] = {
-	[MEASURE_REQUESTS] = { "requests a second", TOPIC_LOAD, IN_NUMBER, BY_NOTHING },
-	[MEASURE_STALLS] = { "stalls a minute", TOPIC_STALLS, IN_NUMBER, BY_RATE },
-	[MEASURE_STALLED] = { "of the time in stalls", TOPIC_STALLS, IN_SHARE, BY_RATE_OR_LENGTH },
-	[MEASURE_LONGEST_STALL] = { "longest stall", TOPIC_STALLS, IN_NANOSECONDS, BY_RATE_OR_LENGTH },
-	[MEASURE_P50] = { "p50", TOPIC_ROUTES, IN_NANOSECONDS, BY_QUANTILE, MILLISECOND, 0.5 },
-	[MEASURE_P99] = { "p99", TOPIC_ROUTES, IN_NANOSECONDS, BY_QUANTILE, 10 * MILLISECOND, 0.99 },
-	[MEASURE_FAILED] = { "failed", TOPIC_ROUTES, IN_SHARE, BY_SHARE },
-	[MEASURE_ROUTE_CPU] = { "CPU a request", TOPIC_ROUTES, IN_NANOSECONDS, BY_RATE, MILLISECOND },
-	[MEASURE_HTTP_CALLS] = { "HTTP calls", TOPIC_CALLS, IN_NUMBER, BY_RATE },
-	[MEASURE_RPC_CALLS] = { "gRPC calls", TOPIC_CALLS, IN_NUMBER, BY_RATE },
-	[MEASURE_ERRORS] = { "errors made a minute", TOPIC_ERRORS, IN_NUMBER, BY_RATE },
-	[MEASURE_FAILED_CALLS] = { "unanswered calls a minute", TOPIC_ERRORS, IN_NUMBER, BY_RATE },
-	[MEASURE_LEAK] = { "growth a minute", TOPIC_MEMORY, IN_BYTES, BY_FINDING },
-	[MEASURE_ALIVE] = { "alive at the end", TOPIC_MEMORY, IN_BYTES, BY_SIZE, 16e6 },
-	[MEASURE_RESIDENT] = { "resident at its peak", TOPIC_MEMORY, IN_BYTES, BY_SIZE, 32e6 },
-};
-/* clang-format on */
+/* A route has a row for a statement that it makes this often a request. */
+#define LEAST_REPEATS 2
 
 static struct frequency longer_than(const struct histogram *durations, uint64_t ns)
 {
@@ -69,6 +50,13 @@ static bool is_beyond_chance(const struct measure_kind *kind, const struct figur
 	}
 }
 
+/* It may have taken the place of many, so only the sum of all calls can say that this is worse. */
+static bool is_new_statement(const struct measure *measure)
+{
+	return measure->key.statement && kind_of(measure)->topic == TOPIC_CALLS &&
+	       !measure->sides[DIFF_BEFORE].value && measure->sides[DIFF_AFTER].value;
+}
+
 static void judge(struct measure *measure)
 {
 	const struct figure *before = &measure->sides[DIFF_BEFORE],
@@ -77,7 +65,8 @@ static void judge(struct measure *measure)
 	const struct figure *high = has_grown ? after : before, *low = has_grown ? before : after;
 	const struct measure_kind *kind = kind_of(measure);
 
-	if (!measure_is_paired(measure) || kind->test == BY_NOTHING || high->value == low->value)
+	if (!measure_is_paired(measure) || kind->test == BY_NOTHING || high->value == low->value ||
+	    is_new_statement(measure))
 		return;
 	measure->verdict = CHANGE_NOISE;
 	if (high->is_bound || high->value < LEAST_RATIO * low->value ||
@@ -89,29 +78,39 @@ static void judge(struct measure *measure)
 		measure->has_too_few = high->value >= STRIKING_RATIO * low->value;
 }
 
-/* That there were no stalls is worth saying. That a route never failed is not. */
 static bool is_worth_a_row(const struct measure *measure)
 {
-	bool says_something = measure->key.id == MEASURE_STALLS && measure_is_paired(measure);
+	const struct figure *before = &measure->sides[DIFF_BEFORE],
+			    *after = &measure->sides[DIFF_AFTER];
+	const struct figure *high = after->value > before->value ? after : before;
+	enum topic topic = kind_of(measure)->topic;
 
-	array_for_each(figure, measure->sides)
-		says_something |= figure->value > 0 &&
-				  !(figure->is_bound && measure->key.id == MEASURE_ROUTE_CPU);
-	/* One row says that a route is only on one side. */
-	return says_something &&
-	       (measure_is_paired(measure) || kind_of(measure)->topic != TOPIC_ROUTES ||
-		measure->key.id == MEASURE_P50);
+	/* That there were no stalls is worth saying. That a route never failed is not. */
+	if (high->value <= 0)
+		return measure->key.id == MEASURE_STALLS && measure_is_paired(measure);
+	if (measure->key.id == MEASURE_ROUTE_CALLS)
+		return !high->is_bound && high->value >= LEAST_REPEATS;
+	if (measure->key.id == MEASURE_ROUTE_CPU && before->is_bound && after->is_bound)
+		return false;
+	/* One row is enough to say that a route or a statement is only on one side. */
+	return measure_is_paired(measure) || measure->key.id == MEASURE_P50 ||
+	       (topic != TOPIC_ROUTES && topic != TOPIC_STATEMENTS);
+}
+
+bool measure_is_quiet(const struct measure *measure)
+{
+	return measure->verdict <= CHANGE_NOISE && measure_is_paired(measure) &&
+	       !measure->has_too_few && !is_new_statement(measure);
 }
 
 static int urgency(const struct measure *measure)
 {
 	if (measure->verdict == CHANGE_MORE || measure->verdict == CHANGE_LESS)
 		return measure->verdict == CHANGE_MORE ? 3 : 2;
-	/* These prove nothing either way, and must not pass for what stayed the same. */
-	return !measure_is_paired(measure) || measure->has_too_few;
+	return !measure_is_quiet(measure);
 }
 
-/* Rows were added with the costliest subject first, and so their strings were too. */
+/* A route's strings and a statement's are in the order of their cost. */
 static int compare_rows(const void *left, const void *right)
 {
 	const struct measure *a = *(const struct measure *const *)left,
@@ -121,8 +120,11 @@ static int compare_rows(const void *left, const void *right)
 		return COMPARE(kind_of(a)->topic, kind_of(b)->topic);
 	if (urgency(a) != urgency(b))
 		return COMPARE(urgency(b), urgency(a));
-	return COMPARE(a->key.service, b->key.service) ?: COMPARE(a->key.subject, b->key.subject)
-							       ?: COMPARE(a->key.id, b->key.id);
+	if (a->key.service != b->key.service)
+		return COMPARE(a->key.service, b->key.service);
+	if (a->key.statement != b->key.statement)
+		return COMPARE(a->key.statement, b->key.statement);
+	return COMPARE(a->key.route, b->key.route) ?: COMPARE(a->key.id, b->key.id);
 }
 
 int measures_compare(struct measures *measures, const struct recording *before,

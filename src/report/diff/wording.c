@@ -13,9 +13,13 @@ const struct function_group function_groups[] = {
 };
 
 const char *const topic_titles[] = {
-	[TOPIC_LOAD] = "Load",	   [TOPIC_STALLS] = "Stalls",
-	[TOPIC_ROUTES] = "Routes", [TOPIC_CALLS] = "Calls a request",
-	[TOPIC_ERRORS] = "Errors", [TOPIC_MEMORY] = "Memory",
+	[TOPIC_LOAD] = "Load",
+	[TOPIC_STALLS] = "Stalls",
+	[TOPIC_ROUTES] = "Routes",
+	[TOPIC_CALLS] = "Calls a request",
+	[TOPIC_STATEMENTS] = "Statements",
+	[TOPIC_ERRORS] = "Errors",
+	[TOPIC_MEMORY] = "Memory",
 };
 
 bool is_in_group(const struct function_group *group, const struct function_change *change)
@@ -186,7 +190,8 @@ void word_measure(const struct measures *measures, const struct measure *measure
 		  struct measure_words *words)
 {
 	const char *service = strings_text(&measures->strings, measure->key.service);
-	const char *subject = strings_text(&measures->strings, measure->key.subject);
+	const char *route = strings_text(&measures->strings, measure->key.route);
+	const char *statement = strings_text(&measures->strings, measure->key.statement);
 	const char *title = kind_of(measure)->title;
 
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
@@ -195,7 +200,8 @@ void word_measure(const struct measures *measures, const struct measure *measure
 			measure->sides[side].is_bound && measure->sides[side].value > 0 ? "<" : "",
 			value_words(&measure->sides[side], kind_of(measure)->unit).text);
 	words->change = growth_words(measure);
-	words->name = words_of("%s%s%s%s%s", service, *service ? ": " : "", subject,
-			       *subject && *title ? " " : "", title);
+	words->name = words_of("%s%s%s%s%s%s%s", service, *service ? ": " : "", route,
+			       *route && *title ? " " : "", title,
+			       *statement && (*route || *title) ? ": " : "", statement);
 	words->note = note_words(measure);
 }

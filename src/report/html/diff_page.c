@@ -71,7 +71,7 @@ static void write_topic(FILE *out, const struct measures *measures, enum topic t
 		if (!count++)
 			fprintf(out, "<tr><th colspan=\"5\" scope=\"rowgroup\">%s\n",
 				topic_titles[topic]);
-		if (count <= MAX_ROWS || (*row)->verdict > CHANGE_NOISE)
+		if (count <= MAX_ROWS || !measure_is_quiet(*row))
 			write_measure(out, measures, *row);
 	}
 	if (count > MAX_ROWS)

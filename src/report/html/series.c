@@ -5,7 +5,7 @@
 #include "report/summary.h"
 #include "report/trends.h"
 
-/* What the page needs of a metric. Every histogram is shown over time. */
+/* What the page needs of a metric. */
 enum showing {
 	NOT_SHOWN,
 	SHOWN_AS_ONE_VALUE,
@@ -33,8 +33,11 @@ static enum showing showing_of(enum metric_id metric)
 	case METRIC_ACTIVE_HANDLES:
 	case METRIC_HTTP_UNANSWERED:
 	case METRIC_AWAIT_WATCHED:
+	case METRIC_DB_ROUTE_CALLS:
 	case METRIC_ERRORS:
 		return SHOWN_AS_ONE_VALUE;
+	case METRIC_DB_DURATION: /* the statements have the same calls */
+		return NOT_SHOWN;
 	default:
 		return metric_catalog[metric].type == METRIC_HISTOGRAM ? SHOWN_OVER_TIME
 								       : NOT_SHOWN;

@@ -49,6 +49,7 @@ const EVENTS = new Map(Object.entries({
   cpu: { gloss: 'CPU time', width: 'Width is CPU time.' },
   stall: { gloss: 'what blocked the loop', width: 'Width is time in stalls.' },
   await: { gloss: 'where requests wait', width: "Width is requests' time, and each stack ends in what was waited for." },
+  db: { gloss: 'calls to databases', width: 'Width is time in sampled calls, and each stack ends in their statement.' },
   error: { gloss: 'errors made', width: 'Width is errors, and each stack ends in their class.', noun: 'error' },
   offcpu: { gloss: 'time off the CPU', width: 'Width is time off the CPU.' },
   alloc: { gloss: 'allocations', width: 'Width is bytes allocated.' },

@@ -37,8 +37,7 @@ static void write_topic(FILE *out, const struct measures *measures, enum topic t
 	size_t shown = 0, left_out = 0, quiet = 0;
 
 	vec_for_each(row, &measures->rows) {
-		bool is_quiet = (*row)->verdict <= CHANGE_NOISE && measure_is_paired(*row) &&
-				!(*row)->has_too_few;
+		bool is_quiet = measure_is_quiet(*row);
 
 		if (kind_of(*row)->topic != topic)
 			continue;

@@ -40,6 +40,12 @@ async function recordsOf(page, selector) {
   });
 }
 
+/** Clicks a route's figure in the column of that title. */
+async function followFigure(page, route, title) {
+  const column = (await page.locator('#routes th').allTextContents()).indexOf(title) + 1;
+  await page.click(`#routes tr:has-text("${route}") td:nth-child(${column}) button`);
+}
+
 const functionNames = async (page) => (await rowsOf(page, '#functions')).map((row) => row[2]);
 
 /** The point in the timeline's first lane, that share of the way through its time. */
@@ -77,5 +83,5 @@ async function assertFits(page, windowWidth) {
 }
 
 module.exports = {
-  assertFits, dragOverTimeline, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
+  assertFits, dragOverTimeline, followFigure, functionNames, launchBrowser, openPage, recordsOf, rowsOf, timelinePoint, timelineText,
 };

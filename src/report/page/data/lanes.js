@@ -20,8 +20,12 @@ const SAMPLES_IN_A_FULL_BAR = 20;
 /** @param {number} share */
 const wholePercent = (share) => `${Math.round(100 * share)}%`;
 
-/** @param {number} failed */
-const failedText = (failed) => (failed ? `${countText(failed)} failed` : '');
+/** @param {number} rate */
+const perSecondText = (rate) => `${rateText(rate)}/s`;
+
+/** @type {(count: number, failed: number, watched: number) => Reading} */
+const rateOf = (count, failed, watched) =>
+  ({ value: (1000 * count) / watched, failed: (1000 * failed) / watched, note: failed ? `${countText(failed)} failed` : '' });
 
 class Chart {
   /**
@@ -152,14 +156,23 @@ class Chart {
         ...this.barsOf(METRICS.gcPauses, this.worst((i) => max[i])) };
   }
 
+  /** They are kept by service, and know no route. */
+  queryLane() {
+    const { count } = this.recording.points;
+    /** @param {number[]} members */
+    const callsIn = (members) => members.reduce((sum, i) => sum + count[i], 0);
+    const isWider = this.filter.route || this.filter.thread || sharedProcessCount(this.recording, this.filter) > 1;
+    return { title: isWider ? 'All queries' : 'Queries', top: 0, colour: 'origin2', format: perSecondText,
+      ...this.barsOf(METRICS.statements, (members, watched) =>
+        rateOf(callsIn(members), callsIn(members.filter((i) => this.seriesOf(i).hasFailed)), watched)) };
+  }
+
   /** The chosen process's own requests, where others share its histograms. They are not counted by route. */
   ownRequests() {
     const { series } = this.recording;
     if (sharedProcessCount(this.recording, this.filter) < 2 || this.filter.route || !series.some(({ name }) => name === METRICS.answered)) return null;
-    return this.barsOf(METRICS.answered, (members, watched) => {
-      const failed = this.sumOf(members.filter((i) => isServerError(this.seriesOf(i))));
-      return { value: (1000 * this.sumOf(members)) / watched, failed: (1000 * failed) / watched, note: failedText(failed) };
-    });
+    return this.barsOf(METRICS.answered, (members, watched) =>
+      rateOf(this.sumOf(members), this.sumOf(members.filter((i) => isServerError(this.seriesOf(i)))), watched));
   }
 
   /**
@@ -183,14 +196,13 @@ class Chart {
       });
     }
     const bars = [...sums].map(([number, sum]) => ({ ...sum, time: firstStep + number * step }))
-      .map((bar) => ({ ...bar, seconds: this.watchedInStep(bar.time) / 1000 }))
-      .filter(({ seconds }) => seconds);
+      .map((bar) => ({ ...bar, watched: this.watchedInStep(bar.time) }))
+      .filter(({ watched }) => watched);
     const own = this.ownRequests();
     const isWider = (route && !isByRoute) || this.filter.thread || sharedProcessCount(this.recording, this.filter) > 1;
     return [
-      { title: isWider && !own ? 'All requests' : 'Requests', top: 0, colour: 'origin1', step, format: (rate) => `${rateText(rate)}/s`,
-        bars: bars.map(({ time, count, failed, seconds }) =>
-          ({ time, value: count / seconds, failed: failed / seconds, note: failedText(failed) })),
+      { title: isWider && !own ? 'All requests' : 'Requests', top: 0, colour: 'origin1', step, format: perSecondText,
+        bars: bars.map(({ time, count, failed, watched }) => ({ time, ...rateOf(count, failed, watched) })),
         ...own },
       { title: own ? 'Service p99' : 'Request p99', top: 0, colour: 'origin5', step, format: durationText,
         bars: bars.map(({ time, value, note }) => ({ time, value, note })) },
@@ -217,6 +229,7 @@ export function timelineLanes(recording, filter) {
     { title: 'Memory', top: 0, colour: 'origin3', format: bytesText, ...chart.barsOf(METRICS.memory, greatest) },
     { title: 'Heap', top: 0, colour: 'origin3', format: bytesText, ...chart.barsOf(METRICS.heap, greatest) },
     ...chart.requestLanes(),
+    chart.queryLane(),
   ]
     .filter(({ bars }) => bars.length)
     .map((lane) => ({ ...lane, top: lane.bars.reduce((top, { value }) => Math.max(top, value), lane.top) }));

@@ -22,7 +22,7 @@ import { visibleText } from '../words.js';
  * @typedef {StallHead & {count: number}} StallGroup shorter stalls, summed for one step of time
  * @typedef {{name: string, file: string, line: number, origin: number, isScript: boolean,
  *   isPlumbing: boolean, isMarker: boolean, key: string}} Fn `key` is the same in any recording. A marker
- *   is no code: it ends a stack with an error's class, or with what was waited for.
+ *   is no code: it ends a stack with an error's class, a statement, or what was waited for.
  *
  * @typedef {object} Written
  * @property {number} version
@@ -61,6 +61,8 @@ export const METRICS = {
   requests: 'http_server_request_duration_seconds',
   answered: 'nodeprof_http_server_answered_total',
   rpcServed: 'rpc_server_call_duration_seconds',
+  statements: 'nodeprof_db_statement_duration_seconds',
+  sampledCalls: 'nodeprof_db_sampled_calls_total',
   unanswered: 'nodeprof_http_server_unanswered_total',
   awaitWatched: 'nodeprof_await_watched_seconds_total',
   errors: 'nodeprof_errors_total',
@@ -175,6 +177,12 @@ export function routeOf({ name, labels }) {
   if (name === METRICS.rpcServed) return `POST /${labels.rpc_method}`;
   return labels.http_route ? `${labels.http_request_method} ${labels.http_route}` : '';
 }
+
+/**
+ * How many durations a histogram's series holds.
+ * @param {Series} series
+ */
+export const countOf = ({ buckets = [] }) => buckets.reduce((sum, [, count]) => sum + count, 0);
 
 /**
  * Of a series of one process's answers.

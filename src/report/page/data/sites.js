@@ -1,5 +1,6 @@
-// The lines at which requests wait and errors are made, summed as src/report/sites.c sums them.
-import { APPLICATION, lineOf } from './recording.js';
+// The lines at which requests wait, statements are awaited and errors are made, summed as
+// src/report/sites.c and statements.c sum them.
+import { APPLICATION, lineOf, serviceOf } from './recording.js';
 import { chosenWeights } from './selection.js';
 
 /**
@@ -9,12 +10,15 @@ import { chosenWeights } from './selection.js';
  * @property {number} place the stack that ends at its line; 0 where it has none
  * @property {number} weight
  * @property {Map<string, number>} markers the weight of each
+ * @property {Map<string, number>} remarks likewise, of what follows a statement
+ * @property {string} service
  * @property {Map<string, number>} routes likewise; "" is no route
  * @property {Map<number, number>} callers likewise, of the application's line that led there; 0 is none
  */
 
 // What a request's own work ends in, which is no wait.
 const RUNNING = ['[running]', ''];
+const REMARKS = ['[failed]', '[repeated]'];
 
 /**
  * The marker that ends a stack, or "".
@@ -46,7 +50,7 @@ function ownPart({ fns, fnOf, callerOf }, stack) {
 export const heaviestFirst = (sums) => [...sums].sort((a, b) => b[1] - a[1]).map(([key]) => key);
 
 /**
- * Heaviest first. An await is one site whatever it waited for, but each class of error is its own.
+ * Heaviest first. An await is one site whatever it waited for, but each statement and class of error is its own.
  * @param {Recording} recording
  * @param {import('./choice.js').Choice} choice
  */
@@ -59,15 +63,19 @@ export function sumSites(recording, choice) {
   const add = (sums, key, weight) => sums.set(key, (sums.get(key) ?? 0) + weight);
   let total = 0;
   chosenWeights(recording, choice).forEach((weight, i) => {
-    const stack = samples.stack[i];
+    const remark = REMARKS.find((name) => name === markerOf(recording, samples.stack[i]));
+    const stack = remark ? callerOf[samples.stack[i]] : samples.stack[i];
+    const service = serviceOf(recording, samples.pid[i]);
     total += weight;
     if (!weight || (isOfWaits && isRunning(recording, stack))) return;
     const [marker, place] = [markerOf(recording, stack), ownPart(recording, stack) || scriptOf[stack]];
-    const key = `${place && `${recording.fns[fnOf[place]].key}:${lineOf(recording, place)}`} ${isOfWaits ? '' : marker}`;
-    const site = sites.get(key) ?? { key, place, weight: 0, markers: new Map(), routes: new Map(), callers: new Map() };
+    const key = `${service} ${place && `${recording.fns[fnOf[place]].key}:${lineOf(recording, place)}`} ${isOfWaits ? '' : marker}`;
+    const site = sites.get(key) ??
+      { key, service, place, weight: 0, markers: new Map(), remarks: new Map(), routes: new Map(), callers: new Map() };
     sites.set(key, site);
     site.weight += weight;
     add(site.markers, marker, weight);
+    if (remark) add(site.remarks, remark, weight);
     add(site.routes, labels[samples.route[i]], weight);
     add(site.callers, ownPart(recording, callerOf[place]), weight);
   });

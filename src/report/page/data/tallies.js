@@ -2,7 +2,7 @@
 import { isSeriesChosen, isStallChosen, sampleFilter, sharedProcessCount } from './choice.js';
 import { timeWithin, watchedSpans, watchedTimes } from './coverage.js';
 import { Histogram } from './histogram.js';
-import { METRICS, cpuProfile, isServerError, profileOf, routeOf, serviceOf } from './recording.js';
+import { METRICS, countOf, cpuProfile, isServerError, profileOf, routeOf, serviceOf } from './recording.js';
 import { isRunning } from './sites.js';
 
 /**
@@ -103,7 +103,7 @@ export function tallyRoutes(recording, chosen) {
     const tally = tallyOf(...owner);
     tally.errors = (tally.errors ?? 0) + weight;
   });
-  forEachRoutedSample(recording, filter, 'await', (owner) => tallyOf(...owner));
+  for (const event of ['await', 'db']) forEachRoutedSample(recording, filter, event, (owner) => tallyOf(...owner));
   addStalls(recording, (stall) =>
     stall.route && isStallChosen(recording, filter, stall) ? tallyOf(serviceOf(recording, stall.pid), stall.route).stalls : null);
 
@@ -117,7 +117,7 @@ export function tallyRoutes(recording, chosen) {
     if (series.name === METRICS.unanswered && !series.labels.held) tally.unanswered += series.value ?? 0;
     if (series.name === METRICS.awaitWatched) tally.awaitWatched += 1000 * (series.value ?? 0);
     if (series.name === METRICS.requests) tally.requests.addSeries(series);
-    if (series.hasFailed) tally.failed += series.buckets?.reduce((sum, [, count]) => sum + count, 0) ?? 0;
+    if (series.hasFailed) tally.failed += countOf(series);
   }
   // The time that waits are a share of is the whole service's too.
   forEachRoutedSample(recording, { ...filter, pid: 0, thread: '' }, 'await', (owner, weight, stack) => {

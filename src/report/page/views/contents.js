@@ -9,6 +9,7 @@ const PARTS = Object.entries({
   'functions-section': 'Functions',
   stalls: 'Stalls',
   'await-sites': 'Waits',
+  'db-sites': 'Queries',
   'error-sites': 'Errors',
   memory: 'Memory',
   histograms: 'Latencies',

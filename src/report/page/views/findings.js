@@ -16,7 +16,8 @@ const LISTED_FINDINGS = 6;
 // Whose stacks a rule's line is from, where the finding does not say.
 const EVENT_OF_RULE = new Map([['failed_requests', 'error'], ['slow_route', 'await']]);
 // Where the evidence of a finding that names no line is.
-const SECTION_OF_RULE = new Map([['memory_growth', 'memory'], ['failed_calls', 'histograms'], ['slow_call', 'histograms']]);
+const SECTION_OF_RULE = new Map([['memory_growth', 'memory'], ['failed_calls', 'histograms'], ['slow_call', 'histograms'],
+  ['repeated_calls', 'histograms']]);
 
 /**
  * The filters that leave a finding's subject, so that the page shows the figure in its words.

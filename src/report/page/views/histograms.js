@@ -28,6 +28,7 @@ const SECTIONS = [
     (l) => `${l.http_request_method} ${peerOf(l)} ${l.http_response_status_code}`],
   ['gRPC calls served', METRICS.rpcServed, (l) => `${l.rpc_method} ${l.rpc_status_code}`],
   ['gRPC calls made', 'rpc_client_call_duration_seconds', (l) => `${l.rpc_method} ${l.rpc_status_code}`],
+  ['Database calls', METRICS.statements, (l) => `${l.db_query_text} (${l.db_system_name} ${peerOf(l)}) ${l.error_type}`.trim()],
   ['Waits for peers', 'nodeprof_peer_wait_seconds', peerOf],
   ['Event loop turns', METRICS.loopTurns, (l) => l.thread],
   ['GC pauses', METRICS.gcPauses, (l) => l.kind],

@@ -1,4 +1,5 @@
-// The table of routes, which leads to each one's CPU, waits, errors and stalls.
+// The table of routes, which leads to each one's CPU, waits, queries, errors and stalls.
+import { callsPerRequest } from '../data/calls.js';
 import { chosenFilter } from '../data/choice.js';
 import { METRICS, cpuProfile } from '../data/recording.js';
 import { tallyRoutes } from '../data/tallies.js';
@@ -99,6 +100,8 @@ function costColumns(recording, { routes, isPart }) {
   const isSolid = (ms) => sampled && !isHandful(ms / sampled.ms, recording.profiles[sampled.index]);
   /** @param {RouteTally} tally */
   const cpuEach = ({ cpu, requests }) => (cpu && requests.count && !isPart && isSolid(cpu) ? cpu / requests.count : null);
+  /** @param {RouteTally} tally */
+  const queriesEach = ({ service, route }) => [...callsPerRequest(recording, service, route)?.values() ?? []].reduce((sum, calls) => sum + calls, 0) || null;
   return [
     { ...numberColumn('CPU', '', ({ cpu }) => cpu, (cpu, tally) => cpu
       ? shareBar(isSolid(most) ? cpu / most : 0, routeLink(recording, tally, CODE, durationText(cpu)))
@@ -107,6 +110,8 @@ function costColumns(recording, { routes, isPart }) {
     numberColumn('CPU each', '.wide', cpuEach, durationText),
     { ...numberColumn('waits', '', waitEach, (ms, tally) => routeLink(recording, tally, { section: 'chosen-sites', event: 'await' }, durationText(ms))),
       hint: 'The time that one request spends at awaits, on average. Awaits are watched while a route is slow.' },
+    { ...numberColumn('queries', '', queriesEach, (calls, tally) => routeLink(recording, tally, { section: 'chosen-sites', event: 'db' }, rateText(calls))),
+      hint: 'Calls to databases for each request, on average. They are sampled while a route is slow, or calls are many.' },
     { ...numberColumn('errors', '', ({ errors }) => errors, troubleLink(recording, { section: 'chosen-sites', event: 'error' }, 'span')),
       hint: 'Those that its code made, caught or not' },
     { ...numberColumn('stalls', '', ({ stalls }) => stalls?.count, troubleLink(recording, { section: 'stalls' })),

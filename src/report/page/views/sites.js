@@ -1,10 +1,11 @@
-// The tables of lines: where requests wait, and where errors are made. The one of the chosen event
-// stands above its flame graph.
+// The tables of lines: where requests wait, who awaits which statement, and where errors are made.
+// The one of the chosen event stands above its flame graph.
+import { callsPerRequest } from '../data/calls.js';
 import { lineOf, profileOf, timedShare } from '../data/recording.js';
 import { heaviestFirst, sumSites } from '../data/sites.js';
 import { actionButton, byId, element, keyed, show } from '../dom.js';
 import { update } from '../state.js';
-import { countText, durationText, percentText, placeText, visibleText } from '../words.js';
+import { countText, durationText, percentText, placeText, rateText, visibleText } from '../words.js';
 import { revealFunction } from './flame.js';
 import { longTable, shareBar } from './table.js';
 
@@ -20,6 +21,8 @@ const LISTED_NAMES = 2;
 const KINDS = [
   { event: 'await', title: 'Waits', weightTitle: 'waited', markerTitle: 'for',
     hint: "Where requests' time passed, in the windows in which their awaits were watched." },
+  { event: 'db', title: 'Queries', weightTitle: 'took', markerTitle: 'statement',
+    hint: 'Who awaits them, from the calls that were sampled. "Database calls", below, counts every one.' },
   { event: 'error', title: 'Errors', weightTitle: 'made', markerTitle: 'class',
     hint: 'Where they were made, caught or not.' },
 ];
@@ -35,7 +38,7 @@ const listText = (names) =>
  */
 function placeCell(recording, { event }, { place, callers }) {
   const { fns, fnOf } = recording;
-  if (!place) return [element('span.faint', 'no JavaScript on its stack')];
+  if (!place) return [element('span.faint', event === 'db' ? 'no await was found' : 'no JavaScript on its stack')];
   const [fn, [caller]] = [fns[fnOf[place]], heaviestFirst(callers)];
   const choose = () => {
     update({ event, fn: fn.key, zoom: '' });
@@ -46,6 +49,18 @@ function placeCell(recording, { event }, { place, callers }) {
     actionButton('button.link.lead', choose, fn.name), ' ', element('code', placeText(fn, lineOf(recording, place))),
     caller ? element('span.aside.wide', ` from ${fns[fnOf[caller]].name}`) : '',
   ];
+}
+
+/** @param {string} marker */
+const withoutBrackets = (marker) => marker.replace(/^\[(.*)\]$/, '$1');
+
+/**
+ * @param {Recording} recording
+ * @param {Site} site
+ */
+function callsCell(recording, { service, routes, markers }) {
+  const calls = callsPerRequest(recording, service, heaviestFirst(routes)[0])?.get(heaviestFirst(markers)[0]);
+  return calls ? [rateText(calls)] : null;
 }
 
 /**
@@ -62,7 +77,12 @@ function sitesPart({ recording, choice }, kind) {
   const columns = [
     { title: kind.weightTitle, style: 'number', cell: ({ weight }) => [isTime ? durationText(weight / 1000) : countText(weight)] },
     { title: 'share', style: 'number.wide', cell: ({ weight }) => [shareBar(weight / total, percentText(weight / total))] },
-    { title: kind.markerTitle, cell: ({ markers }) => [listText(heaviestFirst(markers).map((name) => name.replace(/^\[(.*)\]$/, '$1')))] },
+    { title: 'a request', style: 'number', hint: 'Calls of this statement for each request of the first route, over the whole time',
+      cell: (site) => (kind.event === 'db' ? callsCell(recording, site) : null) },
+    { title: kind.markerTitle, cell: ({ markers, remarks }) => [
+      listText(heaviestFirst(markers).map(withoutBrackets)),
+      remarks.size ? element('span.aside.bad', ` ${heaviestFirst(remarks).map(withoutBrackets).join(', ')}`) : '',
+    ] },
     { title: 'at', cell: (site) => placeCell(recording, kind, site) },
     { title: 'route', style: 'wide', cell: ({ routes }) => [listText(heaviestFirst(routes).map((route) => visibleText(route) || 'none'))] },
   ];
