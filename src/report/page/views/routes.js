@@ -111,7 +111,7 @@ function costColumns(recording, { routes, isPart }) {
     { ...numberColumn('waits', '', waitEach, (ms, tally) => routeLink(recording, tally, { section: 'chosen-sites', event: 'await' }, durationText(ms))),
       hint: 'The time that one request spends at awaits, on average. Awaits are watched while a route is slow.' },
     { ...numberColumn('queries', '', queriesEach, (calls, tally) => routeLink(recording, tally, { section: 'chosen-sites', event: 'db' }, rateText(calls))),
-      hint: 'Calls to databases for each request, on average. They are sampled while a route is slow, or calls are many.' },
+      hint: 'Calls to databases for each request, estimated from those that are sampled while a route is slow, or calls are many.' },
     { ...numberColumn('errors', '', ({ errors }) => errors, troubleLink(recording, { section: 'chosen-sites', event: 'error' }, 'span')),
       hint: 'Those that its code made, caught or not' },
     { ...numberColumn('stalls', '', ({ stalls }) => stalls?.count, troubleLink(recording, { section: 'stalls' })),

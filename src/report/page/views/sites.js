@@ -16,7 +16,6 @@ import { longTable, shareBar } from './table.js';
  */
 
 const OPEN_SITES = 5;
-const LISTED_NAMES = 2;
 
 const KINDS = [
   { event: 'await', title: 'Waits', weightTitle: 'waited', markerTitle: 'for',
@@ -27,9 +26,11 @@ const KINDS = [
     hint: 'Where they were made, caught or not.' },
 ];
 
-/** @param {string[]} names */
-const listText = (names) =>
-  names.slice(0, LISTED_NAMES).join(', ') + (names.length > LISTED_NAMES ? ` and ${names.length - LISTED_NAMES} more` : '');
+/**
+ * @param {string[]} names
+ * @param {number} most
+ */
+const listText = (names, most) => names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
 
 /**
  * @param {Recording} recording
@@ -47,7 +48,7 @@ function placeCell(recording, { event }, { place, callers }) {
   };
   return [
     actionButton('button.link.lead', choose, fn.name), ' ', element('code', placeText(fn, lineOf(recording, place))),
-    caller ? element('span.aside.wide', ` from ${fns[fnOf[caller]].name}`) : '',
+    caller && fns[fnOf[caller]].name !== '(anonymous)' ? element('span.aside.wide', ` from ${fns[fnOf[caller]].name}`) : '',
   ];
 }
 
@@ -77,14 +78,14 @@ function sitesPart({ recording, choice }, kind) {
   const columns = [
     { title: kind.weightTitle, style: 'number', cell: ({ weight }) => [isTime ? durationText(weight / 1000) : countText(weight)] },
     { title: 'share', style: 'number.wide', cell: ({ weight }) => [shareBar(weight / total, percentText(weight / total))] },
-    { title: 'a request', style: 'number', hint: 'Calls of this statement for each request of the first route, over the whole time',
+    { title: 'a request', style: 'number', hint: 'An estimate of the calls of this statement for each request of the first route, over the whole time',
       cell: (site) => (kind.event === 'db' ? callsCell(recording, site) : null) },
     { title: kind.markerTitle, cell: ({ markers, remarks }) => [
-      listText(heaviestFirst(markers).map(withoutBrackets)),
+      listText(heaviestFirst(markers).map(withoutBrackets), 2),
       remarks.size ? element('span.aside.bad', ` ${heaviestFirst(remarks).map(withoutBrackets).join(', ')}`) : '',
     ] },
     { title: 'at', cell: (site) => placeCell(recording, kind, site) },
-    { title: 'route', style: 'wide', cell: ({ routes }) => [listText(heaviestFirst(routes).map((route) => visibleText(route) || 'none'))] },
+    { title: 'route', style: 'wide.unbroken', cell: ({ routes }) => [listText(heaviestFirst(routes).map((route) => visibleText(route) || 'none'), 1)] },
   ];
   const caveat = choice.range && !timedShare(recording, profile) ? ' For the whole time: these carry no times.' : '';
   const part = element('section', element('h2', kind.title, element('small', kind.hint + caveat)),
