@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const net = require('node:net');
 const { after, before, test } = require('node:test');
 const { functionNames, launchBrowser, openPage, recordsOf, timelineText } = require('./lib/browser');
+const { run } = require('./lib/nodeprof');
 const { parseFolded } = require('./lib/parse');
 const { favour, scratch, until } = require('./lib/process');
 const { serve, startApp } = require('./lib/service');
@@ -195,6 +196,16 @@ test('the live page', async (t) => {
     await page.waitForSelector('#download-note:has-text("Nothing was downloaded")');
     assert.match(await page.innerText('#download-note'), /no stall stacks for route GET \/fresh/);
     await page.click('#download-note button');
+  });
+
+  await t.test('shows heaps and requests by process from history, and diff reads what it saves', async () => {
+    await open('service=api');
+    assert.match(await page.innerText('#heaps'), new RegExp(`api ${app.pid} main\\s+[\\d.]+ MB`));
+    const { requests: answered } = (await recordsOf(page, '#processes')).find((row) => row.process.includes(` ${app.pid}`));
+    assert.ok(Number(answered.replace(',', '')) > 100, answered);
+    const [file] = await Promise.all([page.waitForEvent('download'), page.selectOption('#download', 'nodeprof')]);
+    const { stdout } = await run(t, ['diff', await file.path(), await file.path()]);
+    assert.match(stdout, /None of these figures changed.* same .* stalls a minute.* same .* GET \/\S+ p50.* same .* resident at its peak/s);
   });
 
   await t.test('a wrong range or token gets a plain message', async () => {

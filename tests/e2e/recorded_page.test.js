@@ -7,6 +7,7 @@ const { after, before, test } = require('node:test');
 const { assertFits, dragOverTimeline, followFigure, functionNames, launchBrowser, openPage, recordsOf } = require('./lib/browser');
 const { startDatabase } = require('./lib/databases');
 const { attach, run } = require('./lib/nodeprof');
+const { defaultNode } = require('./lib/nodes');
 const { parseFolded } = require('./lib/parse');
 const { ROOT, favour, fixture, scratch, start, startWorkload } = require('./lib/process');
 const { request } = require('./lib/service');
@@ -209,6 +210,24 @@ test('a fix of each kind is shown by the page, and proven by diff', async (t) =>
     assert.equal(status, 1);
     assert.match(stderr, /went from 0 to .*above --fail-above 100/);
   });
+});
+
+test("a command's start-up leads to its packages", async (t) => {
+  const file = `${scratch(t)}/start.html`;
+  const script = `require('${ROOT}/node_modules/typescript'); require('net').createServer().listen(0, '127.0.0.1', () => setTimeout(process.exit, 300))`;
+  const { status, stdout, stderr } = await run(t, ['-o', file, '--', defaultNode.path, '-e', script]);
+  assert.equal(status, 0, stderr);
+  const { page, errors } = await openPage(browser, `file://${file}`);
+  const [, length] = stdout.match(/Start-up by package: (.*) until it listened/);
+  const row = (await recordsOf(page, '#startups')).find((part) => part.in === 'typescript');
+  const [, share, took] = stdout.match(/([\d.]+)% +(\S+ m?s) {2}typescript/);
+  // The page's times are cut to microseconds, so its share can round the other way.
+  assert.ok(row.took === took && Math.abs(parseFloat(row.share) - share) < 0.11, `${row.took}, ${row.share} in ${stdout}`);
+  await page.click('#startups button:text-is("typescript")');
+  assert.match(await page.textContent('#startups h2'), new RegExp(`${length} until it listened`));
+  assert.equal(await page.isVisible('#range'), true);
+  assert.equal(await page.inputValue('#search'), 'node_modules/typescript/');
+  assert.deepEqual(errors, []);
 });
 
 test('in an .svg, a function that is partly inlined is one box', async (t) => {

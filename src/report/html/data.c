@@ -281,7 +281,7 @@ static int write_data(FILE *out, const struct recording *recording, const struct
 	write_ticks(&json, recording, detail->ticks);
 	if (write_labels(&json, recording) ||
 	    html_write_series(&json, recording, detail->bucket_points) ||
-	    html_write_traffic(&json, recording) ||
+	    html_write_traffic(&json, recording) || html_write_startups(&json, recording) ||
 	    html_write_stalls(&json, recording, detail->stalls) ||
 	    html_write_findings(&json, recording) || write_small_print(&json, recording))
 		return fail_no_memory(error);

@@ -61,5 +61,6 @@ int html_write_findings(struct json_writer *json, const struct recording *record
 /* Histograms get their points only where those are at most `limit`. */
 int html_write_series(struct json_writer *json, const struct recording *recording, size_t limit);
 int html_write_traffic(struct json_writer *json, const struct recording *recording);
+int html_write_startups(struct json_writer *json, const struct recording *recording);
 /* The longest `limit` are written whole, and the others are summed. */
 int html_write_stalls(struct json_writer *json, const struct recording *recording, size_t limit);

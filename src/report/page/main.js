@@ -17,6 +17,7 @@ import { renderProcesses } from './views/processes.js';
 import { renderRoutes } from './views/routes.js';
 import { renderSites } from './views/sites.js';
 import { renderStalls } from './views/stalls.js';
+import { renderStartups } from './views/startup.js';
 import { listenToTimeline, renderTimeline } from './views/timeline.js';
 import { visibleText } from './words.js';
 
@@ -46,6 +47,7 @@ function renderRecording(recording) {
   lastRecording([recording], () => {
     renderFrame(recording);
     renderFindings(recording);
+    renderStartups(recording);
   });
   lastOverview([recording, stateOf(...FILTERING, 'routeSort')], () => {
     renderCoverage(recording);

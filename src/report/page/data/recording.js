@@ -10,6 +10,8 @@ import { visibleText } from '../words.js';
  * @typedef {{pid: number, thread: string, time: number, rank: number, className: string, heldBy: string,
  *   objects: number, bytes: number, growth: number, growthTime: number}} Holder one row of a census;
  *   `growth` is in objects, and unknown where `growthTime` is 0
+ * @typedef {{pid: number, time: number, duration: number,
+ *   parts: {name: string, isPackage: boolean, duration: number}[]}} Startup a command's, until it listened
  * @typedef {{severity: string, rule?: string, lines: string[], stack: number, service?: string,
  *   pid?: number, thread?: string, route?: string, event?: string}} Finding
  * @typedef {{name: string, labels: Record<string, string>, hasFailed?: boolean, value?: number, sum?: number, max?: number,
@@ -33,6 +35,7 @@ import { visibleText } from '../words.js';
  * @property {(Span & {isDropped: boolean, segments: number})[]} losses of history; or else unreadable
  * @property {Exit[]} exits
  * @property {Holder[]} holders
+ * @property {Startup[]} startups
  * @property {Profile[]} profiles
  * @property {[name: string, file: string, line: number, origin: number, isMarker?: boolean][]} functions
  * @property {Record<'fn' | 'line' | 'tier' | 'awaiting', number[]>} locations

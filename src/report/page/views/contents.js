@@ -4,6 +4,7 @@ import { actionButton, byId, keyed, patch } from '../dom.js';
 const PARTS = Object.entries({
   routes: 'Routes',
   processes: 'Processes',
+  startups: 'Start-up',
   'timeline-section': 'Timeline',
   'flame-section': 'Flame graph',
   'functions-section': 'Functions',

@@ -4,6 +4,7 @@ import { actionButton, byId, element, keyed, patch, withPlaces } from '../dom.js
 import { WHOLE_TIME, state, update } from '../state.js';
 import { revealFunction } from './flame.js';
 import { showStall } from './stalls.js';
+import { showStartup } from './startup.js';
 
 /**
  * @typedef {import('../data/recording.js').Recording} Recording
@@ -51,6 +52,8 @@ function stallOf(recording, { rule, stack, service = '', pid = 0, thread = '' })
  */
 function showFinding(recording, finding) {
   const { fns, fnOf, scriptOf } = recording;
+  const startup = finding.rule === 'startup' && recording.startups.find(({ pid }) => pid === finding.pid);
+  if (startup) return showStartup(recording, startup);
   const stall = stallOf(recording, finding);
   if (stall) {
     // The stall brings its own process and thread.
@@ -75,7 +78,7 @@ function findingCard(recording, finding, isOpen) {
   const { severity, rule, service, pid, thread, route, stack, lines: [headline, ...details] } = finding;
   const heading = element('h3', ...withPlaces(headline));
   heading.dataset.severity = severity;
-  const hasEvidence = stack || route || SECTION_OF_RULE.has(rule ?? '') || stallOf(recording, finding) || (pid && recording.processes.length > 1);
+  const hasEvidence = stack || route || rule === 'startup' || SECTION_OF_RULE.has(rule ?? '') || stallOf(recording, finding) || (pid && recording.processes.length > 1);
   const lines = details.map((line) => element('p', ...withPlaces(line)));
   return keyed([rule, service, pid, thread].join(' '), element(`div.card.finding.${severity}`,
     hasEvidence ? actionButton('button', () => showFinding(recording, finding), 'Show me') : '',
