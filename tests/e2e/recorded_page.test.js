@@ -151,7 +151,7 @@ test('a fix of each kind is shown by the page, and proven by diff', async (t) =>
     await followFigure(page, '/cart', 'errors');
     const [error] = await recordsOf(page, '#chosen-sites');
     assert.deepEqual([error.made, error.class], [String(ROUNDS * CARTS / 4), 'TypeError']);
-    assert.match(error.at, new RegExp(`^price .*:${lineOf('item.cents')} `));
+    assert.match(error.at, new RegExp(`^price .*:${lineOf('item.cents')}$`));
     const [{ used }] = await recordsOf(page, '#heaps');
     // The last reading may be a second old.
     assert.ok(/ MB$/.test(used) && parseFloat(used) > (ROUNDS * USERS * SESSION_MB) / 2, used);

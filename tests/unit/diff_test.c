@@ -249,9 +249,10 @@ static void a_leak_counts_and_garbage_does_not(void **state)
 	grow_heap(before, 10e6, 1);
 	grow_heap(after, 1e6, 0);
 	rows = rows_of(before, after);
-	assert_has_row(rows,
-		       "better -90% 600 MB <60 MB growth a minute; a leak was found only before");
-	assert_has_row(rows, "better -82% 110 MB 20 MB alive at the end");
+	assert_has_row(
+		rows,
+		"better -90% 600 MB <60 MB heap growth a minute; a leak was found only before");
+	assert_has_row(rows, "better -82% 110 MB 20 MB heap alive at the end");
 
 	grow_heap(before = watched_shop(), 1e6, 0);
 	grow_heap(after = watched_shop(), 10e6, 0);

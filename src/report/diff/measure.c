@@ -22,8 +22,8 @@ const struct measure_kind measure_kinds[MEASURE_COUNT] = {
 	[MEASURE_STATEMENT_FAILED] = { "failed", TOPIC_STATEMENTS, IN_SHARE, BY_SHARE },
 	[MEASURE_ERRORS] = { "errors made a minute", TOPIC_ERRORS, IN_NUMBER, BY_RATE },
 	[MEASURE_FAILED_CALLS] = { "unanswered calls a minute", TOPIC_ERRORS, IN_NUMBER, BY_RATE },
-	[MEASURE_LEAK] = { "growth a minute", TOPIC_MEMORY, IN_BYTES, BY_FINDING },
-	[MEASURE_ALIVE] = { "alive at the end", TOPIC_MEMORY, IN_BYTES, BY_SIZE, 16e6 },
+	[MEASURE_LEAK] = { "heap growth a minute", TOPIC_MEMORY, IN_BYTES, BY_FINDING },
+	[MEASURE_ALIVE] = { "heap alive at the end", TOPIC_MEMORY, IN_BYTES, BY_SIZE, 16e6 },
 	[MEASURE_RESIDENT] = { "resident at its peak", TOPIC_MEMORY, IN_BYTES, BY_SIZE, 32e6 },
 };
 /* clang-format on */

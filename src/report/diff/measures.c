@@ -90,7 +90,7 @@ static bool is_worth_a_row(const struct measure *measure)
 		return measure->key.id == MEASURE_STALLS && measure_is_paired(measure);
 	if (measure->key.id == MEASURE_ROUTE_CALLS)
 		return !high->is_bound && high->value >= LEAST_REPEATS;
-	if (measure->key.id == MEASURE_ROUTE_CPU && before->is_bound && after->is_bound)
+	if ((before->is_bound || !before->is_known) && (after->is_bound || !after->is_known))
 		return false;
 	/* One row is enough to say that a route or a statement is only on one side. */
 	return measure_is_paired(measure) || measure->key.id == MEASURE_P50 ||

@@ -71,15 +71,16 @@ async function timelineText(page, share) {
 
 /** Nothing is wider than the window, and no text is squeezed into a sliver. */
 async function assertFits(page, windowWidth) {
-  const { width, narrowest, scrolling } = await page.$eval('html', (root) => ({
+  const { width, narrowest, scrolling, overlapping } = await page.$eval('html', (root) => ({
     width: root.scrollWidth,
     narrowest: Math.min(...[...root.querySelectorAll('td:not(.number, .wide), .card p')]
       .filter((node) => node.offsetHeight > 30).map((node) => node.offsetWidth)),
     scrolling: [...root.querySelectorAll('.table')].filter((table) => table.scrollWidth > table.clientWidth).map((table) => table.dataset.key),
+    overlapping: [...root.querySelectorAll('.number')].filter((cell) => cell.scrollWidth > cell.clientWidth + 3).map((cell) => cell.textContent),
   }));
   assert.equal(width, windowWidth);
   assert.ok(narrowest >= 70, `${narrowest} px`);
-  assert.deepEqual(scrolling, []);
+  assert.deepEqual([scrolling, overlapping], [[], []]);
 }
 
 module.exports = {

@@ -72,7 +72,7 @@ function requestColumns(recording, isPart) {
   /** @type {(valueOf: (tally: RouteTally) => number | null) => (tally: RouteTally) => number | null} */
   const ifServed = (valueOf) => (tally) => (tally.requests.count ? valueOf(tally) : null);
   return [
-    numberColumn('requests', tone, ifServed(({ requests }) => requests.count), countText),
+    numberColumn('requests', `${tone}.wide`, ifServed(({ requests }) => requests.count), countText),
     numberColumn('a second', `${tone}.wide`, ifServed(({ requests, watched }) => (watched ? (1000 * requests.count) / watched : null)), rateText),
     numberColumn(hasRpc ? 'failed' : '5xx', tone, ({ requests, failed }) => (requests.count || failed ? failed : null), troubleLink(recording, { section: 'histograms' })),
     { ...numberColumn('no answer', `${tone}.wide`, ({ unanswered }) => unanswered || null, (count) => element('span.bad', countText(count))),
