@@ -162,6 +162,30 @@ static void stalls_that_are_gone_are_better_unless_they_were_too_few(void **stat
 		"noise gone 6.0 0 stalls a minute; 1 stall before, 0 after: too few to tell");
 }
 
+static void stacks_of_stalls_that_are_all_gone_can_be_compared(void **state)
+{
+	struct recording *before = watched_shop(), *after = watched_shop();
+	int stalls = recording_add_profile(before, &(struct profile){ "stall", UNIT_MICROSECONDS });
+	struct sample_key key = { stalls, SHOP_PID, .stack = before->events.items->stack };
+	struct error error;
+	struct diff diff;
+
+	(void)state;
+	recording_add_sample(before, &key, 1000000);
+	assert_int_equal(diff_compute(&diff, before, after, "stall", DIFF_AUTOMATIC, &error), 0);
+	assert_string_equal(diff_function_words(&diff, diff.functions.items).text,
+			    "median /srv/app/stats.js:7");
+	assert_float_equal(change_points(&diff.functions.items->self), -100, 1e-6);
+	diff_free(&diff);
+
+	metrics_set(&after->metrics, SERIES(METRIC_PROBE_UP, "shop", "stall", "hook"), 0);
+	assert_int_equal(diff_compute(&diff, before, after, "stall", DIFF_AUTOMATIC, &error),
+			 -ENODATA);
+	diff_free(&diff);
+	recording_free(before);
+	recording_free(after);
+}
+
 static void what_was_not_measured_is_not_gone(void **state)
 {
 	struct recording *before = watched_shop(), *after = watched_shop();
@@ -265,6 +289,7 @@ int main(void)
 		cmocka_unit_test(few_counts_have_their_exact_chance),
 		cmocka_unit_test(equal_runs_rarely_differ_and_unequal_ones_do),
 		cmocka_unit_test(stalls_that_are_gone_are_better_unless_they_were_too_few),
+		cmocka_unit_test(stacks_of_stalls_that_are_all_gone_can_be_compared),
 		cmocka_unit_test(what_was_not_measured_is_not_gone),
 		cmocka_unit_test(a_route_has_its_tail_its_failures_and_its_calls),
 		cmocka_unit_test(fewer_calls_are_proven_with_no_sample_after),
