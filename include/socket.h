@@ -147,6 +147,7 @@ struct direct_series {
 	uint64_t route;
 	union outcome outcome;
 	uint32_t idle_flushes; /* user space's */
+	uint64_t queued_ns;
 	struct live_histogram durations;
 } __attribute__((aligned(64)));
 
@@ -159,6 +160,7 @@ struct direct_series {
 enum socket_tally {
 	TALLY_QUEUED, /* with no labels */
 	TALLY_SERVED,
+	TALLY_ROUTE_QUEUED,
 	TALLY_UNANSWERED,
 	TALLY_WAITING, /* in flight for LONG_WAIT_NS; `max` is the longest */
 	TALLY_DELAYED_MESSAGES,

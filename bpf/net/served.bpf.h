@@ -38,6 +38,8 @@ static __always_inline void tally_served(struct direct_series *series, uint32_t 
 	}
 	key = by_route(pid, TALLY_SERVED, exchange->route, (union outcome){ outcome });
 	count_as(&key, exchange->weight, ns);
+	key.type = TALLY_ROUTE_QUEUED;
+	count_as(&key, exchange->weight, exchange->queue_ns);
 }
 
 GLOBAL_FUNCTION int count_served(struct socket_process *process, const struct exchange *exchange,
@@ -53,11 +55,13 @@ GLOBAL_FUNCTION int count_served(struct socket_process *process, const struct ex
 		DIRECT_SERIES;
 	series = bpf_map_lookup_elem(&direct_series, &index);
 	if (series && series->claim == process->pid && series->route == exchange->route &&
-	    series->outcome.bits == outcome)
+	    series->outcome.bits == outcome) {
+		__sync_fetch_and_add(&series->queued_ns, exchange->weight * exchange->queue_ns);
 		add_duration(&series->durations, bucket_search(control->bounds, ns), ns,
 			     exchange->weight);
-	else
+	} else {
 		tally_served(series, process->pid, exchange, outcome, ns);
+	}
 	if (exchange->has_arrival)
 		add_duration(&process->queue_times,
 			     bucket_search(control->bounds, exchange->queue_ns), exchange->queue_ns,

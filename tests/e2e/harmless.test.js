@@ -17,9 +17,10 @@ const CYCLES = Number(process.env.CYCLES ?? 8);
 const SERVER = 'counting_server.js';
 const BPFTOOL = spawnSync(path.join(ROOT, 'tools/find-bpftool.sh'), { encoding: 'utf8' }).stdout.trim();
 
+// grep passes over the descriptors that are closed meanwhile.
 function programsOf(pid) {
-  const infos = fs.readdirSync(`/proc/${pid}/fdinfo`).map((fd) => fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, 'latin1'));
-  return infos.flatMap((info) => info.match(/(?<=^prog_id:\s+)\d+/m) ?? []).map(Number);
+  const { stdout } = spawnSync('grep', ['-rhs', '^prog_id:', `/proc/${pid}/fdinfo`], { encoding: 'utf8' });
+  return (stdout.match(/\d+/g) ?? []).map(Number);
 }
 
 function loadedPrograms() {

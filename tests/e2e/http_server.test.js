@@ -151,7 +151,7 @@ test('a request that waits for a stall is timed as its client times it', async (
   const app = await startApp(t);
   const [staller, kept, keptSecure] = await Promise.all(['http', 'http', 'https'].map((kind) => connect(t, app, kind)));
   await Promise.all([kept, keptSecure].map((socket) => socket.ask(head('/warm'))));
-  const nodeprof = await attach(t, app, ['-e', 'stall,http.server'], { outputs: ['jsonl'] });
+  const nodeprof = await attach(t, app, ['-e', 'stall,http.server'], { outputs: ['jsonl', 'prom', 'json'] });
 
   const felt = {};
   async function time(route, socket) {
@@ -166,13 +166,18 @@ test('a request that waits for a stall is timed as its client times it', async (
   await kept.ask(head('/slow/300'), LAST_CHUNK);
   const slowFelt = seconds(start);
   await app.command('settle');
-  const { events } = await nodeprof.stop();
+  const { events, metrics, file } = await nodeprof.stop();
 
   const line = (route) => events.find((event) => event.event === 'http.server' && event.route === route);
   for (const [route, duration] of Object.entries(felt)) {
     assertNear(line(route).duration_seconds, duration, duration * 0.1, `duration of ${route}`);
     assertNear(line(route).queue_seconds, duration, duration * 0.2, `queue time of ${route}`);
+    assertNear(metrics.sum('nodeprof_route_queue_seconds_total', { http_route: route }), duration, duration * 0.2, route);
   }
+  // The route that made the others wait did not wait itself.
+  const { findings } = JSON.parse(fs.readFileSync(file('json'), 'utf8'));
+  const queuedShare = (route) => findings.find((found) => found.rule === 'slow_route' && found.route === route).queued_share ?? 0;
+  assert.ok(queuedShare('/kept') > 0.8 && queuedShare('/stall/:id') < 0.2);
   assert.ok(line('/slow/:id').duration_seconds > 0.29 && line('/slow/:id').duration_seconds < slowFelt + 0.1);
   const delayed = events.filter((event) => event.event === 'stall').flatMap((stall) => stall.delayed ?? []);
   for (const route of Object.keys(felt)) assert.ok(delayed.some((request) => request.route === route), route);

@@ -145,13 +145,23 @@ GLOBAL_FUNCTION int send_db_call(struct call *call, uint64_t start)
 	return report(call, record, sizeof(*record));
 }
 
-/* It ends at its reply's arrival where that is known, so a busy loop is not blamed on the server.
+/*
+ * A call ends at its reply's arrival where that is known, so a busy loop is not blamed on the
+ * server. An arrival can read up to a tick early, and so come before the call.
  */
+static __always_inline uint64_t db_answered_at(const struct db_talk *talk, uint64_t now)
+{
+	uint64_t start = talk->oldest.start, latest = start + config.jiffy_ns;
+
+	if (talk->arrival > start)
+		return talk->arrival;
+	return talk->arrival && latest < now ? latest : now;
+}
+
 static __always_inline void db_count_call(struct call *call, struct db_talk *talk)
 {
 	struct db_call_record *record = &call->record.db;
-	uint64_t start = talk->oldest.start,
-		 end = talk->arrival > start ? talk->arrival : call->now;
+	uint64_t start = talk->oldest.start, end = db_answered_at(talk, call->now);
 	uint64_t ns = end > start ? end - start : 0;
 	struct tally_key key = { call->key.pid, FAMILY_DB, 0, duration_bucket(ns) };
 

@@ -69,9 +69,11 @@ static struct totals added_to(const struct route_watch *watch, const struct metr
 static bool is_unexplained(const struct route_watch *watch, const struct metrics *metrics,
 			   const struct series_name *cpu, struct totals requests)
 {
-	struct totals queue = added_to(watch, metrics, SERIES(METRIC_HTTP_QUEUE, cpu->service));
-	double queued = queue.seconds / (double)MAX(queue.count, 1) * (double)requests.count;
+	struct series_name queue = *cpu;
+	double queued;
 
+	queue.metric = METRIC_ROUTE_QUEUE;
+	queued = added_to(watch, metrics, &queue).seconds;
 	return (double)requests.slow_count >= SLOW_SHARE * (double)requests.count &&
 	       queued + added_to(watch, metrics, cpu).seconds < EXPLAINED_SHARE * requests.seconds;
 }
@@ -157,7 +159,7 @@ int route_watch_update(struct route_watch *watch, struct metrics *metrics, struc
 		enum metric_id metric = series->key.metric;
 		struct watched_series *watched;
 
-		if (metric != METRIC_HTTP_SERVER_DURATION && metric != METRIC_HTTP_QUEUE &&
+		if (metric != METRIC_HTTP_SERVER_DURATION && metric != METRIC_ROUTE_QUEUE &&
 		    metric != METRIC_ROUTE_CPU && metric != METRIC_HTTP_UNANSWERED &&
 		    metric != METRIC_DB_DURATION)
 			continue;

@@ -28,6 +28,7 @@ void live_histogram_take(struct live_histogram *histogram, struct tally_key key,
 void direct_series_free(struct direct_series *series)
 {
 	series->route = series->pid = series->idle_flushes = 0;
+	series->queued_ns = 0;
 	series->durations = (struct live_histogram){ 0 };
 	__atomic_store_n(&series->claim, 0, __ATOMIC_RELEASE);
 }
@@ -35,15 +36,15 @@ void direct_series_free(struct direct_series *series)
 /* A program may be about to write to it as it is retired, so it is freed only a flush later. */
 void direct_series_take(struct direct_series *series, bucket_list *taken)
 {
+	struct tally_key key = { series->pid, FAMILY_SOCKET, TALLY_SERVED,
+				 .labels = { series->route, 0, series->outcome.bits } };
 	size_t before = taken->count;
 
-	live_histogram_take(&series->durations,
-			    (struct tally_key){ series->pid,
-						FAMILY_SOCKET,
-						TALLY_SERVED,
-						0,
-						{ series->route, 0, series->outcome.bits } },
-			    taken);
+	live_histogram_take(&series->durations, key, taken);
+	key.type = TALLY_ROUTE_QUEUED;
+	if (series->queued_ns && vec_reserve(taken, taken->count + 1))
+		taken->items[taken->count++] =
+			(struct taken_bucket){ key, { .sum = TAKE(series->queued_ns) } };
 	if (taken->count > before)
 		series->idle_flushes = 0;
 	else if (series->claim == SERIES_RETIRED)

@@ -48,6 +48,13 @@ static void count_answers(struct tracee *tracee, union outcome outcome, uint64_t
 			   (double)count);
 }
 
+/* Where arrivals are not known, as on a Unix socket, there is no series. */
+static void add_queue_time(struct tracee *tracee, const struct series_name *name, uint64_t ns)
+{
+	if (ns)
+		tracee_add(tracee, name, to_seconds(ns));
+}
+
 static void report_by_route(struct tracee *tracee, const struct tally_key *key,
 			    const struct tally *tally, const char *status)
 {
@@ -67,6 +74,9 @@ static void report_by_route(struct tracee *tracee, const struct tally_key *key,
 			       SERIES(METRIC_HTTP_SERVER_DURATION, service, method, template,
 				      status, scheme_of(outcome), held_label(outcome)),
 			       key, tally);
+	else if (key->type == TALLY_ROUTE_QUEUED)
+		add_queue_time(tracee, SERIES(METRIC_ROUTE_QUEUE, service, method, template),
+			       outcome.is_held ? 0 : tally->sum);
 	else if (key->type == TALLY_UNANSWERED)
 		tracee_add(tracee,
 			   SERIES(METRIC_HTTP_UNANSWERED, service, method, template,

@@ -581,8 +581,7 @@ static void word_slow_route(struct speech *speech, const struct finding *finding
 	say_slow(speech, route_words(finding->method, finding->route), "request");
 	say_account(speech, finding);
 	if (finding->queued_share >= NOTABLE_QUEUED_SHARE)
-		say(speech,
-		    "about %s of it is spent waiting for the event loop to read the request",
+		say(speech, "%s of it is spent waiting for the event loop to read the request",
 		    PERCENT(finding->queued_share));
 }
 

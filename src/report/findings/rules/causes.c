@@ -120,9 +120,10 @@ static void explain_slowness(const struct inquiry *inquiry, struct finding *find
 	double seconds = to_seconds(MAX(finding->total_ns, 1));
 	double watched = route_seconds(inquiry, METRIC_AWAIT_WATCHED, finding);
 
-	finding->cpu_share = fmin(route_seconds(inquiry, METRIC_ROUTE_CPU, finding) / seconds, 1);
-	/* Queueing is known only for the whole service, so it yields to what is the route's own. */
-	finding->queued_share = fmin(finding->queued_share, 1 - finding->cpu_share);
+	finding->queued_share =
+		fmin(route_seconds(inquiry, METRIC_ROUTE_QUEUE, finding) / seconds, 1);
+	finding->cpu_share = fmin(route_seconds(inquiry, METRIC_ROUTE_CPU, finding) / seconds,
+				  1 - finding->queued_share);
 	if (watched * (double)finding->count >= LEAST_WATCHED_REQUESTS * seconds)
 		account_for_waits(inquiry, finding, route, watched);
 	/* A file from before routes had their CPU time says nothing of that. */

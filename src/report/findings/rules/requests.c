@@ -146,22 +146,12 @@ static void judge_failures(const struct inquiry *inquiry)
 	vec_free(&statuses.rows);
 }
 
-static uint64_t service_time(const struct latencies *by_service, const char *service)
-{
-	vec_for_each(row, &by_service->rows)
-		if (row->name.service == service && !series_is_held(&row->name))
-			return row->sum_ns;
-	return 0;
-}
-
 static void judge_routes(const struct inquiry *inquiry)
 {
-	struct latencies routes, served, queued;
+	struct latencies routes;
 
 	inquiry_latencies(inquiry, METRIC_HTTP_SERVER_DURATION,
 			  BY(LABEL_METHOD, LABEL_ROUTE, LABEL_HELD), &routes);
-	inquiry_latencies(inquiry, METRIC_HTTP_SERVER_DURATION, BY(LABEL_HELD), &served);
-	inquiry_latencies(inquiry, METRIC_HTTP_QUEUE, BY_SERVICE, &queued);
 	vec_for_each(row, &routes.rows) {
 		struct finding finding = slow_finding(RULE_SLOW_ROUTE, row, &routes);
 		struct route_key key = route_of(&row->name);
@@ -170,14 +160,9 @@ static void judge_routes(const struct inquiry *inquiry)
 			continue;
 		finding.method = key.method;
 		finding.route = key.route;
-		finding.queued_share = MIN(share_of(service_time(&queued, key.service),
-						    service_time(&served, key.service)),
-					   1);
 		findings_add(inquiry->findings, &finding);
 	}
 	vec_free(&routes.rows);
-	vec_free(&served.rows);
-	vec_free(&queued.rows);
 }
 
 void judge_requests(const struct inquiry *inquiry)
