@@ -164,22 +164,20 @@ PORTABLE_INLINE uint32_t mysql_integer_size(uint8_t byte)
 	return byte < 0xfc ? 1 : byte == 0xfe ? 9 : byte - 0xf9;
 }
 
-/* Of an OK packet, after its two counts; or of an EOF packet. */
-PORTABLE_INLINE uint16_t mysql_status_of(const struct db_stream *stream)
+/* For an OK packet, whose status follows two counts; or for an EOF packet. */
+PORTABLE_INLINE int mysql_end_result(struct db_talk *talk)
 {
+	const struct db_stream *stream = &talk->replies;
 	uint32_t at = 3;
+	uint16_t status;
 
 	if (stream->count != MYSQL_EOF_LENGTH) {
 		at = 1 + mysql_integer_size(stream->head[1]);
 		at += mysql_integer_size(stream->head[bounded(at, 32)]);
 	}
-	return little_32(stream->head + bounded(at, 32));
-}
-
-PORTABLE_INLINE int mysql_end_result(struct db_talk *talk)
-{
-	uint16_t status = mysql_status_of(&talk->replies);
-
+	if (at + sizeof(status) > stream->count)
+		return DB_LOST;
+	status = little_32(stream->head + bounded(at, 32));
 	talk->has_escapes = !(status & MYSQL_NO_BACKSLASH_ESCAPES);
 	talk->replies.phase = MYSQL_FIRST;
 	return status & MYSQL_MORE_RESULTS ? 0 : DB_ANSWER;
@@ -190,12 +188,14 @@ PORTABLE_INLINE int mysql_first_packet(struct db_talk *talk)
 	struct db_stream *stream = &talk->replies;
 	uint8_t marker = stream->head[0];
 
+	if (marker == MYSQL_OK && stream->count < 7)
+		return DB_LOST;
 	if (marker == MYSQL_OK && talk->awaited == DB_PREPARATION) {
 		talk->name = little_32(stream->head + 1);
 		return DB_PREPARED | DB_ANSWER;
 	}
 	if (marker == MYSQL_OK)
-		return stream->count >= 7 ? mysql_end_result(talk) : DB_LOST;
+		return mysql_end_result(talk);
 	/* What describes a statement that has been prepared. */
 	if (marker == MYSQL_EOF ||
 	    (stream->count > 4 && little_32(stream->head) == WORD_OF("\3def")))
@@ -215,11 +215,13 @@ PORTABLE_INLINE int mysql_reply_packet(struct db_talk *talk)
 
 	talk->error = 0;
 	if (stream->head[0] == MYSQL_ERROR) {
+		if (stream->count <= 3 || !code)
+			return DB_LOST;
 		if (code == MARIADB_PROGRESS)
 			return 0;
 		talk->error = code;
 		stream->phase = MYSQL_FIRST;
-		return stream->count > 3 && code ? DB_ANSWER : DB_LOST;
+		return DB_ANSWER;
 	}
 	if (stream->phase == MYSQL_FIRST)
 		return mysql_first_packet(talk);
