@@ -5,9 +5,9 @@
 
 /* Of all processes together. */
 #define MAX_DB_CONNECTIONS 16384
-#define MAX_PIPELINED_CALLS 131072
-#define MAX_PREPARED_STATEMENTS 32768
-#define MAX_KNOWN_STATEMENTS 262144
+#define MAX_PIPELINED_CALLS 65536
+#define MAX_PREPARED_STATEMENTS 16384
+#define MAX_KNOWN_STATEMENTS 65536
 /* Of one process. Past the first a new statement is known by its operation alone. */
 #define MAX_STATEMENTS 2000
 #define MAX_OPERATIONS 300
@@ -48,6 +48,7 @@ enum db_drop {
 struct db_process {
 	uint32_t statement_count; /* in known_statements */
 	bool has_connections;
+	bool hears_tls;		/* the hook for TLS's reads is in place */
 	uint64_t sampled_until; /* the end of the latest window of `await`; UINT64_MAX during one */
 };
 

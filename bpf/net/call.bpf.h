@@ -24,6 +24,7 @@ struct call {
 	uint64_t stack;	    /* taken if the call may need one */
 	uint64_t stall_end; /* of the thread's latest */
 	uint64_t shape;	    /* of the request in its bytes, if the quick path has seen that */
+	bool is_foreign;    /* made by neither libuv nor the main thread; never set for a hook */
 	/* Its results. */
 	uint64_t route; /* of the requests that its bytes belong to */
 	bool has_several_routes;

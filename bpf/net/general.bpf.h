@@ -36,7 +36,8 @@ GLOBAL_FUNCTION int note_transfer(struct call *call, struct connection *connecti
 	transport = &connection->transport;
 	if (receives) {
 		note_read(call, connection, &thread->stamp);
-		connection->db.unheard += transport->is_tls ? call->size : 0;
+		if (config.db.enabled && transport->is_tls)
+			db_note_ciphertext(call, connection, process);
 	} else {
 		call->now = departure(connection, call->now);
 		if (transport->is_tls) {
@@ -110,6 +111,7 @@ GLOBAL_FUNCTION int follow_call(struct system_call *made, struct socket_thread *
 	if (made->type >= CALL_BUFFER && made->result > 0) {
 		if (made->type >= CALL_MESSAGE)
 			describe_messages(call, made->type & ~CALL_RECEIVES, made->second);
+		call->is_foreign = !is_plain_transfer(made->type) && call->key.tid != call->key.pid;
 		if (!is_peek(made))
 			on_transfer(call, thread, made->type & CALL_RECEIVES);
 	} else if (made->type >= CALL_BUFFER) {

@@ -97,12 +97,10 @@ GLOBAL_FUNCTION int feed_protocol(struct call *call, struct connection *connecti
 {
 	if (!call || !connection)
 		return 0;
-	if (config.db.enabled && direction == DIRECTION_SENT) {
-		if (connection->protocol == PROTOCOL_DB && has_missed_replies(connection))
-			db_close(call, connection, 0);
-		if (is_unclaimed(connection))
-			look_for_db(call, connection);
-	}
+	if (config.db.enabled && connection->protocol == PROTOCOL_DB && connection->db.has_missed)
+		db_close(call, connection, 0);
+	if (config.db.enabled && direction == DIRECTION_SENT && is_unclaimed(connection))
+		look_for_db(call, connection);
 	if (config.db.enabled && connection->protocol == PROTOCOL_DB)
 		return db_feed(call, connection, direction) ? db_close(call, connection, 0) : 0;
 	if (connection->protocol > PROTOCOL_HTTP1)

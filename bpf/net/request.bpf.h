@@ -95,7 +95,7 @@ struct http1_pairing {
 struct db_watch {
 	uint32_t looks;	  /* writes that were no statement */
 	uint32_t unheard; /* bytes of TLS that were read since the hooks last showed plaintext */
-	bool has_heard;	  /* any plaintext at all */
+	bool has_missed;  /* some of that plaintext */
 	bool is_held, is_refused;
 };
 

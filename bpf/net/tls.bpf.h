@@ -115,5 +115,4 @@ static __always_inline void follow_plaintext(struct call *call, struct connectio
 		return;
 	connection->read.passed += call->size;
 	connection->db.unheard = 0;
-	connection->db.has_heard = true;
 }

@@ -4,7 +4,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const http = require('node:http');
-const { test } = require('node:test');
+const { describe, test } = require('node:test');
 const zlib = require('node:zlib');
 const { SECRET, SLOW_SECONDS } = require('../fixtures/db_clients');
 const { startDatabase } = require('./lib/databases');
@@ -241,6 +241,25 @@ const EXTRAS = {
     },
   },
   redis: {
+    async 'replies that come before the hook for TLS is back shift no later ones'(t, database) {
+      const app = await startShop(t, database);
+      for (const transport of ['tcp', 'tls']) await app.command('connect', transport, transport);
+      const nodeprof = await attach(t, app, ['-e', 'db'], { outputs: ['prom'] });
+      await app.command('run', 'tcp', 'prepared', 200);
+      await sleep(300);
+      // Stopped, nodeprof cannot put back the hook that those plain reads have made it take away.
+      nodeprof.child.kill('SIGSTOP');
+      await app.command('run', 'tls', 'one', 5);
+      nodeprof.child.kill('SIGCONT');
+      await sleep(1500);
+      await app.command('run', 'tls', 'fail', 3);
+      await app.command('run', 'tls', 'prepared', 3);
+      const { metrics } = await nodeprof.stop();
+
+      assert.equal(sumOf(metrics, any('GET')) + (dropsOf(metrics).db_framing_lost ?? 0), 5);
+      assert.deepEqual([ok('EXISTS'), any('LPUSH'), ok('LPUSH')].map((filters) => sumOf(metrics, filters)), [203, 3, 0]);
+    },
+
     async 'an idle BullMQ worker raises nothing'(t, database) {
       const app = await startShop(t, database);
       await app.command('worker');
@@ -255,11 +274,13 @@ const EXTRAS = {
   },
 };
 
-for (const system of Object.keys(SYSTEMS)) {
-  test(system, async (t) => {
-    const database = await startDatabase(t, system);
-    await t.test("counts are the server's own, over every transport, and no value is kept", (t) => checkCounts(t, system, database));
-    await t.test('a slow, a failing and a repeated statement have their route and line', (t) => checkFindings(t, system, database));
-    for (const [name, check] of Object.entries(EXTRAS[system] ?? {})) await t.test(name, (t) => check(t, database));
-  });
-}
+describe('db', { concurrency: 2 }, () => {
+  for (const system of Object.keys(SYSTEMS)) {
+    test(system, { concurrency: 1 }, async (t) => {
+      const database = await startDatabase(t, system);
+      await t.test("counts are the server's own, over every transport, and no value is kept", (t) => checkCounts(t, system, database));
+      await t.test('a slow, a failing and a repeated statement have their route and line', (t) => checkFindings(t, system, database));
+      for (const [name, check] of Object.entries(EXTRAS[system] ?? {})) await t.test(name, (t) => check(t, database));
+    });
+  }
+});

@@ -59,6 +59,7 @@ GLOBAL_FUNCTION int announce_statement(struct call *call, struct db_talk *talk, 
 {
 	struct socket_process *process;
 	struct statement_key key;
+	int result;
 
 	if (!call || !talk)
 		return false;
@@ -68,13 +69,17 @@ GLOBAL_FUNCTION int announce_statement(struct call *call, struct db_talk *talk, 
 	process = process_in(call->slot);
 	if (!process || process->db.statement_count >= limit)
 		return false;
+	result = bpf_map_update_elem(&known_statements, &key, &(bool){ true }, BPF_NOEXIST);
+	if (result)
+		return result == -EEXIST;
 	talk->text.out.record = record_for(call, FAMILY_DB, RECORD_STATEMENT, call->now);
 	if (!report(call, &talk->text.out,
 		    offsetof(struct statement_record, text) +
-			    bounded(talk->text.length, STATEMENT_SIZE)))
+			    bounded(talk->text.length, STATEMENT_SIZE))) {
+		bpf_map_delete_elem(&known_statements, &key);
 		return false;
-	if (!bpf_map_update_elem(&known_statements, &key, &(bool){ true }, BPF_NOEXIST))
-		__sync_fetch_and_add(&process->db.statement_count, 1);
+	}
+	__sync_fetch_and_add(&process->db.statement_count, 1);
 	return true;
 }
 
@@ -244,7 +249,7 @@ GLOBAL_FUNCTION int db_open(struct call *call, struct connection *connection)
 	talk->identity = db_mix(connection->life.inode, connection->transport.sock);
 	connection->protocol = PROTOCOL_DB;
 	connection->has_request = true;
-	connection->db.looks = connection->db.unheard = 0;
+	connection->db = (struct db_watch){};
 	return 0;
 }
 
@@ -260,10 +265,17 @@ static __always_inline bool may_be_db(const struct call *call, struct connection
 	       !(connection->db.looks % WRITES_PER_DB_LOOK);
 }
 
-/* The hook for TLS's reads can come late or go, and a missed reply would shift all later ones. */
-static __always_inline bool has_missed_replies(const struct connection *connection)
+/*
+ * For a read of ciphertext. A missed reply would shift all later ones, and the hook that shows them
+ * can come late, or be taken away for its cost.
+ */
+static __always_inline void db_note_ciphertext(const struct call *call,
+					       struct connection *connection,
+					       const struct socket_process *process)
 {
-	return connection->db.unheard > (connection->db.has_heard ? LONGEST_TLS_RECORD : 0);
+	connection->db.has_missed |=
+		!process->db.hears_tls || connection->db.unheard > LONGEST_TLS_RECORD;
+	connection->db.unheard += call->size;
 }
 
 /*
@@ -278,7 +290,10 @@ GLOBAL_FUNCTION int db_feed(struct call *call, struct connection *connection, in
 
 	if (!call || !connection)
 		return 0;
-	if (talk) {
+	/* A native driver's threads share its sockets, so each sees only some calls and replies. */
+	if (is_reply && call->is_foreign) {
+		stop = DB_REFUSED;
+	} else if (talk) {
 		talk->arrival = is_reply ? connection->transport.arrival : 0;
 		stop = db_follow(call, talk, is_reply);
 		connection->db.is_held = talk->awaited && talk->oldest.is_held;

@@ -10,6 +10,7 @@
 /* As the finding has it: a p99 of this much. */
 #define SLOW_REQUEST (250 * MILLISECOND)
 #define SLOW_SHARE 0.01
+#define FAILING_SHARE 0.01
 /* A route needs no window where queueing and its own CPU time take this much of it. */
 #define EXPLAINED_SHARE 0.8
 #define UNANSWERED_SHARE 0.05
@@ -102,18 +103,28 @@ static int judge_requests(const struct route_watch *watch, struct metrics *metri
 				   (double)MAX(service->watched_ns, service->open_ns));
 }
 
-static void judge_calls(const struct metrics *metrics, const struct watched_series *watched,
-			struct service_window *service)
+static bool fails_often(const struct route_watch *watch, const struct metrics *metrics,
+			struct series_name name, uint64_t count)
+{
+	if (!db_call_has_failed(&name))
+		return false;
+	name.labels[metric_label_index(name.metric, LABEL_ERROR_TYPE)] = "";
+	return (double)count >=
+	       FAILING_SHARE * (double)(count + added_to(watch, metrics, &name).count);
+}
+
+static void judge_calls(const struct route_watch *watch, const struct metrics *metrics,
+			const struct watched_series *watched, struct service_window *service)
 {
 	struct series_name name =
 		metrics_name(metrics, table_find(&metrics->series, &watched->key));
+	struct totals calls = watched->added;
 
 	if (series_is_held(&name))
 		return;
-	service->most_calls = MAX(service->most_calls, watched->added.count);
-	service->has_suspect_calls |=
-		db_call_has_failed(&name) ||
-		(double)watched->added.slow_count >= SLOW_SHARE * (double)watched->added.count;
+	service->most_calls = MAX(service->most_calls, calls.count);
+	service->has_suspect_calls |= fails_often(watch, metrics, name, calls.count) ||
+				      (double)calls.slow_count >= SLOW_SHARE * (double)calls.count;
 }
 
 static void judge_repeats(struct service_window *service)
@@ -179,7 +190,7 @@ int route_watch_update(struct route_watch *watch, struct metrics *metrics, struc
 			service->has_unanswered_route |=
 				is_often_unanswered(watch, metrics, watched);
 		else if (watched->key.metric == METRIC_DB_DURATION)
-			judge_calls(metrics, watched, service);
+			judge_calls(watch, metrics, watched, service);
 	}
 	table_for_each(struct service_window, service, services)
 		judge_repeats(service);

@@ -174,6 +174,7 @@ static void choose_tls_hooks(struct tracee *tracee)
 			state->is_hooked[which] = false;
 		}
 	}
+	sockets_of(tracee)->process->db.hears_tls = state->is_hooked[TLS_HOOK_READ];
 }
 
 static void choose_http2_hooks(struct tracee *tracee)
