@@ -246,6 +246,8 @@ static __always_inline void follow(struct walk *walk, const struct thread *threa
 	if (!task)
 		return;
 	read_at = await_replies_read(walk, drain, task);
+	/* A tracer observes the promise of every call, and would hide the line of every wait. */
+	walk->chain.names_past_forks = true;
 	descriptor = follow_microtask(walk, thread, task);
 	if (descriptor >= 0) {
 		since = await_resume(walk, drain, descriptor);

@@ -60,7 +60,8 @@ struct await_chain {
 	uint64_t promise; /* the next to follow. Not 0 at the end where the chain was too long. */
 	uint32_t frame_count, holder_count;
 	bool starts_with_resumed; /* the first frame is the function that the task itself resumes */
-	bool has_forked; /* past a promise with several reactions, where Error.stack ends */
+	bool has_forked;       /* past a promise with several reactions, where Error.stack ends */
+	bool names_past_forks; /* set by the caller: frames go on there */
 	struct successor successor, chosen;
 	struct v8_frame frames[MAX_AWAITERS];
 	struct holder holders[KEPT_HOLDERS]; /* a ring of the outermost */
@@ -120,7 +121,7 @@ GLOBAL_FUNCTION uint64_t awaits_add_call(struct await_chain *chain, uint64_t cal
 		chain->call.promise = v8_load_field(reader, chain->call.promise, QUEUED_PROMISE);
 	add_holder(chain, (struct holder){ chain->call.context, chain->call.receiver,
 					   chain->call.registers });
-	if (chain->has_forked)
+	if (chain->has_forked && !chain->names_past_forks)
 		return chain->call.promise;
 
 	frame = &chain->frames[bounded(chain->frame_count++, MAX_AWAITERS)];

@@ -270,6 +270,7 @@ static __always_inline void add_awaits(struct walk *walk, const struct thread *t
 		count_drop(thread, FAMILY_UNWIND, DROP_ISOLATE_UNKNOWN);
 		return;
 	}
+	walk->chain.names_past_forks = false;
 	if (follow_microtask(walk, thread, task) >= 0)
 		walk->stack.route = walk->request.route;
 	mix(walk, walk->stack.route);
