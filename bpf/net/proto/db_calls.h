@@ -256,8 +256,9 @@ static long db_step_requests(uint32_t index, struct db_reading *reading)
 	int events = db_parse_request(talk, &call->input);
 
 	(void)index;
+	/* clang 19 would return `events`, which Linux 6.1 does not know to be 0 in this case. */
 	if (!events)
-		return 0;
+		return (long)bounded(0, 2);
 	if (events == DB_DRAINED && talk->system == DB_POSTGRESQL)
 		events |= postgres_release_execute(talk, DB_EXECUTE);
 	if (events & (DB_TEXT | DB_RECALL))
