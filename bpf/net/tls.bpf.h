@@ -2,7 +2,7 @@
  * What is inside TLS. Three functions of Node see the plaintext on entry, so no return is hooked:
  *
  *   TLS_HOOK_READ:  EmitToJSStreamListener::OnStreamRead(this, size, buffer)
- *   TLS_HOOK_PARSE: llhttp_execute(parser, data, size), where the parser reads its stream itself
+ *   TLS_HOOK_PARSE: llhttp__internal_execute(parser, start, end), for a stream that it reads itself
  *   TLS_HOOK_WRITE: TLSWrap::DoWrite(this, request, buffers, count)
  *
  * Each leads to a descriptor. From there on it is one connection with what the system calls show
@@ -79,7 +79,7 @@ static __always_inline void describe_plaintext(struct hook_call *hit, enum http_
 
 	call->size = 0;
 	if (hook == TLS_HOOK_PARSE) {
-		call->size = arguments[2];
+		call->size = arguments[2] - arguments[1];
 		input_from_buffer(&call->input, arguments[1], call->size);
 		return;
 	}

@@ -24,7 +24,8 @@ static const struct {
 } places[HTTP_HOOK_COUNT] = {
 	[TLS_HOOK_READ] = { "uprobe:OnStreamRead",
 		"_ZN4node22EmitToJSStreamListener12OnStreamReadElRK8uv_buf_t" },
-	[TLS_HOOK_PARSE] = { "uprobe:llhttp_execute", "llhttp_execute" },
+	/* llhttp_execute only jumps to this, whose first instruction the kernel need not step over. */
+	[TLS_HOOK_PARSE] = { "uprobe:llhttp_execute", "llhttp__internal_execute" },
 	[TLS_HOOK_WRITE] = { "uprobe:TLSWrap::DoWrite",
 		"_ZN4node6crypto7TLSWrap7DoWriteEPNS_9WriteWrapEP8uv_buf_tmP11uv_stream_s" },
 	[HTTP2_HOOK_RECEIVED] = { "uprobe:Http2Session", SESSION "14OnFrameReceive" FRAME "Pv" },
