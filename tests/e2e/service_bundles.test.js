@@ -37,7 +37,8 @@ test('replicas share a parsed map, and a container with other files at the same 
   const service = await serve(t, [...apps.flatMap((app) => ['-p', app.pid]), '-e', 'cpu', '--max-overhead', '0']);
   const nameIn = (app) => until(async () => {
     app.send();
-    const { text } = await service.getWithToken('/api/download?format=folded');
+    const { status, text } = await service.getWithToken('/api/download?format=folded');
+    if (status === 404) return null; // there is no sample yet
     return parseFolded(text).filter(({ frames }) => frames[0].endsWith(`-${app.pid}`))
       .flatMap(({ frames }) => frames).find((frame) => frame.includes('/source.js'))?.split(' ')[0];
   }, 'a sample with its original name');
