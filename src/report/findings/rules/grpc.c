@@ -1,48 +1,25 @@
 /* gRPC methods that fail. HTTP calls them all 200, and its rules find those that are slow. */
 #include "report/findings/rules/outcomes.h"
 #include "report/findings/rules/rules.h"
-#include "report/words.h"
 
 /* Each text is interned, so that its pointer is a key. */
 struct method_outcomes {
 	struct method_key {
 		const char *service, *method;
 	} key;
-	uint64_t calls, failed;
-	const struct latency *commonest_failure;
+	struct answers answers;
 };
-
-static void count_outcome(struct method_outcomes *method, const struct latency *row)
-{
-	method->calls += row->count;
-	if (!series_is_failure(&row->name))
-		return;
-	method->failed += row->count;
-	if (!method->commonest_failure || row->count > method->commonest_failure->count)
-		method->commonest_failure = row;
-}
 
 static void judge_method(const struct inquiry *inquiry, enum rule rule,
 			 const struct method_outcomes *method)
 {
-	double share = share_of(method->failed, method->calls);
+	struct finding finding;
 
-	if (share >= FAILED_SHARE)
-		findings_add(inquiry->findings,
-			     &(struct finding){
-				     rule,
-				     severity_of_failures(method->failed, share),
-				     share,
-				     { method->key.service },
-				     .rpc_method = method->key.method,
-				     .status = series_label(&method->commonest_failure->name,
-							    LABEL_RPC_STATUS),
-				     .count = method->failed,
-				     .out_of = method->calls,
-				     .has_other_statuses =
-					     method->commonest_failure->count < method->failed,
-				     .share = share,
-			     });
+	if (!failure_finding(rule, &method->answers, &finding))
+		return;
+	finding.rpc_method = method->key.method;
+	finding.status = series_label(&method->answers.commonest_failure->name, LABEL_RPC_STATUS);
+	findings_add(inquiry->findings, &finding);
 }
 
 static void judge_side(const struct inquiry *inquiry, enum metric_id metric, enum rule rule)
@@ -58,7 +35,7 @@ static void judge_side(const struct inquiry *inquiry, enum metric_id metric, enu
 		struct method_outcomes *method = table_get(&methods, &key);
 
 		if (method)
-			count_outcome(method, row);
+			answers_add(&method->answers, row, series_is_failure(&row->name));
 		else
 			inquiry->findings->out_of_memory = true;
 	}

@@ -11,6 +11,34 @@ enum severity severity_of_failures(uint64_t count, double share)
 									    : SEVERITY_WARNING;
 }
 
+void answers_add(struct answers *answers, const struct latency *row, bool is_failure)
+{
+	answers->count += row->count;
+	if (!is_failure)
+		return;
+	answers->failed += row->count;
+	if (!answers->commonest_failure || row->count > answers->commonest_failure->count)
+		answers->commonest_failure = row;
+}
+
+bool failure_finding(enum rule rule, const struct answers *answers, struct finding *finding)
+{
+	const struct latency *commonest = answers->commonest_failure;
+	double share = share_of(answers->failed, answers->count);
+
+	if (share < FAILED_SHARE)
+		return false;
+	*finding = (struct finding){ rule,
+				     severity_of_failures(answers->failed, share),
+				     share,
+				     { commonest->name.service },
+				     .count = answers->failed,
+				     .out_of = answers->count,
+				     .has_other_statuses = commonest->count < answers->failed,
+				     .share = share };
+	return true;
+}
+
 void inquiry_latencies(const struct inquiry *inquiry, enum metric_id metric, const char *const *by,
 		       struct latencies *latencies)
 {

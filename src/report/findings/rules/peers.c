@@ -50,7 +50,7 @@ static void count_outcomes(const struct inquiry *inquiry, struct table *peers)
 		if (!peer)
 			break;
 		peer->responses += row->count;
-		if (*series_label(&row->name, LABEL_STATUS) != '5')
+		if (!series_is_failure(&row->name))
 			continue;
 		peer->server_errors += row->count;
 		note_failure(peer, &row->name, row->count);

@@ -14,8 +14,8 @@ struct route_outcomes {
 	struct route_key {
 		const char *service, *method, *route;
 	} key;
-	uint64_t answered, failed, unanswered;
-	const struct latency *commonest_failure;
+	struct answers answers;
+	uint64_t unanswered;
 };
 
 static struct route_key route_of(const struct series_name *name)
@@ -24,47 +24,21 @@ static struct route_key route_of(const struct series_name *name)
 				   series_label(name, LABEL_ROUTE) };
 }
 
-static bool is_server_error(const char *status)
-{
-	return status[0] == '5';
-}
-
-static void count_outcome(struct route_outcomes *route, const struct latency *row)
-{
-	route->answered += row->count;
-	if (!is_server_error(series_label(&row->name, LABEL_STATUS)))
-		return;
-	route->failed += row->count;
-	if (!route->commonest_failure || row->count > route->commonest_failure->count)
-		route->commonest_failure = row;
-}
-
 static void judge_statuses(const struct inquiry *inquiry, const struct route_outcomes *route)
 {
-	double share = share_of(route->failed, route->answered);
+	struct finding finding;
 
-	if (share >= FAILED_SHARE)
-		findings_add(inquiry->findings,
-			     &(struct finding){
-				     RULE_FAILED_REQUESTS,
-				     severity_of_failures(route->failed, share),
-				     share,
-				     { route->key.service },
-				     .method = route->key.method,
-				     .route = route->key.route,
-				     .status = series_label(&route->commonest_failure->name,
-							    LABEL_STATUS),
-				     .count = route->failed,
-				     .out_of = route->answered,
-				     .has_other_statuses =
-					     route->commonest_failure->count < route->failed,
-				     .share = share,
-			     });
+	if (!failure_finding(RULE_FAILED_REQUESTS, &route->answers, &finding))
+		return;
+	finding.method = route->key.method;
+	finding.route = route->key.route;
+	finding.status = series_label(&route->answers.commonest_failure->name, LABEL_STATUS);
+	findings_add(inquiry->findings, &finding);
 }
 
 static void judge_unanswered(const struct inquiry *inquiry, const struct route_outcomes *route)
 {
-	uint64_t all = route->answered + route->unanswered;
+	uint64_t all = route->answers.count + route->unanswered;
 	double share = share_of(route->unanswered, all);
 
 	if (share >= UNANSWERED_SHARE && route->unanswered >= LEAST_UNANSWERED)
@@ -133,7 +107,7 @@ static void judge_failures(const struct inquiry *inquiry)
 		struct route_outcomes *route = table_get(&routes, &key);
 
 		if (route)
-			count_outcome(route, row);
+			answers_add(&route->answers, row, series_is_failure(&row->name));
 		else
 			inquiry->findings->out_of_memory = true;
 	}

@@ -27,8 +27,7 @@ struct statement_outcomes {
 	struct statement_key {
 		const char *service, *text, *address, *port;
 	} key;
-	uint64_t calls, failed;
-	const struct latency *commonest_failure;
+	struct answers answers;
 };
 
 static void name_statement(struct finding *finding, const struct latency *row)
@@ -128,44 +127,30 @@ static bool is_known_of_peer(const struct inquiry *inquiry, const struct finding
 
 static void judge_outcomes(const struct evidence *evidence, const struct statement_outcomes *sum)
 {
-	const struct latency *commonest = sum->commonest_failure;
-	double share = share_of(sum->failed, sum->calls);
-	struct finding finding = { RULE_FAILED_CALLS,
-				   severity_of_failures(sum->failed, share),
-				   share,
-				   { sum->key.service },
-				   .count = sum->failed,
-				   .out_of = sum->calls,
-				   .share = share };
+	const struct latency *commonest = sum->answers.commonest_failure;
+	struct finding finding;
 
-	if (share < FAILED_SHARE)
+	if (!failure_finding(RULE_FAILED_CALLS, &sum->answers, &finding))
 		return;
 	name_statement(&finding, commonest);
 	finding.error_type = series_label(&commonest->name, LABEL_ERROR_TYPE);
-	finding.has_other_statuses = commonest->count < sum->failed;
 	if (!is_known_of_peer(evidence->inquiry, &finding))
 		add(evidence, &finding);
 }
 
-static void count_outcome(struct statement_outcomes *sum, const struct latency *row)
+static bool has_failed(const struct series_name *name)
 {
-	const char *error = series_label(&row->name, LABEL_ERROR_TYPE);
-
-	sum->calls += row->count;
 	/* Closing its connection is how a wait for work is ended. */
-	if (!db_call_has_failed(&row->name) ||
-	    (series_is_held(&row->name) && strcmp(error, "ECANCELED") == 0))
-		return;
-	sum->failed += row->count;
-	if (!sum->commonest_failure || row->count > sum->commonest_failure->count)
-		sum->commonest_failure = row;
+	if (series_is_held(name) && strcmp(series_label(name, LABEL_ERROR_TYPE), "ECANCELED") == 0)
+		return false;
+	return db_call_has_failed(name);
 }
 
 static int compare_failures(const void *left, const void *right)
 {
 	const struct statement_outcomes *a = left, *b = right;
 
-	return COMPARE(b->failed, a->failed) ?: strcmp(a->key.text, b->key.text);
+	return COMPARE(b->answers.failed, a->answers.failed) ?: strcmp(a->key.text, b->key.text);
 }
 
 static void judge_failures(const struct evidence *evidence)
@@ -185,12 +170,12 @@ static void judge_failures(const struct evidence *evidence)
 		struct statement_outcomes *sum = table_get(&sums, &key);
 
 		if (sum)
-			count_outcome(sum, row);
+			answers_add(&sum->answers, row, has_failed(&row->name));
 		else
 			inquiry->findings->out_of_memory = true;
 	}
 	table_for_each(const struct statement_outcomes, sum, &sums)
-		if (sum->failed && !vec_push(&failing, *sum))
+		if (sum->answers.failed && !vec_push(&failing, *sum))
 			inquiry->findings->out_of_memory = true;
 	vec_sort(&failing, compare_failures);
 	vec_for_each(sum, &failing)
